@@ -1,0 +1,3 @@
+from passsearch.cli.main import main
+
+main()

@@ -1,0 +1,21 @@
+"""Failures that reach the user as one message."""
+
+
+class PassSearchError(Exception):
+    """A failure whose message names the cause and the remedy."""
+
+
+class UsageError(PassSearchError):
+    """The command was called wrongly."""
+
+
+class FormatError(PassSearchError):
+    """A stored file cannot be read."""
+
+
+class DeclinedError(PassSearchError):
+    """A command line, kernel or recipe that passsearch leaves to the plain compiler."""
+
+
+class CompileError(PassSearchError):
+    """A compiler failed, crashed or ran out of time."""

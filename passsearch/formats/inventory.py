@@ -1,0 +1,108 @@
+"""What a workspace holds, read so that one damaged file costs only itself."""
+
+import re
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from passsearch.errors import FormatError, PassSearchError, UsageError
+from passsearch.formats.capture import Capture, CapturedKernel, Identity
+from passsearch.formats.document import Document
+from passsearch.formats.profile import Profile
+from passsearch.formats.recording import Recording
+from passsearch.workspace import Workspace
+
+_Stored = TypeVar("_Stored", bound=Document)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    capture: Capture
+    code: CapturedKernel
+
+    @cached_property
+    def identity(self) -> Identity:
+        return self.capture.identity(self.code)
+
+
+def load_folder(folder: Path, kind: type[_Stored]) -> dict[Path, _Stored]:
+    """The readable documents, oldest first. Each of the others gets a warning."""
+    documents = {}
+    for path in sorted(folder.glob("*.json"), key=lambda path: (path.stat().st_mtime_ns, path.name)):
+        try:
+            documents[path] = kind.load(path)
+        except FormatError as error:
+            print(f"passsearch: warning: {error}", file=sys.stderr)
+    return documents
+
+
+class Inventory:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    @cached_property
+    def captures(self) -> list[Capture]:
+        return list(load_folder(self.workspace.captures, Capture).values())
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """Each identity once, from its latest capture."""
+        every = (Kernel(capture, code) for capture in self.captures for code in capture.kernels)
+        latest = {kernel.identity: kernel for kernel in every}
+        return [latest[key] for key in sorted(latest, key=lambda key: (key.unit, key.name, key.arch, key.hash))]
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        return list(load_folder(self.workspace.profiles, Profile).values())
+
+    @cached_property
+    def recordings(self) -> dict[str, dict[Path, Recording]]:
+        """By the key of their kernel's identity."""
+        by_kernel: dict[str, dict[Path, Recording]] = defaultdict(dict)
+        for path, recording in load_folder(self.workspace.recordings, Recording).items():
+            by_kernel[recording.kernel.key][path] = recording
+        return dict(by_kernel)
+
+    @cached_property
+    def time_shares(self) -> dict[str, float]:
+        times: Counter[str] = Counter()
+        for profile in self.profiles:
+            for row in profile.rows:
+                times[row.kernel] += row.nanoseconds
+        return {key: time / (times.total() or 1) for key, time in times.items() if key}
+
+    def require_captures(self) -> None:
+        if not self.captures:
+            raise PassSearchError(
+                f"nothing is captured in {self.workspace.path}. Build with "
+                "-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc or NVCC=passsearch-nvcc; "
+                "a tree that is already built needs `cmake --build BUILD --clean-first` or `make -B`."
+            )
+
+    def matching(self, pattern: str | None) -> list[Kernel]:
+        self.require_captures()
+        if pattern is None:
+            return self.kernels
+        try:
+            search = re.compile(pattern).search
+        except re.error as error:
+            raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
+        found = [k for k in self.kernels if any(map(search, (k.code.name, bare_name(k.code.name), k.code.mangled)))]
+        if not found:
+            raise PassSearchError(f"no captured kernel matches {pattern!r}. `passsearch kernels` lists them.")
+        return found
+
+
+def bare_name(name: str) -> str:
+    """A demangled name without its return type and parameters."""
+    depth = 0
+    if name.endswith(")"):
+        for position in range(len(name) - 1, -1, -1):
+            depth += {")": 1, "(": -1}.get(name[position], 0)
+            if depth == 0:
+                name = name[:position]
+                break
+    return name.removeprefix("void ").replace("(anonymous namespace)::", "")

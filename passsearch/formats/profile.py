@@ -1,0 +1,32 @@
+"""Where one run of the application spent its GPU time."""
+
+from passsearch.formats.document import Count, Dim3, Document, Model
+
+
+class ProfileRow(Model):
+    """Launches of one kernel with one block shape and similar grids."""
+
+    symbol: str
+    kernel: str = ""
+    grid: Dim3
+    block: Dim3
+    launches: Count
+    nanoseconds: Count
+
+
+class Skip(Model):
+    symbol: str
+    kernel: str = ""
+    reason: str
+
+
+class Profile(Document):
+    """`kernel` is an identity's key, and is empty for kernels that were not captured."""
+
+    KIND = "profile"
+    REMEDY = "Run `passsearch record` again."
+
+    command: tuple[str, ...]
+    gpu: str = ""
+    rows: tuple[ProfileRow, ...] = ()
+    skips: tuple[Skip, ...] = ()

@@ -1,0 +1,91 @@
+"""How to compile one kernel."""
+
+import json
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from passsearch.formats.blobs import digest
+from passsearch.formats.document import Dim3, Model
+from passsearch.formats.guard import Argument, Signed
+from passsearch.formats.passes import check_options, split_pipeline
+
+DEFAULT_PASSES = "default<O3>"
+MAX_BLOCK_THREADS = 1024
+MAX_BLOCK_DEPTH = 64
+
+Fusion = Literal["source", "source-right", "optimized", "optimized-right", "free", "reassociate"]
+# Ways to arrive at the multiply-adds that the baseline fuses. The others need a tolerance.
+EXACT_FUSIONS: tuple[Fusion, ...] = ("source", "optimized", "source-right", "optimized-right")
+INEXACT_FUSIONS: tuple[Fusion, ...] = ("free", "reassociate")
+
+
+class ScalarValue(Argument):
+    value: Signed
+
+
+class Recipe(Model):
+    route: Literal["llvm", "vendor"]
+    no_alias: bool = False
+    aligned: bool = False
+    scalars: tuple[ScalarValue, ...] = ()
+    block: Dim3 | None = None
+    reshape: Dim3 | None = None
+    fusion: Fusion = "source"
+    passes: str = ""
+    options: dict[str, int] = Field(default_factory=dict)
+    min_blocks: Annotated[int, Field(ge=1, le=32)] | None = None
+    max_registers: Annotated[int, Field(ge=16, le=255)] | None = None
+
+    @field_validator("passes")
+    @classmethod
+    def _allowed_passes(cls, pipeline: str) -> str:
+        return ",".join(split_pipeline(pipeline))
+
+    @field_validator("options")
+    @classmethod
+    def _allowed_options(cls, options: dict[str, int]) -> dict[str, int]:
+        check_options(options)
+        return dict(sorted(options.items()))
+
+    @field_validator("block", "reshape")
+    @classmethod
+    def _launchable(cls, block: Dim3 | None) -> Dim3 | None:
+        if block and (math.prod(block) > MAX_BLOCK_THREADS or block[2] > MAX_BLOCK_DEPTH):
+            raise ValueError(f"a block has at most {MAX_BLOCK_THREADS} threads, and {MAX_BLOCK_DEPTH} along z")
+        return block
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        needs_ir = self.no_alias or self.aligned or self.scalars or self.passes or self.options or self.reshape
+        if self.route == "vendor" and (needs_ir or self.fusion != "source"):
+            raise ValueError("the vendor route takes only a block and launch bounds")
+        if (self.min_blocks or self.max_registers or self.reshape) and not self.block:
+            raise ValueError("launch bounds and a new shape need the block that launches have")
+        if self.min_blocks and self.max_registers:
+            raise ValueError("min_blocks and max_registers exclude each other")
+        return self
+
+    @property
+    def key(self) -> str:
+        return digest(json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True), 12)
+
+    @property
+    def launched_block(self) -> Dim3 | None:
+        return self.reshape or self.block
+
+    def summary(self) -> str:
+        parts = [
+            self.passes if self.route == "llvm" else "vendor PTX",
+            "no-alias" if self.no_alias else "",
+            "aligned" if self.aligned else "",
+            f"fixed scalars: {len(self.scalars)}" if self.scalars else "",
+            "block " + "x".join(map(str, self.block)) if self.block else "",
+            "reshaped to " + "x".join(map(str, self.reshape)) if self.reshape else "",
+            f"fusion {self.fusion}" if self.fusion != "source" else "",
+            *(f"{name}={value}" for name, value in self.options.items()),
+            f"min-blocks {self.min_blocks}" if self.min_blocks else "",
+            f"max-registers {self.max_registers}" if self.max_registers else "",
+        ]
+        return ", ".join(filter(None, parts))

@@ -1,0 +1,88 @@
+"""One launch: geometry, arguments, and memory before and after."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from passsearch.formats.blobs import BlobStore
+from passsearch.formats.capture import Identity
+from passsearch.formats.document import Count, Digest, Dim3, Document, Model
+from passsearch.formats.guard import Slot
+from passsearch.workspace import Workspace
+
+CHUNK_BYTES = 1 << 20
+_REMEDY = "Run `passsearch record` again."
+
+HexBytes = Annotated[str, Field(pattern=r"^([0-9a-f]{2})*$")]
+MemoryKind = Literal["device", "pool", "managed", "pinned", "mapped", "variable"]
+
+
+class Buffer(Model):
+    """An allocation or a module variable, as chunks. `after` lists only the chunks that changed."""
+
+    kind: MemoryKind
+    address: Count
+    size: Count
+    name: str = ""
+    before: tuple[Digest, ...]
+    after: dict[int, Digest] = Field(default_factory=dict)
+    holds_pointers: bool = False
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        chunks = range(-(-self.size // CHUNK_BYTES))
+        if len(self.before) != len(chunks) or any(index not in chunks for index in self.after):
+            raise ValueError("the chunks do not add up to the size")
+        return self
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class Launch(Model):
+    grid: Dim3
+    block: Dim3
+    shared_bytes: Count = 0
+    cluster: Dim3 | None = None
+    cooperative: bool = False
+    extended: bool = Field(False, description="Launched with attributes, which guards leave to the original.")
+    arguments: tuple[HexBytes, ...] = ()
+
+    def integer(self, slot: Slot, size: int = 8, signed: bool = False) -> int:
+        parameter, offset = slot
+        data = bytes.fromhex(self.arguments[parameter])[offset : offset + size]
+        return int.from_bytes(data, "little", signed=signed)
+
+    @property
+    def size_class(self) -> tuple[Dim3, int]:
+        return size_class(self.grid, self.block)
+
+
+class Recording(Document):
+    KIND = "recording"
+    REMEDY = _REMEDY
+
+    kernel: Identity
+    symbol: str
+    cubin: Digest
+    ordinal: Count
+    launch: Launch
+    buffers: tuple[Buffer, ...] = ()
+
+    @property
+    def writes_memory(self) -> bool:
+        return any(buffer.after for buffer in self.buffers)
+
+    def buffer_at(self, address: int) -> Buffer | None:
+        return next((buffer for buffer in self.buffers if buffer.address <= address < buffer.end), None)
+
+
+def size_class(grid: Dim3, block: Dim3) -> tuple[Dim3, int]:
+    """Launches with one block shape and grids within a factor of four count as alike."""
+    return block, math.prod(grid).bit_length() // 2
+
+
+def memory_store(workspace: Workspace) -> BlobStore:
+    return BlobStore(workspace.memory, _REMEDY)

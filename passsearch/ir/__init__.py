@@ -1,0 +1,1 @@
+"""Device code: LLVM IR, PTX, cubins and kernel identity."""

@@ -1,0 +1,1 @@
+"""Runs recorded launches on the GPU."""

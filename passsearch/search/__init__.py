@@ -1,0 +1,1 @@
+"""The search for recipes, and the confirmation of winners."""

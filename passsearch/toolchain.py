@@ -1,0 +1,129 @@
+"""Finds the compilers, LLVM and the files that ship with passsearch."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from passsearch.errors import PassSearchError
+
+LLVM_MAJOR = 22
+DATA = Path(__file__).parent / "data"
+# What the package's CMake build installs: the recorder, the CMake module and the PATH wrappers.
+INSTALLED = Path(__file__).parent / "installed"
+_WRAPPER_MARK = b"passsearch toolchain wrapper"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "passsearch"
+
+
+def cached_llvm() -> Path:
+    return cache_folder() / f"llvm-{LLVM_MAJOR}"
+
+
+def cached_toolkit() -> Path:
+    return cache_folder() / "cuda" / "nvidia" / "cu13"
+
+
+def is_path_wrapper(program: str) -> bool:
+    """Whether this is one of toolchain_wrappers/."""
+    try:
+        with open(program, "rb") as file:
+            return _WRAPPER_MARK in file.read(200)
+    except OSError:
+        return False
+
+
+def programs_named(name: str) -> Iterator[str]:
+    """Every real program of this name on PATH."""
+    for folder in os.get_exec_path():
+        program = os.path.join(folder, name)
+        if os.path.isfile(program) and os.access(program, os.X_OK) and not is_path_wrapper(program):
+            yield program
+
+
+def nvcc_candidates() -> Iterator[str]:
+    yield from programs_named("nvcc")
+    homes = (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda", cached_toolkit())
+    for home in homes:
+        if home and os.access(program := os.path.join(home, "bin", "nvcc"), os.X_OK):
+            yield program
+
+
+def find_nvcc() -> Path:
+    for program in nvcc_candidates():
+        return Path(program).absolute()
+    raise PassSearchError("nvcc was not found. Put a CUDA toolkit on PATH, or run `passsearch doctor --install`.")
+
+
+@cache
+def find_toolkit() -> Path:
+    """The toolkit's top folder. nvcc is asked, since it may be a script that lives elsewhere."""
+    nvcc = find_nvcc()
+    plan = subprocess.run([nvcc, "--dryrun", "-E", "-x", "cu", os.devnull], capture_output=True, text=True)
+    here = re.search(r"^#\$ _HERE_=(.*)$", plan.stderr, re.MULTILINE)
+    return Path(here[1]).parent if here else nvcc.resolve().parent.parent
+
+
+def find_ptxas(preferred: str = "") -> Path:
+    """The build's own ptxas where this host has it, else this host's."""
+    if preferred and os.access(preferred, os.X_OK):
+        return Path(preferred)
+    return Path(shutil.which("ptxas") or find_toolkit() / "bin" / "ptxas")
+
+
+@cache
+def cuda_tool_version(program: Path) -> str:
+    output = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    version = re.search(r", V([\d.]+)", output)
+    if not version:
+        raise PassSearchError(f"{program} --version names no version. Check the CUDA toolkit.")
+    return version[1]
+
+
+def _first_match(folders: Iterable[Path], *patterns: str) -> Path | None:
+    matches = (path for folder in folders for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return next((path for path in matches if path.is_file()), None)
+
+
+def find_llvm() -> Path:
+    """The path of libLLVM."""
+    names = (f"libLLVM.so.{LLVM_MAJOR}*", f"libLLVM-{LLVM_MAJOR}.so*")
+    if named := os.environ.get("PASSSEARCH_LLVM"):
+        if library := _first_match([Path(named) / "lib", Path(named) / "lib64", Path(named)], *names):
+            return library
+        raise PassSearchError(
+            f"PASSSEARCH_LLVM is {named}, which holds no libLLVM {LLVM_MAJOR}. Name LLVM's top folder, or unset it."
+        )
+    tools = (f"opt-{LLVM_MAJOR}", "opt", "llvm-config", f"clang-{LLVM_MAJOR}", "clang")
+    prefixes = [Path(program).resolve().parent.parent for tool in tools for program in programs_named(tool)]
+    prefixes += [Path(f"/usr/lib/llvm-{LLVM_MAJOR}"), cached_llvm()]
+    if library := _first_match((prefix / lib for prefix in prefixes for lib in ("lib", "lib64")), *names):
+        return library
+    raise PassSearchError(
+        f"LLVM {LLVM_MAJOR} was not found. Run `passsearch doctor --install`, or set PASSSEARCH_LLVM to its folder."
+    )
+
+
+def find_cupti() -> Path:
+    try:
+        toolkits = [find_toolkit(), cached_toolkit()]
+    except PassSearchError:
+        toolkits = [cached_toolkit()]
+    folders = [top / lib for top in toolkits for lib in ("lib64", "lib", "extras/CUPTI/lib64")]
+    folders += [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    folders += Path("/usr/lib").glob("*-linux-gnu")
+    if library := _first_match(folders, "libcupti.so*"):
+        return library
+    raise PassSearchError("CUPTI was not found beside nvcc. Run `passsearch doctor --install`.")
+
+
+def find_recorder() -> Path:
+    library = INSTALLED / "libpasssearch_recorder.so"
+    if not library.exists():
+        raise PassSearchError(f"the recorder {library} is missing. Install passsearch again with pip.")
+    return library

@@ -1,0 +1,1 @@
+"""Steps joined together."""

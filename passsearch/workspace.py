@@ -1,0 +1,102 @@
+"""Where a project's root is, and how its workspace is laid out."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from passsearch.errors import PassSearchError
+
+WORKSPACE_NAME = ".passsearch"
+MANIFEST_NAME = "passsearch.json"
+_ROOT_MARKERS = (WORKSPACE_NAME, "passsearch.toml", ".git")
+
+
+def marked_root(start: Path) -> Path | None:
+    """The nearest folder with a root marker, else the topmost with a CMakeLists.txt."""
+    folders = [start, *start.parents]
+    for folder in folders:
+        if any((folder / marker).exists() for marker in _ROOT_MARKERS):
+            return folder
+    return next((folder for folder in reversed(folders) if (folder / "CMakeLists.txt").exists()), None)
+
+
+def find_root(start: Path) -> Path:
+    start = start.resolve()
+    return marked_root(start) or start
+
+
+def source_root(source: Path) -> Path:
+    """The root for a source file. With no marker, the working directory serves if it holds the file."""
+    folder, working = source.resolve().parent, Path.cwd()
+    return marked_root(folder) or (working if folder.is_relative_to(working) else folder)
+
+
+def unit_name(source: Path, root: Path) -> str:
+    """The name of a translation unit, equal in every checkout."""
+    return os.path.relpath(source.resolve(), root.resolve())
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    path: Path
+
+    @classmethod
+    def of(cls, root: Path) -> "Workspace":
+        named = os.environ.get("PASSSEARCH_DIR")
+        return cls(root, Path(named).resolve() if named else root / WORKSPACE_NAME)
+
+    @classmethod
+    def here(cls) -> "Workspace":
+        return cls.of(find_root(Path.cwd()))
+
+    @property
+    def captures(self) -> Path:
+        return self.path / "captures"
+
+    @property
+    def code(self) -> Path:
+        return self.path / "code"
+
+    @property
+    def recordings(self) -> Path:
+        return self.path / "recordings"
+
+    @property
+    def memory(self) -> Path:
+        return self.path / "memory"
+
+    @property
+    def profiles(self) -> Path:
+        return self.path / "profiles"
+
+    @property
+    def trials(self) -> Path:
+        return self.path / "trials"
+
+    @property
+    def incoming(self) -> Path:
+        return self.path / "incoming"
+
+    @property
+    def builds(self) -> Path:
+        return self.path / "builds"
+
+    def manifest(self, named: Path | None = None) -> Path:
+        return Path(named or os.environ.get("PASSSEARCH_MANIFEST") or self.root / MANIFEST_NAME).absolute()
+
+    def create(self) -> None:
+        """Recordings hold the application's data, so the workspace is private and git ignores it."""
+        ignore = self.path / ".gitignore"
+        try:
+            if not self.path.is_dir() or not any(self.path.iterdir()):
+                self.path.mkdir(parents=True, exist_ok=True)
+                self.path.chmod(0o700)
+                ignore.write_text("*\n")
+            for folder in (self.captures, self.code, self.recordings, self.memory, self.profiles, self.trials):
+                folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise PassSearchError(
+                f"cannot create the workspace {self.path}: {error.strerror}. "
+                "Set PASSSEARCH_DIR to a folder you can write to."
+            ) from error

@@ -1,0 +1,1 @@
+"""The compiler wrapper: capture and release."""

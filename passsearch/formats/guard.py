@@ -7,6 +7,9 @@ from pydantic import Field
 from passsearch.formats.document import Dim3, Extent, Model
 
 _MAX_PARAMETER_BYTES = 32_764
+ALIGNMENT = 16
+SMALL_LIMIT = (1 << 31) - 1
+GRID_LIMITS = ((1 << 31) - 1, 65_535, 65_535)
 
 # A parameter's index, and a byte offset inside it for a member of a struct.
 Slot = tuple[int, int]
@@ -23,26 +26,33 @@ class Argument(Model):
         return self.parameter, self.offset
 
 
-class ScalarRange(Argument):
-    """A signed integer argument lies in a range."""
-
+class IntegerArgument(Argument):
     size: Literal[1, 2, 4, 8]
-    least: Signed
-    greatest: Signed
+
+
+class FixedInteger(IntegerArgument):
+    value: Signed
 
 
 class DisjointPointer(Argument):
     """A pointer whose allocation no other listed pointer shares, unless both are only read."""
 
     written: bool = False
-    may_reach_back: bool = Field(False, description="The kernel may use negative offsets from this pointer.")
+    forward: bool = Field(False, description="Proved not to be the end of an array that is read backwards.")
+
+
+class ForwardPremises(Model):
+    """What the proofs of `forward` assume. Where it fails, no pointer counts as forward."""
+
+    max_grid_x: Extent
+    small: tuple[IntegerArgument, ...] = Field((), description="Integers from 0 to 2^31 - 1.")
 
 
 class Guard(Model):
     block: Dim3 | None = None
-    max_grid_x: Extent | None = None
-    scalars: tuple[ScalarRange, ...] = ()
-    disjoint: tuple[DisjointPointer, ...] = ()
+    scalars: tuple[FixedInteger, ...] = ()
     aligned: tuple[Argument, ...] = Field((), description="Pointers that are multiples of 16.")
+    disjoint: tuple[DisjointPointer, ...] = ()
+    premises: ForwardPremises | None = None
     keeps_occupancy: bool = Field(False, description="No fewer blocks may be resident than of the original.")
     reshape: Dim3 | None = Field(None, description="The block shape that the variant is launched with.")

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Dim3, Model
-from passsearch.formats.guard import Argument, Signed
+from passsearch.formats.guard import FixedInteger
 from passsearch.formats.passes import check_options, split_pipeline
 
 DEFAULT_PASSES = "default<O3>"
@@ -21,15 +21,11 @@ EXACT_FUSIONS: tuple[Fusion, ...] = ("source", "optimized", "source-right", "opt
 INEXACT_FUSIONS: tuple[Fusion, ...] = ("free", "reassociate")
 
 
-class ScalarValue(Argument):
-    value: Signed
-
-
 class Recipe(Model):
     route: Literal["llvm", "vendor"]
     no_alias: bool = False
     aligned: bool = False
-    scalars: tuple[ScalarValue, ...] = ()
+    scalars: tuple[FixedInteger, ...] = ()
     block: Dim3 | None = None
     reshape: Dim3 | None = None
     fusion: Fusion = "source"

@@ -130,7 +130,7 @@ def _device(ptxas: Step, steps: list[Step], scratch: Path) -> DeviceCode:
         arithmetic={
             "flush_denormals": flushes,
             "precise_square_root": "-fcuda-prec-sqrt" in front_end.argv,
-            "fused_multiply_add": front_end.value("-ffp-contract") != "off",
+            "fused_multiply_add": front_end.value("-ffp-contract") not in ("off", "on"),
             "fast_math": "-ffast-math" in front_end.argv,
         },
         assemble=ptxas,

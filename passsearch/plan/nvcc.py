@@ -22,7 +22,7 @@ _BACK_END_VALUED = ("-arch", "-o", "-ftz", "-prec_div", "-prec_sqrt", "-fmad", "
 _BACK_END_FLAGS = (
     "-m64", "--no-version-ident", "-fast-math", "-kernel-params-are-restrict", "-generate-line-info",
     "-inline-info", "-show-src", "-g", "-O0", "-O1", "-O2", "-O3", "-w", "-Werror", "--device-c",
-    "-extra-device-vectorization", "-new-nvvm-remat",
+    "-extra-device-vectorization", "-new-nvvm-remat", "--gen_div_approx_ftz",
 )  # fmt: skip
 
 

@@ -1,0 +1,83 @@
+"""PTX to a loadable cubin, with the flags of the user's build."""
+
+import contextlib
+import resource
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passsearch.compile.sandbox import DEFAULT_SECONDS, MEMORY_LIMIT
+from passsearch.errors import CompileError
+from passsearch.formats.capture import Capture, code_store
+from passsearch.formats.manifest import Toolchain
+from passsearch.ir.cubin import global_symbols
+from passsearch.ir.ptx import PtxModule
+from passsearch.plan.model import first_error
+from passsearch.toolchain import cuda_tool_version, find_ptxas
+from passsearch.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Assembler:
+    ptxas: Path
+    capture: Capture
+    # Under separate compilation: the other units' cubins, which may define what this one calls.
+    others: tuple[bytes, ...] = ()
+
+    @classmethod
+    def of(cls, workspace: Workspace, capture: Capture, every: Sequence[Capture] = ()) -> "Assembler":
+        latest = {other.unit: other for other in every if other.relocatable and other.arch == capture.arch}
+        linked = [other for other in latest.values() if capture.relocatable and other.unit != capture.unit]
+        others = tuple(code_store(workspace).get(other.cubin) for other in linked if other.cubin)
+        return cls(find_ptxas(capture.ptxas), capture, others)
+
+    def toolchain(self, llvm: str | None) -> Toolchain:
+        version, capture = cuda_tool_version(self.ptxas), self.capture
+        return Toolchain(compiler=capture.compiler, ptxas=version, ptxas_flags=capture.ptxas_flags, llvm=llvm)
+
+    def assemble(self, ptx: str, seconds: float = DEFAULT_SECONDS, link: bool = True) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="passsearch-") as scratch:
+            source, cubin = Path(scratch, "unit.ptx"), Path(scratch, "unit.cubin")
+            source.write_text(ptx, errors="surrogateescape")
+            arch = f"-arch={self.capture.arch}"
+            _run([self.ptxas, arch, "-m64", *self.capture.ptxas_flags, source, "-o", cubin], seconds)
+            if not (self.capture.relocatable and link):
+                return cubin.read_bytes()
+            inputs = [cubin]
+            for index, other in enumerate(self._needed(ptx)):
+                inputs.append(Path(scratch, f"{index}.cubin"))
+                inputs[-1].write_bytes(other)
+            linked = Path(scratch, "linked.cubin")
+            _run([self.ptxas.with_name("nvlink"), arch, "-m64", *inputs, "-o", linked], seconds)
+            return linked.read_bytes()
+
+    def _needed(self, ptx: str) -> list[bytes]:
+        """The cubins that define what the PTX leaves undefined, and what those leave undefined in turn."""
+        missing = {symbol.name for symbol in PtxModule(ptx).symbols.values() if not symbol.is_definition}
+        needed: list[bytes] = []
+        remaining = {cubin: global_symbols(cubin) for cubin in self.others}
+        while found := next((cubin for cubin, (defined, _) in remaining.items() if defined & missing), None):
+            defined, undefined = remaining.pop(found)
+            needed.append(found)
+            missing = (missing | undefined) - defined - {n for cubin in needed for n in global_symbols(cubin)[0]}
+        return needed
+
+
+def _run(command: Sequence[str | Path], seconds: float) -> None:
+    tool = Path(command[0]).name
+    try:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+            # It may have ended already, or have a lower limit.
+            with contextlib.suppress(OSError, ValueError):
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+            try:
+                output, _ = process.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise CompileError(f"{tool} took over {seconds:g} s") from None
+    except OSError as error:
+        raise CompileError(f"{command[0]} did not start: {error.strerror}") from error
+    if process.returncode:
+        raise CompileError(f"{tool} failed: {first_error(output)}")

@@ -1,0 +1,103 @@
+"""Turns a kernel's PTX into a fragment that can stand in the unit beside the original."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+from passsearch.errors import DeclinedError
+from passsearch.formats.recipe import Recipe
+from passsearch.ir.identity import code_hash
+from passsearch.ir.names import VARIANT_MARK, variant_symbol
+from passsearch.ir.ptx import PtxModule, Symbol, rename
+
+_DIRECTIVE = re.compile(r"\.(\w+)([\d\s,]*)")
+_PRAGMA = re.compile(r'\.pragma\s*"[^"]*"\s*;')
+_LINKAGE = re.compile(r"^(?:\.(?:visible|weak|common)\s+)?")
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """A variant's entry and private symbols. Everything else that it names is the unit's."""
+
+    symbol: str
+    items: tuple[Symbol, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(item.text for item in self.items) + "\n"
+
+    @property
+    def references(self) -> list[str]:
+        return [name for item in self.items for name in item.references]
+
+    def hash(self, unit: PtxModule) -> str:
+        whole = PtxModule(unit.subset(self.references) + self.text)
+        return code_hash(whole.reached([self.symbol]))
+
+
+def vendor_fragment(unit: PtxModule, mangled: str, recipe: Recipe) -> Fragment:
+    """A copy of the entry alone: it shares the original's helpers."""
+    original = unit.symbols[mangled]
+    symbol = variant_symbol(mangled, recipe.key)
+    entry = replace(original, name=symbol, text=rename(original.text, {mangled: symbol}))
+    return Fragment(symbol, (_finish_entry(entry, original, recipe),))
+
+
+def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, position: int) -> Fragment:
+    """`position` tells this kernel from the unit's others, whose variants may clone the same helpers."""
+    compiled, original = PtxModule(ptx), unit.symbols[mangled]
+    if [(p.size, p.alignment) for p in compiled.symbols[mangled].parameters] != [
+        (p.size, p.alignment) for p in original.parameters
+    ]:
+        raise DeclinedError("LLVM lays out the kernel's parameters differently from the plain compiler")
+    reached = {symbol.name: symbol for symbol in compiled.reached([mangled])}
+    symbol = variant_symbol(mangled, recipe.key)
+    names = {name: f"{name}{VARIANT_MARK}{position}_{recipe.key}" for name, s in reached.items() if s.is_definition}
+    names[mangled] = symbol
+    items = []
+    for item in compiled.items:
+        if item.name not in reached or (item.name not in names and _binds(item, unit)):
+            continue
+        item = replace(item, name=names.get(item.name, item.name), text=rename(item.text, names))
+        items.append(_finish_entry(item, original, recipe) if item.kind == "entry" and item.is_definition else item)
+    return Fragment(symbol, tuple(items))
+
+
+def _binds(declared: Symbol, unit: PtxModule) -> bool:
+    """Whether the unit has this external symbol. A private copy of a variable would be silently wrong."""
+    existing = unit.symbols.get(declared.name)
+    if declared.kind in ("global", "const"):
+        if not existing or existing.kind != declared.kind or declared.size not in (0, existing.size):
+            raise DeclinedError(f"the unit's PTX has no variable {declared.name} of equal size and space")
+    return existing is not None
+
+
+def _finish_entry(entry: Symbol, original: Symbol, recipe: Recipe) -> Symbol:
+    """Gives an entry the original's linkage and directives, with the recipe's launch bounds."""
+    signature, _, body = entry.split_entry()
+    written = _PRAGMA.sub("", original.split_entry()[1])
+    directives = {name: values.strip() for name, values in _DIRECTIVE.findall(written)}
+    if block := recipe.launched_block:
+        _check_block(directives, recipe)
+        directives["reqntid" if "reqntid" in directives else "maxntid"] = ", ".join(map(str, block))
+    if recipe.min_blocks or recipe.max_registers:
+        directives.pop("minnctapersm", None)
+        directives.pop("maxnreg", None)
+    if recipe.min_blocks:
+        directives["minnctapersm"] = str(recipe.min_blocks)
+    if recipe.max_registers:
+        directives["maxnreg"] = str(recipe.max_registers)
+        # ptxas ignores .maxnreg beside .maxntid. The guard still checks the block.
+        directives.pop("maxntid", None)
+    linkage = _LINKAGE.match(original.text)
+    signature = _LINKAGE.sub(linkage[0] if linkage else "", signature, count=1)
+    lines = (f".{name} {values}".strip() for name, values in directives.items())
+    return replace(entry, text="\n".join((signature, *lines, body)))
+
+
+def _check_block(directives: dict[str, str], recipe: Recipe) -> None:
+    if recipe.reshape and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
+        raise DeclinedError("the kernel fixes its own block or cluster shape")
+    limit = directives.get("maxntid") or directives.get("reqntid")
+    if limit and recipe.block and math.prod(recipe.block) > math.prod(map(int, limit.split(","))):
+        raise DeclinedError(f"the block is larger than the kernel's own launch bounds ({limit})")

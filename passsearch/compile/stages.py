@@ -1,0 +1,85 @@
+"""The LLVM route's three stages. Each runs in the sandbox, and its result can be kept for the next recipe."""
+
+from dataclasses import dataclass
+
+from passsearch.compile.fixed_values import apply_alignment, apply_block, apply_scalars, check_reshape
+from passsearch.compile.fusion import fix_fusion
+from passsearch.compile.no_alias import apply_no_alias
+from passsearch.formats.capture import Arithmetic
+from passsearch.formats.guard import DisjointPointer, Guard
+from passsearch.formats.passes import llvm_pipeline
+from passsearch.formats.recipe import Recipe
+from passsearch.ir.builtins.resolve import unresolved
+from passsearch.ir.extract import KernelSource, extract, has_indirect_calls
+from passsearch.ir.llvm.library import llvm_version, set_options
+from passsearch.ir.llvm.module import Module, Target
+from passsearch.ir.llvm.values import Value
+from passsearch.ir.names import demangle
+from passsearch.ir.summary import KernelSummary, summarise
+
+
+@dataclass(frozen=True)
+class KernelIr:
+    bitcode: bytes
+    symbol: str
+    target: Target
+
+    def open(self) -> tuple[Module, Value]:
+        module = Module(self.bitcode, self.target)
+        kernel = module.function(self.symbol)
+        assert kernel
+        return module, kernel
+
+
+@dataclass(frozen=True)
+class Prepared:
+    ir: KernelIr
+    summary: KernelSummary
+    llvm: str
+    # Why the LLVM route is closed, if it is.
+    obstacle: str
+
+
+def warm_up() -> None:
+    """Builds the models' validators in the server, so that no fork has to."""
+    for model in (Recipe, Guard, DisjointPointer, Arithmetic):
+        model.model_rebuild()
+
+
+def prepare(source: KernelSource, unit_functions: frozenset[str]) -> Prepared:
+    """`unit_functions` are those that the vendor's PTX leaves to the device linker."""
+    module = extract(source)
+    kernel = module.function(source.symbol)
+    assert kernel
+    missing = [demangle(name) or name for name in unresolved(module) if name not in unit_functions]
+    obstacle = f"it calls {', '.join(missing[:3])}, which only NVIDIA's compiler defines" if missing else ""
+    if has_indirect_calls(module):
+        obstacle = "it calls through a function pointer"
+    ir = KernelIr(module.bitcode(), source.symbol, source.target)
+    return Prepared(ir, summarise(module, kernel), llvm_version(), obstacle)
+
+
+def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic) -> tuple[KernelIr, Guard]:
+    """Applies a recipe's facts, and returns the guard on arguments that they need."""
+    module, kernel = ir.open()
+    if recipe.block and recipe.reshape:
+        check_reshape(module, recipe.block, recipe.reshape)
+    # Fusion comes first, so that no fact can fold or move a product that the baseline fuses.
+    fix_fusion(module, recipe.fusion, arithmetic.fused_multiply_add)
+    disjoint, premises = apply_no_alias(module, kernel) if recipe.no_alias else ((), None)
+    aligned = apply_alignment(module, kernel) if recipe.aligned else ()
+    apply_scalars(module, kernel, recipe.scalars)
+    if recipe.launched_block:
+        apply_block(module, recipe.launched_block)
+    module.verify()
+    guard = Guard(scalars=recipe.scalars, aligned=aligned, disjoint=disjoint, premises=premises)
+    return KernelIr(module.bitcode(), ir.symbol, ir.target), guard
+
+
+def optimise(ir: KernelIr, recipe: Recipe, as_ptx: bool = True) -> str:
+    set_options([f"-{name}={value}" for name, value in recipe.options.items()])
+    module, _ = ir.open()
+    module.run(llvm_pipeline(recipe.passes))
+    module.run("elim-avail-extern,globaldce")
+    module.verify()
+    return module.ptx() if as_ptx else module.text()

@@ -1,0 +1,35 @@
+"""A translation unit's device code, from a running build or from the workspace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from passsearch.formats.capture import Arithmetic, Capture, code_store
+from passsearch.ir.ptx import PtxModule
+from passsearch.workspace import Workspace
+
+
+@dataclass(eq=False)
+class UnitCode:
+    ptx_text: str
+    bitcode: bytes | None
+    libdevice: bytes | None
+    arithmetic: Arithmetic
+    relocatable: bool
+    weak_stubs: bool
+
+    @cached_property
+    def ptx(self) -> PtxModule:
+        return PtxModule(self.ptx_text)
+
+    @classmethod
+    def load(cls, workspace: Workspace, capture: Capture) -> "UnitCode":
+        store = code_store(workspace)
+        assert capture.ptx
+        return cls(
+            ptx_text=store.get(capture.ptx).decode(errors="surrogateescape"),
+            bitcode=store.get(capture.bitcode) if capture.bitcode else None,
+            libdevice=store.get(capture.libdevice) if capture.libdevice else None,
+            arithmetic=capture.arithmetic,
+            relocatable=capture.relocatable,
+            weak_stubs=capture.weak_stubs,
+        )

@@ -1,0 +1,128 @@
+"""The one way from a recipe to PTX and a guard, for the search and for release builds alike."""
+
+import re
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from passsearch.compile import stages
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.splice import Fragment, llvm_fragment, vendor_fragment
+from passsearch.compile.unit import UnitCode
+from passsearch.errors import CompileError, DeclinedError
+from passsearch.formats.capture import CapturedKernel
+from passsearch.formats.guard import Guard
+from passsearch.formats.recipe import Recipe
+from passsearch.ir.builtins.resolve import RUNTIME_FUNCTIONS
+from passsearch.ir.extract import KernelSource
+from passsearch.ir.llvm.module import Target
+from passsearch.ir.summary import KernelSummary
+
+# Signs that blocks may wait for one another, and so count on being resident together.
+_WAITING = re.compile(r"\b(?:membar|fence|nanosleep|atom)\.|\bld\.(?:volatile|acquire|relaxed)(?!\.shared)")
+_KEPT_SPECIALISATIONS = 64
+_NO_IR = "the compiler gave no LLVM IR for this unit"
+
+
+@dataclass(frozen=True)
+class CompiledVariant:
+    fragment: Fragment
+    guard: Guard
+    llvm: str | None
+
+
+class KernelCompiler:
+    """Compiles one kernel's recipes. Threads may share it, each with a sandbox of its own."""
+
+    def __init__(self, unit: UnitCode, kernel: CapturedKernel) -> None:
+        self.unit = unit
+        self.kernel = kernel
+        self._reached = unit.ptx.reached([kernel.mangled])
+        self._lock = threading.Lock()
+        self._prepared: stages.Prepared | str | None = None
+        self._specialised: OrderedDict[str, tuple[stages.KernelIr, Guard]] = OrderedDict()
+
+    def obstacle(self) -> str:
+        """Why the kernel can have no variant at all, if so."""
+        own = [s.name for s in self._reached if s.is_state and not s.text.startswith((".visible", ".extern", ".weak"))]
+        if not self.unit.relocatable:
+            own = list(self.kernel.variables)
+        if self.unit.weak_stubs and self.kernel.is_template and own:
+            return f"other units may hold this template too, each with its own copy of {own[0]}"
+        return ""
+
+    def llvm_obstacle(self, sandbox: Sandbox) -> str:
+        """Why only the vendor route is open, if so."""
+        prepared = self._prepare(sandbox)
+        return prepared if isinstance(prepared, str) else prepared.obstacle
+
+    def summary(self, sandbox: Sandbox) -> KernelSummary:
+        prepared = self._prepare(sandbox)
+        return KernelSummary() if isinstance(prepared, str) else prepared.summary
+
+    @property
+    def allows_register_bounds(self) -> bool:
+        """Under separate compilation, nvlink fails if a callee needs more registers than its caller may use."""
+        calls = (s for s in self._reached if s.kind == "func" and s.name not in RUNTIME_FUNCTIONS)
+        return not (self.unit.relocatable and any(calls))
+
+    def compile(self, recipe: Recipe, sandbox: Sandbox) -> CompiledVariant:
+        """Raises DeclinedError for an unsafe recipe, and CompileError where LLVM fails."""
+        if obstacle := self.obstacle():
+            raise DeclinedError(obstacle)
+        if recipe.block and not self.allows_register_bounds:
+            raise DeclinedError("under separate compilation, a kernel that calls functions takes no launch bounds")
+        unit, mangled = self.unit.ptx, self.kernel.mangled
+        if recipe.route == "vendor":
+            fragment, guard, llvm = vendor_fragment(unit, mangled, recipe), Guard(), None
+        else:
+            ir, guard, llvm = self._specialise(recipe, sandbox)
+            position = unit.entries.index(unit.symbols[mangled])
+            fragment = llvm_fragment(unit, mangled, recipe, sandbox.call(stages.optimise, ir, recipe), position)
+        waits = any(_WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
+        guard = guard.replace(block=recipe.block, reshape=recipe.reshape, keeps_occupancy=waits)
+        return CompiledVariant(fragment, guard, llvm)
+
+    def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:
+        return sandbox.call(stages.optimise, self._specialise(recipe, sandbox)[0], recipe, as_ptx=False)
+
+    def _specialise(self, recipe: Recipe, sandbox: Sandbox) -> tuple[stages.KernelIr, Guard, str]:
+        prepared = self._prepare(sandbox)
+        if isinstance(prepared, str) or prepared.obstacle:
+            raise DeclinedError(f"only the vendor route is open: {self.llvm_obstacle(sandbox)}")
+        facts = recipe.replace(passes="", options={}, min_blocks=None, max_registers=None)
+        result = self._specialised.get(facts.key)
+        if result is None:
+            result = sandbox.call(stages.specialise, prepared.ir, facts, self.unit.arithmetic)
+            with self._lock:
+                self._specialised[facts.key] = result
+                if len(self._specialised) > _KEPT_SPECIALISATIONS:
+                    self._specialised.popitem(last=False)
+        return *result, prepared.llvm
+
+    def _prepare(self, sandbox: Sandbox) -> stages.Prepared | str:
+        with self._lock:
+            if self._prepared is None:
+                try:
+                    self._prepared = self._extract(sandbox)
+                except (CompileError, DeclinedError) as error:
+                    self._prepared = str(error)
+            return self._prepared
+
+    def _extract(self, sandbox: Sandbox) -> stages.Prepared:
+        unit, ptx = self.unit, self.unit.ptx
+        if unit.bitcode is None:
+            raise DeclinedError(_NO_IR)
+        source = KernelSource(
+            bitcode=unit.bitcode,
+            libdevice=unit.libdevice,
+            symbol=self.kernel.mangled,
+            target=Target(ptx.target, ptx.version),
+            arithmetic=unit.arithmetic,
+            parameters=ptx.symbols[self.kernel.mangled].parameters,
+            unit_variables=frozenset(symbol.name for symbol in ptx.items if symbol.is_state),
+        )
+        linked = frozenset(s.name for s in self._reached if s.kind == "func" and not s.is_definition)
+        if linked - RUNTIME_FUNCTIONS and any(symbol.kind == "shared" for symbol in self._reached):
+            raise DeclinedError("a function in another unit may use the kernel's shared memory by name")
+        return sandbox.call(stages.prepare, source, linked)

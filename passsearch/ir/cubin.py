@@ -1,0 +1,55 @@
+"""The machine code in a cubin, which is an ELF file."""
+
+import struct
+
+from passsearch.formats.blobs import digest
+
+_INSTRUCTION_BYTES = 16
+
+
+def sections(cubin: bytes) -> dict[str, bytes]:
+    """Empty for anything but a whole 64-bit ELF file."""
+    if cubin[:5] != b"\x7fELF\x02":
+        return {}
+    try:
+        (table,) = struct.unpack_from("<Q", cubin, 0x28)
+        entry_size, count, names_index = struct.unpack_from("<HHH", cubin, 0x3A)
+        headers = [struct.unpack_from("<I20xQQ", cubin, table + index * entry_size) for index in range(count)]
+        names = headers[names_index][1]
+        return {
+            cubin[names + name : cubin.index(0, names + name)].decode(): cubin[offset : offset + size]
+            for name, offset, size in headers
+        }
+    except (struct.error, IndexError, ValueError):
+        return {}
+
+
+def machine_code_hash(cubin: bytes) -> str:
+    """Equal for cubins that run the same instructions on the same constants, whatever their symbols' names."""
+    parts = [data for name, data in sections(cubin).items() if name.startswith((".text.", ".nv.constant2"))]
+    return digest(b"".join(sorted(parts)), 16)
+
+
+def has_same_code(compiled: bytes, loaded: bytes, symbol: str) -> bool:
+    """Whether a kernel's instructions are equal, but for those that the device linker fills in."""
+    ours = sections(compiled)
+    first, second = (bytearray(found.get(f".text.{symbol}", b"")) for found in (ours, sections(loaded)))
+    if not first or len(first) != len(second):
+        return False
+    for prefix, layout in ((".rel.text.", "<Q8x"), (".rela.text.", "<Q16x")):
+        for (offset,) in struct.iter_unpack(layout, ours.get(prefix + symbol, b"")):
+            start = offset - offset % _INSTRUCTION_BYTES
+            second[start : start + _INSTRUCTION_BYTES] = first[start : start + _INSTRUCTION_BYTES]
+    return first == second
+
+
+def global_symbols(cubin: bytes) -> tuple[set[str], set[str]]:
+    """The symbols that a relocatable cubin offers to others, and those that it needs."""
+    found = sections(cubin)
+    names = found.get(".strtab", b"")
+    defined, undefined = set[str](), set[str]()
+    for name, info, section in struct.iter_unpack("<IBxH16x", found.get(".symtab", b"")):
+        is_local = info >> 4 == 0
+        if not is_local:
+            (defined if section else undefined).add(names[name : names.index(0, name)].decode())
+    return defined, undefined

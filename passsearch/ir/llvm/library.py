@@ -1,0 +1,133 @@
+"""Loads libLLVM and declares the functions that passsearch calls."""
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from passsearch.errors import PassSearchError
+from passsearch.toolchain import find_llvm
+
+_TYPES: dict[str, Any] = {
+    "v": None,
+    "p": ctypes.c_void_p,
+    "s": ctypes.c_char_p,
+    "i": ctypes.c_int,
+    "u": ctypes.c_uint,
+    "l": ctypes.c_longlong,
+    "z": ctypes.c_size_t,
+}
+
+# Functions by signature: the result's type, then the parameters'.
+_SIGNATURES = {
+    "v": "InitializeNVPTXTargetInfo InitializeNVPTXTarget InitializeNVPTXTargetMC InitializeNVPTXAsmPrinter",
+    "p": "ContextCreate CreatePassBuilderOptions",
+    "pp": """
+        GetFirstFunction GetNextFunction GetFirstGlobal GetNextGlobal GetFirstBasicBlock GetNextBasicBlock
+        GetFirstInstruction GetNextInstruction GetInstructionParent GetBasicBlockParent GetCalledValue GetFirstUse
+        GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
+        WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
+        VoidTypeInContext ValueAsMetadata GetTypeAttributeValue GetReturnType GetCalledFunctionType ConstNull
+        GetAllocatedType GetInitializer""",
+    "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
+    "ip": """
+        GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
+        IsExternallyInitialized GetLinkage GetVolatile GetOrdering GetNSW GetNUW StripModuleDebugInfo
+        IsFunctionVarArg GetICmpPredicate""",
+    "up": """
+        CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
+        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID""",
+    "lp": "ConstIntGetSExtValue",
+    "zp": "GetBufferSize GetArrayLength2",
+    "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",
+    "vpp": """
+        ReplaceAllUsesWith PositionBuilderBefore PositionBuilderAtEnd AppendExistingBasicBlock SetInitializer
+        SetComdat SetModuleDataLayout""",
+    "vpu": """
+        SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags SetExternallyInitialized
+        PassBuilderOptionsSetLoopVectorization PassBuilderOptionsSetSLPVectorization""",
+    "vps": "SetTarget",
+    "ppu": "GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor",
+    "ppp": "MetadataAsValue",
+    "ppz": "ArrayType2",
+    "pps": "GetNamedFunction GetNamedGlobal",
+    "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext",
+    "ipp": "LinkModules2",
+    "zpp": "ABISizeOfType StoreSizeOfType",
+    "zppu": "OffsetOfElement",
+    "spp": "GetValueName2 GetInlineAsmAsmString GetInlineAsmConstraintString GetAsString",
+    "vpsz": "SetValueName2",
+    "vpup": "SetOperand SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
+    "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
+    "vpusu": "RemoveStringAttributeAtIndex",
+    "ppuu": "GetEnumAttributeAtIndex",
+    "ppuz": "CreateEnumAttribute",
+    "ppup": "CreateTypeAttribute",
+    "ppsusu": "CreateStringAttribute",
+    "usz": "GetEnumAttributeKindForName",
+    "upsu": "GetMDKindIDInContext",
+    "ppsz": "MDStringInContext2",
+    "pppz": "MDNodeInContext2",
+    "ppzi": "ConstInt",
+    "pppui": "FunctionType",
+    "ppsp": "AddFunction",
+    "ppupps": "BuildBinOp",
+    "pppps": "BuildLoad2",
+    "pppppus": "BuildCall2",
+    "pppupup": "BuildMemCpy",
+    "pszs": "CreateMemoryBufferWithMemoryRangeCopy",
+    "ipppp": "ParseIRInContext",
+    "ipip": "VerifyModule",
+    "ispp": "GetTargetFromTriple",
+    "ppsssiii": "CreateTargetMachine",
+    "ppspp": "RunPasses",
+    "ippipp": "TargetMachineEmitToMemoryBuffer",
+    "vips": "ParseCommandLineOptions",
+    "vppp": "GetVersion",
+}
+
+
+class Library:
+    """`library.GetOperand` is the C function LLVMGetOperand."""
+
+    def __init__(self) -> None:
+        path = find_llvm()
+        try:
+            native = ctypes.CDLL(str(path))
+            for signature, names in _SIGNATURES.items():
+                for name in names.split():
+                    function = native[f"LLVM{name}"]
+                    function.restype, *function.argtypes = (_TYPES[code] for code in signature)
+                    setattr(self, name, function)
+        except (OSError, AttributeError) as error:
+            raise PassSearchError(
+                f"{path} does not load, or lacks the NVPTX target ({error}). "
+                "Run `passsearch doctor --install` and set PASSSEARCH_LLVM to the folder it names."
+            ) from error
+        for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
+            getattr(self, f"InitializeNVPTX{part}")()
+        self.context: int = self.ContextCreate()
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"LLVM{name} has no signature")
+
+
+@cache
+def llvm() -> Library:
+    return Library()
+
+
+def llvm_version() -> str:
+    parts = [ctypes.c_uint() for _ in range(3)]
+    llvm().GetVersion(*map(ctypes.byref, parts))
+    return ".".join(str(part.value) for part in parts)
+
+
+def set_options(options: Sequence[str]) -> None:
+    """LLVM's options are global, so this works once a process."""
+    words = [b"passsearch", *(option.encode() for option in options)]
+    llvm().ParseCommandLineOptions(len(words), (ctypes.c_char_p * len(words))(*words), b"")
+
+
+def pointers(references: Sequence[int | None]) -> Any:
+    return (ctypes.c_void_p * len(references))(*references)

@@ -1,0 +1,117 @@
+"""Runs one CUDA compile. The real compiler always builds plainly first; we only watch, then add."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.plan import clang, nvcc
+from passsearch.plan.arguments import cuda_sources
+from passsearch.plan.model import Plan
+
+
+def warn(message: object) -> None:
+    print(f"passsearch: warning: {message}", file=sys.stderr)
+
+
+def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str]) -> int | None:
+    """Returns the exit status, or None where the call should go to the compiler untouched."""
+    manifest = os.environ.get("PASSSEARCH_MANIFEST")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix="passsearch-", ignore_cleanup_errors=True)
+    except OSError:
+        return None
+    try:
+        with scratch:
+            try:
+                read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
+                plan = read_plan(compiler, arguments, words, Path(scratch.name))
+            except Exception as error:
+                reason = str(error) if isinstance(error, DeclinedError) else f"its plan is not understood ({error!r})"
+                return _decline(words, reason, manifest)
+            if manifest:
+                return _release(plan, Path(manifest).absolute(), Path(scratch.name))
+            return _capture(plan)
+    except KeyboardInterrupt:
+        return 130
+
+
+class PlainBuild:
+    """The real compiler, running with the user's terminal."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        # Open descriptors carry make's job server.
+        self._process = subprocess.Popen(plan.command, env=plan.command_environment, close_fds=False)
+
+    def __enter__(self) -> "PlainBuild":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process.poll() is None:
+            self._process.terminate()
+            self._process.wait()
+
+    def wait(self) -> int:
+        status = self._process.wait()
+        for kept, expected in self._plan.moves:
+            if kept.exists():
+                kept.replace(expected)
+        return status if status >= 0 else 128 - status
+
+
+def _capture(plan: Plan) -> int:
+    with PlainBuild(plan) as plain:
+        try:
+            # Imported only now, while the compiler is at work.
+            from passsearch.wrap.capture import capture_build
+
+            capture_build(plan, plain.wait)
+        except Exception as error:
+            warn(f"nothing was captured: {error if isinstance(error, PassSearchError) else repr(error)}")
+        return plain.wait()
+
+
+def _release(plan: Plan, manifest: Path, scratch: Path) -> int:
+    with PlainBuild(plan) as plain:
+        try:
+            from passsearch.wrap.release import release_build
+
+            release_build(plan, plain.wait, manifest, scratch)
+            return plain.wait()
+        except (PassSearchError, KeyboardInterrupt) as error:
+            plain.wait()
+            # A plain object with a fresh time stamp would make the next build look finished.
+            for output in plan.outputs:
+                if output.is_file():
+                    output.unlink()
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            print(f"passsearch: error: {error}", file=sys.stderr)
+            return 1
+
+
+def _decline(words: Sequence[str], reason: str, manifest: str | None) -> int | None:
+    sources = [Path(source) for source in cuda_sources(words) if os.path.isfile(source)]
+    try:
+        if manifest:
+            from passsearch.wrap.release import report_declined
+
+            report_declined(sources, reason, Path(manifest).absolute())
+        else:
+            from passsearch.wrap.capture import capture_declined
+
+            capture_declined(sources, words, reason)
+    except PassSearchError as error:
+        if manifest:
+            print(f"passsearch: error: {error}", file=sys.stderr)
+            return 1
+        warn(error)
+    except OSError as error:
+        warn(f"nothing was captured: {error}")
+    return None

@@ -1,0 +1,101 @@
+"""Saves a build's device code in the workspace."""
+
+import os
+import threading
+import zlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from passsearch.errors import DeclinedError
+from passsearch.formats.capture import Capture, code_store, object_prefix
+from passsearch.ir.identity import identify
+from passsearch.ir.ptx import PtxModule
+from passsearch.plan.arguments import option_value
+from passsearch.plan.model import DeviceCode, Plan, Unit
+from passsearch.workspace import Workspace, source_root, unit_name
+from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
+
+
+def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
+    devices = {device.bitcode: device for unit in plan.units for device in unit.devices if not device.declined}
+    finished = threading.Event()
+    with ThreadPoolExecutor(max_workers=1) as beside:
+        for device in devices.values():
+            beside.submit(_emit_when_ready, plan, device, finished)
+        try:
+            failed = wait_for_compiler()
+        finally:
+            finished.set()
+    if failed:
+        return
+    for unit in plan.units:
+        workspace = _workspace_for(unit.source)
+        output = os.path.abspath(plan.outputs[-1] if plan.finish else unit.object)
+        named = Capture(unit=unit_name(unit.source, workspace.root), output=output)
+        if plan.compiler == "clang":
+            unit.bundle.run(plan.step_environment)
+        captures = [_capture(plan, unit, device, workspace, named) for device in unit.devices]
+        # Embedded PTX is worth a mention only where there is no machine code.
+        assembled = [capture for capture in captures if capture.cubin]
+        _replace_captures(workspace, assembled or captures)
+
+
+def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: str) -> None:
+    output = os.path.abspath(option_value(words, "-o", "--output-file") or "")
+    for source in sources:
+        workspace = _workspace_for(source)
+        _replace_captures(workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)])
+
+
+def _workspace_for(source: Path) -> Workspace:
+    workspace = Workspace.of(source_root(source))
+    workspace.create()
+    return workspace
+
+
+def _emit_when_ready(plan: Plan, device: DeviceCode, finished: threading.Event) -> None:
+    """nvcc's bitcode needs files that the plain build makes, and only a unit with kernels needs bitcode."""
+    if plan.compiler == "nvcc":
+        while not (device.cubin and device.cubin.exists()) and not finished.wait(0.01):
+            pass
+        if ".entry" not in read_ptx(device):
+            return
+    emit_bitcode(device, plan.step_environment)
+
+
+def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, named: Capture) -> Capture:
+    store, arithmetic = code_store(workspace), arithmetic_of(device)
+    try:
+        ptx = PtxModule(read_ptx(device))
+    except DeclinedError as error:
+        return named.replace(arch=device.arch, declined=str(error))
+    kernels = [identify(ptx, entry, arithmetic) for entry in ptx.entries]
+    bitcode = read_bitcode(device) if kernels else None
+    return named.replace(
+        arch=device.arch,
+        declined=device.declined,
+        kernels=kernels,
+        compiler=plan.compiler,
+        configuration=configuration_of(plan.compiler, unit, device),
+        arithmetic=arithmetic,
+        relocatable=device.relocatable,
+        weak_stubs=unit.weak_stubs,
+        ptxas=os.path.abspath(device.assemble.argv[0]) if device.assemble else "",
+        ptxas_flags=device.ptxas_flags,
+        ptx=store.put(device.ptx.read_bytes()),
+        cubin=store.put(device.cubin.read_bytes()) if device.cubin else None,
+        bitcode=store.put(bitcode) if bitcode else None,
+        libdevice=store.put(device.libdevice.read_bytes()) if bitcode and device.libdevice else None,
+        fatbin_checksum=zlib.crc32(unit.fatbin.read_bytes()) if unit.fatbin.is_file() else None,
+    )
+
+
+def _replace_captures(workspace: Workspace, captures: Sequence[Capture]) -> None:
+    current = {capture.path_in(workspace): capture for capture in captures}
+    for path, capture in current.items():
+        capture.save(path)
+    prefix = object_prefix(captures[0].unit, captures[0].output)
+    for path in workspace.captures.iterdir():
+        if path.name.startswith(prefix) and path not in current:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,111 @@
+"""The wrapper's entry points. A call that is only passed through imports as little as it can."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from passsearch.plan.arguments import compiles_cuda, expand
+from passsearch.toolchain import is_path_wrapper, nvcc_candidates, programs_named
+
+USAGE = "usage: passsearch-cc [--manifest=FILE] COMPILER [ARGUMENT...]"
+# The compilers that wrappers further out are running. Inside one, a wrapper only passes calls on.
+ACTIVE = "PASSSEARCH_ACTIVE"
+_CACHES = ("ccache", "sccache")
+_SHIM = re.compile(r"passsearch-(nvcc|clang|clang\+\+)")
+_COMPILER = re.compile(r"(?:.*-)?(nvcc|clang)(?:\+\+)?(?:-[\d.]+)?")
+
+
+def launcher_main() -> NoReturn:
+    words = sys.argv[1:]
+    caches = []
+    while words:
+        name = os.path.basename(words[0])
+        if words[0] == "--manifest" and words[1:]:
+            words[:2] = [f"--manifest={words[1]}"]
+        elif words[0].startswith("--manifest="):
+            manifest = words.pop(0).partition("=")[2]
+            if not manifest:
+                _fail(f"--manifest names no file\n{USAGE}", 2)
+            # Through the environment it also reaches a shim behind a script, such as Kokkos's nvcc_wrapper.
+            os.environ["PASSSEARCH_MANIFEST"] = os.path.abspath(manifest)
+        elif name == "passsearch-cc":
+            words.pop(0)
+        elif name in _CACHES and words[1:]:
+            caches.append(words.pop(0))
+        else:
+            break
+    if words in (["--help"], ["-h"]):
+        print(USAGE)
+        sys.exit(0)
+    if not words or words[0].startswith("-"):
+        _fail(USAGE, 2)
+    name = os.path.basename(words[0])
+    if shim := _SHIM.fullmatch(name):
+        _shim(shim[1], words[1:], caches)
+    compiler = words[0] if os.sep in words[0] else _next_on_path(name)
+    if is_path_wrapper(compiler):
+        _shim(name, words[1:], caches)
+    kinds = (_COMPILER.fullmatch(os.path.basename(path)) for path in (compiler, os.path.realpath(compiler)))
+    _wrap(next((kind[1] for kind in kinds if kind), None), compiler, words[1:], caches)
+
+
+def nvcc_main() -> NoReturn:
+    _shim("nvcc", sys.argv[1:])
+
+
+def clang_main() -> NoReturn:
+    _shim("clang", sys.argv[1:])
+
+
+def clangxx_main() -> NoReturn:
+    _shim("clang++", sys.argv[1:])
+
+
+def _shim(name: str, arguments: Sequence[str], caches: Sequence[str] = ()) -> NoReturn:
+    named = "" if ACTIVE in os.environ else os.environ.get("PASSSEARCH_COMPILER", "")
+    if not named or _SHIM.fullmatch(os.path.basename(named)) or is_path_wrapper(named):
+        named = name
+    compiler = named if os.sep in named else _next_on_path(named)
+    _wrap(name.rstrip("+"), compiler, arguments, caches)
+
+
+def _wrap(kind: str | None, compiler: str, arguments: Sequence[str], caches: Sequence[str]) -> NoReturn:
+    outer = os.environ.get(ACTIVE)
+    if kind:
+        os.environ[ACTIVE] = os.pathsep.join(filter(None, (outer, compiler)))
+    if kind and outer is None and compiles_cuda(words := expand(kind, arguments)):
+        from passsearch.wrap.build import build
+
+        # A cache would answer without the intermediate files, so it is left out for CUDA sources.
+        status = build(kind, compiler, arguments, words)
+        if status is not None:
+            sys.exit(status)
+    _become([*caches, compiler, *arguments])
+
+
+def _become(command: list[str]) -> NoReturn:
+    # Python ignores these, and the compiler would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    sys.stderr.flush()
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        _fail(f"cannot run {command[0]}: {error.strerror}. Check the compiler's path.", 127)
+
+
+def _next_on_path(name: str) -> str:
+    running = os.environ.get(ACTIVE, "").split(os.pathsep)
+    # A script named nvcc may call `nvcc` again, and must then get the next one.
+    for program in nvcc_candidates() if name == "nvcc" else programs_named(name):
+        if program not in running:
+            return program
+    _fail(f"{name} was not found. Put it on PATH, or name it in PASSSEARCH_COMPILER.", 127)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"passsearch: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,21 @@
+"""Compiles a manifest's variant again, and checks that it is the one the manifest describes."""
+
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.variant import CompiledVariant, KernelCompiler
+from passsearch.errors import DeclinedError
+from passsearch.formats.manifest import Toolchain, Variant
+from passsearch.wrap.matching import toolchain_change
+
+
+def rebuild(compiler: KernelCompiler, variant: Variant, toolchain: Toolchain, sandbox: Sandbox) -> CompiledVariant:
+    """Raises a PassSearchError that says why the variant is stale."""
+    if change := toolchain_change(variant.toolchain, toolchain):
+        raise DeclinedError(change)
+    compiled = compiler.compile(variant.recipe, sandbox)
+    if compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
+        tuned_with = variant.toolchain.llvm
+        versions = f" (LLVM is {compiled.llvm}, not {tuned_with})" if compiled.llvm != tuned_with else ""
+        raise DeclinedError(f"its recipe now yields other code{versions}")
+    if compiled.guard != variant.guard:
+        raise DeclinedError("its guard is not the one that its recipe needs")
+    return compiled

@@ -1,0 +1,106 @@
+"""Applies a manifest to a build that the plain compiler has just finished."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from passsearch.errors import PassSearchError
+from passsearch.formats.inventory import bare_name
+from passsearch.formats.manifest import Manifest
+from passsearch.ir.identity import identify
+from passsearch.ir.names import stable_name
+from passsearch.ir.ptx import PtxModule, entry_names
+from passsearch.plan.model import DeviceCode, Plan, Unit
+from passsearch.workspace import unit_name
+from passsearch.wrap.build import warn
+from passsearch.wrap.dependencies import add_dependency
+from passsearch.wrap.device_code import arithmetic_of, configuration_of, read_ptx
+from passsearch.wrap.matching import Matches, match
+
+if TYPE_CHECKING:
+    from passsearch.wrap.relink import TunedDevice
+
+
+def release_build(plan: Plan, wait_for_compiler: Callable[[], int], path: Path, scratch: Path) -> None:
+    """Raises only for a manifest that cannot be read, and in strict mode."""
+    manifest = Manifest.load(path)
+    if wait_for_compiler():
+        return
+    problems: list[str] = []
+    try:
+        work = [(unit, found) for unit in plan.units if (found := _match_unit(plan, unit, manifest, path, problems))]
+        if work:
+            _apply(plan, work, path, scratch, problems)
+    except Exception as error:
+        problems.append(f"no variant could be added ({error if isinstance(error, PassSearchError) else repr(error)})")
+        # The outputs may be half rewritten. The diagnostics were printed the first time.
+        again = subprocess.run(plan.command, env=plan.command_environment, capture_output=True)
+        if again.returncode:
+            raise PassSearchError(f"the plain compiler failed on its second run, after: {problems[-1]}") from error
+    for file in plan.dependency_files:
+        with contextlib.suppress(OSError):
+            add_dependency(file, path)
+    _report([unit.source for unit in plan.units], problems)
+
+
+def report_declined(sources: Sequence[Path], reason: str, path: Path) -> None:
+    manifest = Manifest.load(path)
+    units = {entry.kernel.unit for entry in manifest.entries}
+    tuned = [source for source in sources if unit_name(source, path.parent / manifest.root) in units]
+    _report(tuned, [f"its entries cannot be applied: {reason}"] if tuned else [])
+
+
+def _report(sources: Sequence[Path], problems: list[str]) -> None:
+    if not problems:
+        return
+    message = f"{', '.join(source.name for source in sources)}: {'; '.join(dict.fromkeys(problems))}."
+    if os.environ.get("PASSSEARCH_STRICT") == "1":
+        raise PassSearchError(f"{message} Run `passsearch record` and `passsearch tune` again, or unset PASSSEARCH_STRICT.")
+    warn(f"{message} The plain code is used. Run `passsearch record` and `passsearch tune` again.")
+
+
+def _match_unit(
+    plan: Plan, unit: Unit, manifest: Manifest, path: Path, problems: list[str]
+) -> list[tuple[DeviceCode, Matches]]:
+    name = unit_name(unit.source, path.parent / manifest.root)
+    tuned_archs = {entry.kernel.arch for entry in manifest.entries if entry.kernel.unit == name}
+    devices = [device for device in unit.devices if not device.declined]
+    if tuned_archs and tuned_archs.isdisjoint(device.arch for device in devices):
+        built = ", ".join(device.arch for device in devices)
+        cause = f"this build is for {built}" if devices else unit.devices[0].declined
+        problems.append(f"its entries for {', '.join(sorted(tuned_archs))} are stale: {cause}")
+    found = []
+    for device in devices:
+        names = {entry.kernel.name for entry in manifest.entries if entry.kernel.arch == device.arch}
+        text = read_ptx(device) if names else ""
+        symbols = [symbol for symbol in entry_names(text) if stable_name(symbol) in names]
+        ptx = PtxModule(text) if symbols else None
+        kernels = [identify(ptx, ptx.symbols[symbol], arithmetic_of(device)) for symbol in symbols if ptx]
+        matches = match(manifest, name, device.arch, configuration_of(plan.compiler, unit, device), kernels)
+        problems += [
+            f"the entry for {bare_name(entry.kernel.name)} is stale: the kernel's code or flags have changed"
+            for entry in matches.stale
+        ]
+        if matches.entries:
+            found.append((device, matches))
+    return found
+
+
+def _apply(
+    plan: Plan, work: list[tuple[Unit, list[tuple[DeviceCode, Matches]]]], path: Path, scratch: Path, problems: list[str]
+) -> None:
+    # Most files have no entry, and do not pay for these imports.
+    from passsearch.compile.sandbox import Sandbox
+    from passsearch.wrap.relink import compile_device, relink
+
+    tuned: list[tuple[Unit, list[TunedDevice]]] = []
+    with contextlib.closing(Sandbox()) as sandbox:
+        for unit, found in work:
+            devices = [compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found]
+            if devices := [device for device in devices if device.variants]:
+                tuned.append((unit, devices))
+    if tuned:
+        relink(plan, tuned, scratch)

@@ -1,0 +1,95 @@
+"""Repeats the last steps of a build, with variants in the device code and guards in the host code."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import PassSearchError
+from passsearch.formats.inventory import bare_name
+from passsearch.formats.manifest import Toolchain
+from passsearch.plan.model import DeviceCode, Plan, Step, Unit
+from passsearch.toolchain import cuda_tool_version
+from passsearch.wrap.device_code import arithmetic_of, emit_bitcode, read_bitcode, read_ptx
+from passsearch.wrap.guard_source import REDIRECTS, GuardedVariant, guard_source
+from passsearch.wrap.matching import Matches, is_wanted
+from passsearch.wrap.rebuild import rebuild
+
+
+@dataclass
+class TunedDevice:
+    device: DeviceCode
+    fragments: list[str] = field(default_factory=list)
+    variants: list[GuardedVariant] = field(default_factory=list)
+
+
+def compile_device(
+    plan: Plan, unit: Unit, device: DeviceCode, matches: Matches, sandbox: Sandbox, problems: list[str]
+) -> TunedDevice:
+    """Compiles the matching variants. Each one that has gone stale adds to `problems`."""
+    assert device.assemble
+    wanted = [(kernel, [v for v in entry.variants if is_wanted(v)]) for kernel, entry in matches.entries]
+    if any(variant.recipe.route == "llvm" for _, variants in wanted for variant in variants):
+        sandbox.start()
+        emit_bitcode(device, plan.step_environment)
+    libdevice = device.libdevice.read_bytes() if device.libdevice else None
+    code = UnitCode(
+        read_ptx(device), read_bitcode(device), libdevice, arithmetic_of(device), device.relocatable, unit.weak_stubs
+    )
+    ptxas = cuda_tool_version(Path(device.assemble.argv[0]))
+    toolchain = Toolchain(compiler=plan.compiler, ptxas=ptxas, ptxas_flags=device.ptxas_flags)
+    tuned = TunedDevice(device)
+    for kernel, variants in wanted:
+        compiler = KernelCompiler(code, kernel)
+        for variant in variants:
+            try:
+                compiled = rebuild(compiler, variant, toolchain, sandbox)
+            except PassSearchError as error:
+                problems.append(f"the entry for {bare_name(kernel.name)} is stale: {str(error).rstrip('.')}")
+                continue
+            tuned.fragments.append(compiled.fragment.text)
+            tuned.variants.append(GuardedVariant(kernel.mangled, compiled.fragment.symbol, device.arch, compiled.guard))
+    return tuned
+
+
+def relink(plan: Plan, tuned: list[tuple[Unit, list[TunedDevice]]], scratch: Path) -> None:
+    environment = plan.step_environment
+    for index, (unit, devices) in enumerate(tuned):
+        for tuned_device in devices:
+            # Another ptxas run, and the PTX that is embedded for later GPUs, keep the plain file.
+            device = tuned_device.device
+            assert device.assemble
+            spliced = scratch / f"{device.ptx.stem}.{device.arch}.tuned.ptx"
+            spliced.write_text("\n".join([read_ptx(device), *tuned_device.fragments]), errors="surrogateescape")
+            device.assemble.replacing(str(device.ptx), str(spliced)).run(environment)
+        unit.bundle.run(environment)
+        unit.compile_host.run(environment)
+        variants = [variant for device in devices for variant in device.variants]
+        _add_guards(unit, variants, scratch / f"guard{index}", environment)
+    if not plan.keeps_objects:
+        for unit in plan.units:
+            if all(unit is not other for other, _ in tuned):
+                unit.bundle.run(environment)
+                unit.compile_host.run(environment)
+    for step in plan.finish:
+        step.run(environment)
+
+
+def _add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environment: dict[str, str]) -> None:
+    """Sends the object's launches through guard code that is linked into it and that no other object sees."""
+    folder.mkdir()
+    source, guard, redirected, joined = (str(folder / name) for name in ("guard.cpp", "guard.o", "unit.o", "all.o"))
+    Path(source).write_text(guard_source(variants))
+    flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-w")
+    renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTS.items()]
+    locals_ = [f"--localize-symbol={new}" for new in REDIRECTS.values()]
+    for step in (
+        unit.compile_guard.adding(*flags, "-c", "-x", "c++", source, "-o", guard),
+        Step(("objcopy", *renames, str(unit.object), redirected)),
+        Step(("ld", "-r", redirected, guard, "-o", joined)),
+        Step(("objcopy", *locals_, joined)),
+    ):
+        step.run(environment)
+    shutil.copyfile(joined, unit.object)

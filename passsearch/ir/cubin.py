@@ -1,6 +1,7 @@
 """The machine code in a cubin, which is an ELF file."""
 
 import struct
+from collections.abc import Iterator
 
 from passsearch.formats.blobs import digest
 
@@ -43,13 +44,19 @@ def has_same_code(compiled: bytes, loaded: bytes, symbol: str) -> bool:
     return first == second
 
 
-def global_symbols(cubin: bytes) -> tuple[set[str], set[str]]:
-    """The symbols that a relocatable cubin offers to others, and those that it needs."""
+def _symbols(cubin: bytes) -> Iterator[tuple[str, bool, bool]]:
+    """Each symbol's name, whether it is local, and whether it is defined."""
     found = sections(cubin)
     names = found.get(".strtab", b"")
-    defined, undefined = set[str](), set[str]()
     for name, info, section in struct.iter_unpack("<IBxH16x", found.get(".symtab", b"")):
-        is_local = info >> 4 == 0
-        if not is_local:
-            (defined if section else undefined).add(names[name : names.index(0, name)].decode())
-    return defined, undefined
+        yield names[name : names.index(0, name)].decode(), info >> 4 == 0, section != 0
+
+
+def symbol_names(cubin: bytes) -> list[str]:
+    return [name for name, _, is_defined in _symbols(cubin) if is_defined]
+
+
+def global_symbols(cubin: bytes) -> tuple[set[str], set[str]]:
+    """The symbols that a relocatable cubin offers to others, and those that it needs."""
+    shared = {name: is_defined for name, is_local, is_defined in _symbols(cubin) if not is_local}
+    return {name for name in shared if shared[name]}, {name for name in shared if not shared[name]}

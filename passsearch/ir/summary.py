@@ -13,6 +13,7 @@ from passsearch.ir.llvm.types import TypeKind
 from passsearch.ir.llvm.values import Op, Value
 
 FLOAT_SIZES = {"f16": 2, "f32": 4, "f64": 8}
+_KINDS: dict[int, str] = {TypeKind.FLOAT: "f32", TypeKind.DOUBLE: "f64"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class KernelSummary:
     pointers: tuple[Slot, ...] = ()
     written: tuple[Slot, ...] = ()
     integers: tuple[IntegerArgument, ...] = ()
+    floats: tuple[tuple[Slot, str], ...] = ()
     free_axes: str = ""
     has_products: bool = False
 
@@ -58,6 +60,7 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         pointers=tuple(sorted({slot for access in traced for slot in access.slots})),
         written=tuple(sorted({slot for access in traced if access.writes for slot in access.slots})),
         integers=integer_arguments(module, trace, (value for value in trace.arguments if value.users)),
+        floats=tuple(sorted({(slot, kind) for v, slot in trace.arguments.items() if (kind := _KINDS.get(v.type.kind))})),
         free_axes=free_axes(module),
         has_products=any(instruction.op == Op.FMUL for instruction in module.instructions),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _REDUCE = re.compile(r"__reduce_(add|min|max|and|or|xor)_sync_(signed|unsigned)_impl")
-_SHUFFLE_MODES = ("idx", "bfly", "down", "up")
+_SHUFFLE_MODES = ("idx", "up", "down", "bfly")
 _VOTE_MODES = ("all", "any", "uni", "ballot")
 _SPACES = {"global": 1, "shared": 3, "constant": 4, "local": 5}
 

@@ -1,0 +1,30 @@
+"""Frees a workspace."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from passsearch.errors import FormatError
+from passsearch.formats.recording import Recording
+from passsearch.workspace import Workspace
+
+
+def drop_unused_memory(workspace: Workspace) -> None:
+    try:
+        buffers = [b for path in workspace.recordings.glob("*.json") for b in Recording.load(path).buffers]
+    except FormatError:
+        # A recording that this version cannot read may need any chunk.
+        return
+    used = {name for buffer in buffers for name in (*buffer.before, *buffer.after.values())}
+    for chunk in workspace.memory.iterdir():
+        if chunk.stem not in used and not chunk.name.startswith("."):
+            chunk.unlink(missing_ok=True)
+
+
+def remove_folders(folders: Iterable[Path]) -> int:
+    """Returns the bytes freed."""
+    freed = 0
+    for folder in (folder for folder in folders if folder.is_dir()):
+        freed += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
+        shutil.rmtree(folder)
+    return freed

@@ -1,0 +1,35 @@
+"""Finds the capture that a recorded launch came from. A name alone is never enough."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from passsearch.errors import DeclinedError
+from passsearch.formats.capture import code_store
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.ir.cubin import has_same_code
+
+
+class Linker:
+    def __init__(self, inventory: Inventory) -> None:
+        self._code = code_store(inventory.workspace)
+        self.by_symbol: dict[str, list[Kernel]] = defaultdict(list)
+        for capture in reversed(inventory.captures):
+            for code in capture.kernels if capture.cubin else ():
+                self.by_symbol[code.mangled].append(Kernel(capture, code))
+
+    def link(self, symbol: str, loaded: Sequence[bytes], fatbin_checksum: int | None) -> tuple[Kernel, bytes]:
+        """The kernel and the cubin that ran, out of the loaded cubins that hold this symbol."""
+        pairs = [
+            (kernel, cubin)
+            for kernel in self.by_symbol[symbol]
+            for cubin in loaded
+            if has_same_code(self._code.get(kernel.capture.cubin or ""), cubin, symbol)
+        ]
+        exact = [pair for pair in pairs if fatbin_checksum and pair[0].capture.fatbin_checksum == fatbin_checksum]
+        if exact:
+            return exact[0]
+        if not pairs:
+            raise DeclinedError("the code that ran is not the captured code; rebuild through the wrapper")
+        if not all(has_same_code(pairs[0][1], cubin, symbol) for cubin in loaded):
+            raise DeclinedError("several loaded kernels have this name, and the one that ran is not known")
+        return pairs[0]

@@ -1,0 +1,17 @@
+// Chooses which launches to save, and saves them.
+#pragma once
+#include <vector>
+
+#include "cuda_api.hpp"
+
+namespace passsearch {
+
+std::vector<CUpti_CallbackId> launch_calls();
+std::vector<CUpti_CallbackId> stream_capture_calls();
+void on_launch_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
+void on_stream_capture_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
+
+// Set on the recorder's own threads, whose driver calls are not the application's.
+extern thread_local bool is_recorder_thread;
+
+}  // namespace passsearch

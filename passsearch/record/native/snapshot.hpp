@@ -1,0 +1,42 @@
+// The memory that one launch can reach, streamed to disk before and after it.
+#pragma once
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "allocations.hpp"
+
+namespace passsearch {
+
+// Waits for all of the context's work, but not for ever: a kernel may wait for one that is yet to come.
+void wait_for_idle(CUcontext context);
+
+class Snapshot {
+ public:
+  void add_variable(const std::string& name, uint64_t address, uint64_t size);
+  // Follows every word that could be a pointer, from the arguments and the variables on.
+  void save_before(const std::vector<std::string>& arguments);
+  void save_after();
+  std::string json() const;
+
+ private:
+  struct Buffer {
+    Allocation memory;
+    std::string name;
+    bool holds_pointers = false;
+    std::vector<std::string> before = {};
+    std::vector<std::pair<std::string, std::string>> after = {};
+  };
+
+  void follow_argument(uint64_t word);
+  bool follow(uint64_t word);
+  void add(const Allocation& memory, const std::string& name = "");
+  void for_each_chunk(const std::function<void(Buffer&, size_t, std::string_view)>& visit);
+
+  std::vector<Allocation> live_;
+  std::vector<bool> is_reached_;
+  std::deque<Buffer> buffers_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace passsearch

@@ -1,0 +1,90 @@
+"""`passsearch record`: one run of the application, from settings to saved recordings."""
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from passsearch.errors import PassSearchError
+from passsearch.formats.blobs import digest
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.profile import Profile
+from passsearch.record.application import Application, events, explain_empty_profile
+from passsearch.record.cleaning import drop_unused_memory
+from passsearch.record.intake import Intake
+from passsearch.record.settings import RecordOptions, choose_kernels, write_settings
+from passsearch.workspace import Workspace
+
+_RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+def record(workspace: Workspace, application: Application, options: RecordOptions) -> Profile:
+    """Launches that were saved are kept even if the application then fails or is interrupted."""
+    application.argv()
+    wanted, skips = choose_kernels(Inventory(workspace), options.kernel)
+    workspace.create()
+    workspace.incoming.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=workspace.incoming))
+    try:
+        write_settings(folder, wanted, options)
+        try:
+            status: int | None = application.run(folder).returncode
+        except KeyboardInterrupt:
+            status = None
+        with _locked(workspace):
+            inventory = Inventory(workspace)
+            intake = Intake(inventory, folder)
+            profile = intake.profile(application.command, skips)
+            if profile.rows:
+                profile.save(workspace.profiles / f"{_run_name(application)}.json")
+            intake.keep_best(Inventory(workspace).profiles, options.launches)
+            drop_unused_memory(workspace)
+        if status is None:
+            raise KeyboardInterrupt
+        _check(Inventory(workspace), profile, folder, application, status)
+        return profile
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_name(application: Application) -> str:
+    """Running the same command again replaces its profile. Ranks that each run `record` have one each."""
+    rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), "")
+    return digest(repr((os.path.basename(application.command[0]), application.command[1:], application.launcher, rank)), 12)
+
+
+@contextlib.contextmanager
+def _locked(workspace: Workspace) -> Iterator[None]:
+    with (workspace.path / "lock").open("w") as lock:
+        # Some cluster file systems have no locks; every write is atomic regardless.
+        with contextlib.suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _check(inventory: Inventory, profile: Profile, folder: Path, application: Application, status: int) -> None:
+    program = application.command[0]
+    ending = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+    if status and events(folder, "launch"):
+        raise PassSearchError(f"{program} {ending}. The launches saved until then are kept; mend it and record again.")
+    if not profile.rows:
+        raise PassSearchError((f"{program} {ending}; " if status else "") + explain_empty_profile(folder, program))
+    if any(row.kernel in inventory.recordings for row in profile.rows):
+        return
+    captured = {re.sub(r"\D", "", capture.arch) for capture in inventory.captures if capture.arch and capture.cubin}
+    for capability in (str(event["capability"]) for event in events(folder, "gpu")):
+        if capability not in captured:
+            raise PassSearchError(
+                f"the build has no machine code for this GPU, which is sm_{capability}. "
+                f"Rebuild with -DCMAKE_CUDA_ARCHITECTURES={capability}, or nvcc -arch=sm_{capability}."
+            )
+    if profile.skips:
+        raise PassSearchError(f"no launch was saved: {'; '.join(dict.fromkeys(skip.reason for skip in profile.skips))}.")
+    raise PassSearchError(
+        f"{program} launched no captured kernel that was asked for. See `passsearch kernels`, check --kernel and "
+        "--ranks, and build this program through the wrapper (with --clean-first if it was built before)."
+    )

@@ -1,0 +1,75 @@
+"""What the search asks of anything that can run a recorded launch."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from passsearch.formats.document import Dim3
+from passsearch.formats.recording import Recording
+from passsearch.formats.trials import Status
+from passsearch.ir.summary import KernelSummary
+
+Inputs = Literal["recorded", "scrambled", "nudged"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A recording, with its own inputs or with perturbed ones."""
+
+    name: str
+    recording: Recording
+    summary: KernelSummary
+    inputs: Inputs = "recorded"
+
+    @property
+    def key(self) -> tuple[str, Inputs]:
+        return self.name, self.inputs
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cubin: bytes
+    symbol: str
+    reshape: Dim3 | None = None
+    keeps_occupancy: bool = False
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How the user's own kernel behaves on a case. `noise` is its relative error against itself."""
+
+    status: Literal["ok", "unstable", "unfaithful", "writes-nothing", "no-floats", "fault", "hang"]
+    microseconds: float = 0.0
+    noise: float = 0.0
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`error` is the relative error against the baseline; 0 is bit-exact."""
+
+    status: Status
+    microseconds: float = 0.0
+    error: float = 0.0
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Race:
+    """Times of the baseline and of a candidate, run in turns. Empty if the candidate failed."""
+
+    baseline: tuple[float, ...] = ()
+    candidate: tuple[float, ...] = ()
+
+
+class Executor(Protocol):
+    def device(self) -> tuple[str, int]:
+        """The device's name and compute capability."""
+
+    def baseline(self, case: Case) -> Baseline: ...
+
+    def evaluate(self, case: Case, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
+        """Checks a candidate, and times it carefully if its first run takes under `time_below` microseconds."""
+
+    def race(self, case: Case, candidate: Candidate) -> Race: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,60 @@
+"""Where a recording's floating-point numbers lie, by the types in the kernel's IR."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passsearch.formats.recording import Buffer, Recording
+from passsearch.ir.names import stable_name
+from passsearch.ir.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
+
+Bytes = NDArray[np.uint8]
+DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
+
+
+@dataclass(frozen=True)
+class FloatRun:
+    """`count` numbers in a buffer, `stride` bytes apart."""
+
+    kind: str
+    start: int
+    stride: int
+    count: int
+
+    def view(self, data: Bytes) -> NDArray[Any]:
+        return np.ndarray((self.count,), DTYPES[self.kind], data, self.start, (self.stride,))
+
+
+def float_runs(recording: Recording, summary: KernelSummary, buffer: Buffer, writing: bool) -> list[FloatRun]:
+    """`writing` asks what the kernel stores in a buffer that it reaches indirectly, rather than what it loads."""
+    layouts: dict[int, set[ArrayLayout]] = defaultdict(set)
+    for root, layout in summary.layouts.items():
+        if isinstance(root, str):
+            if buffer.name and stable_name(root) == stable_name(buffer.name):
+                layouts[0].add(layout)
+        elif buffer.address <= (address := recording.launch.integer(root)) < buffer.end:
+            layouts[address - buffer.address].add(layout)
+    if not layouts:
+        kind = summary.indirect_write if writing else summary.indirect_read
+        return list(_runs(ArrayLayout.of(kind), 0, 0, buffer.size)) if kind and not buffer.holds_pointers else []
+    # Arrays carved from one allocation each run up to the next; the first also covers a halo before it.
+    origins = sorted(layouts)
+    runs: list[FloatRun] = []
+    for origin, start, end in zip(origins, [0, *origins[1:]], [*origins[1:], buffer.size], strict=True):
+        if len(layouts[origin]) == 1:
+            runs += _runs(next(iter(layouts[origin])), origin, start, end)
+    return runs
+
+
+def _runs(layout: ArrayLayout, origin: int, start: int, end: int) -> Iterator[FloatRun]:
+    for element in layout.floats:
+        first, size = origin + element.offset, FLOAT_SIZES[element.kind]
+        if layout.period:
+            first = start + (first - start) % layout.period
+        if start <= first <= end - size:
+            count = (end - size - first) // layout.period + 1 if layout.period else 1
+            yield FloatRun(element.kind, first, layout.period or size, count)

@@ -1,0 +1,57 @@
+"""A cubin loaded for one recording."""
+
+from collections.abc import Sequence
+
+from cuda.bindings import driver as cuda
+
+from passsearch.formats.recording import Recording
+from passsearch.ir.cubin import symbol_names
+from passsearch.ir.names import stable_name
+from passsearch.replay.admission import regrouped
+from passsearch.replay.driver import Arguments, CudaError, call
+from passsearch.replay.executor import Candidate
+
+
+class Program:
+    def __init__(self, candidate: Candidate, recording: Recording, arguments: Sequence[bytes]) -> None:
+        self._module = call(cuda.cuModuleLoadData, candidate.cubin)
+        self.function = call(cuda.cuModuleGetFunction, self._module, candidate.symbol.encode())
+        self.launch = recording.launch
+        if candidate.reshape:
+            self.launch = self.launch.replace(grid=regrouped(self.launch, candidate.reshape), block=candidate.reshape)
+        if self.launch.shared_bytes:
+            limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            call(cuda.cuFuncSetAttribute, self.function, limit, self.launch.shared_bytes)
+        # Where each of the recording's buffers lies. A variable is absent if this module does not use it.
+        self.addresses = {index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"}
+        if len(self.addresses) < len(recording.buffers):
+            self._find_variables(candidate.cubin, recording)
+        self.arguments = Arguments([self._relocated(argument, recording) for argument in arguments])
+
+    def close(self) -> None:
+        call(cuda.cuModuleUnload, self._module)
+
+    def blocks_per_multiprocessor(self) -> int:
+        threads = self.launch.block[0] * self.launch.block[1] * self.launch.block[2]
+        occupancy = cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(call(occupancy, self.function, threads, self.launch.shared_bytes))
+
+    def _find_variables(self, cubin: bytes, recording: Recording) -> None:
+        # A rebuild may have changed the module id in a variable's name.
+        names = {stable_name(name): name for name in symbol_names(cubin)}
+        for index, buffer in enumerate(recording.buffers):
+            if buffer.kind == "variable" and (name := names.get(stable_name(buffer.name))):
+                address, size = call(cuda.cuModuleGetGlobal, self._module, name.encode())
+                if size != buffer.size:
+                    raise CudaError(f"the variable {name} has another size than was recorded")
+                self.addresses[index] = int(address)
+
+    def _relocated(self, argument: bytes, recording: Recording) -> bytes:
+        """Module variables cannot be put at their recorded addresses, so arguments that point to them move."""
+        moved = bytearray(argument)
+        for index, buffer in enumerate(recording.buffers):
+            for offset in range(0, len(argument) - 7, 8) if buffer.kind == "variable" else ():
+                word = int.from_bytes(argument[offset : offset + 8], "little")
+                if buffer.address <= word < buffer.end and index in self.addresses:
+                    moved[offset : offset + 8] = (word - buffer.address + self.addresses[index]).to_bytes(8, "little")
+        return bytes(moved)

@@ -1,0 +1,174 @@
+"""Runs, checks and times kernels on recorded memory. It lives in the worker process."""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from passsearch.formats.capture import code_store
+from passsearch.formats.recording import memory_store
+from passsearch.replay.address_space import Range
+from passsearch.replay.compare import relative_error
+from passsearch.replay.driver import Gpu
+from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcome, Race
+from passsearch.replay.floats import float_runs
+from passsearch.replay.images import Images
+from passsearch.replay.perturb import perturb_arguments
+from passsearch.replay.program import Program
+from passsearch.workspace import Workspace
+
+CaseKey = tuple[str, Inputs]
+
+_REPEATS_FOR_STABILITY = 3
+# Each is a least count, a greatest count, and the GPU time to aim for in microseconds.
+_TRIAL_RUNS = (1, 9, 3_000)
+_RACE_ROUNDS = (7, 41, 60_000)
+
+
+@dataclass
+class Scene:
+    """A case on the GPU. Buffers are known by their index in the recording."""
+
+    case: Case
+    arguments: list[bytes]
+    original: Program
+    before: list[int]
+    expected: dict[int, int] = field(default_factory=dict)
+    baseline: Baseline = field(default_factory=lambda: Baseline("ok"))
+
+
+class Stage:
+    def __init__(self, workspace: Workspace, held: Sequence[Range]) -> None:
+        self._gpu = Gpu(held)
+        self._code = code_store(workspace)
+        self._images = Images(self._gpu, memory_store(workspace))
+        self._scenes: dict[CaseKey, Scene] = {}
+        # The scene whose unwritten buffers are known to be in place.
+        self._current: Scene | None = None
+
+    def device(self) -> tuple[str, int]:
+        return self._gpu.describe()
+
+    def load(self, case: Case) -> list[CaseKey]:
+        """Puts a case's memory on the GPU. Returns the cases that are now loaded."""
+        recording = case.recording
+        if self._gpu.free_bytes() < 4 * sum(buffer.size for buffer in recording.buffers):
+            for scene in self._scenes.values():
+                scene.original.close()
+            self._scenes.clear()
+            self._images.clear()
+        self._gpu.map_at([(b.address, b.end) for b in recording.buffers if b.kind != "variable"])
+        arguments = recorded = [bytes.fromhex(argument) for argument in recording.launch.arguments]
+        is_perturbed = case.inputs != "recorded"
+        if is_perturbed:
+            arguments = perturb_arguments(recorded, case.summary, case.inputs)
+        runs = [float_runs(recording, case.summary, b, writing=False) if is_perturbed else [] for b in recording.buffers]
+        before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
+        original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
+        scene = self._scenes[case.key] = Scene(case, arguments, original, before)
+        if is_perturbed and arguments == recorded and not any(runs):
+            scene.baseline = Baseline("no-floats")
+        return list(self._scenes)
+
+    def baseline(self, key: CaseKey) -> Baseline:
+        """Runs the user's kernel. Its output is what every candidate is compared with."""
+        scene = self._scenes[key]
+        if scene.baseline.status == "no-floats":
+            return scene.baseline
+        program, buffers = scene.original, scene.case.recording.buffers
+        self._current = None
+        first = self._run(scene, [program])[0]
+        for index in self._changed(scene, program):
+            scene.expected[index] = self._images.output(program.addresses[index], buffers[index].size)
+        self._current = None
+        noise = 0.0
+        for _ in range(_REPEATS_FOR_STABILITY if first < _RACE_ROUNDS[2] else 1):
+            first = self._run(scene, [program])[0]
+            noise = max(noise, self._error(scene, program, math.inf))
+        time = self._time(scene, program, first)
+        if noise:
+            return Baseline("unstable", time, noise)
+        if scene.case.inputs == "recorded" and not self._matches_recording(scene):
+            return Baseline("unfaithful", time)
+        return Baseline("ok" if scene.expected else "writes-nothing", time)
+
+    def evaluate(self, key: CaseKey, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
+        scene = self._scenes[key]
+        with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
+            resident = program.blocks_per_multiprocessor()
+            if not resident or (candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()):
+                return Outcome("guard-fails", detail="too few of its blocks would be resident")
+            first = self._run(scene, [program])[0]
+            error = self._error(scene, program, rtol)
+            if error > rtol:
+                return Outcome("wrong", first, min(error, 1e300), f"its output differs on {key[1]} inputs")
+            return Outcome("ok", self._time(scene, program, first) if first < time_below else first, error)
+
+    def race(self, key: CaseKey, candidate: Candidate) -> Race:
+        scene = self._scenes[key]
+        with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
+            pair = [scene.original, program]
+            rounds = _count(_RACE_ROUNDS, max(self._run(scene, pair)))
+            # The order flips each round, so that neither always inherits the other's cache.
+            order = [pair[(turn + place) % 2] for turn in range(rounds) for place in (0, 1)]
+            times = list(zip(order, self._run(scene, order), strict=True))
+            return Race(*(tuple(time for runner, time in times if runner is wanted) for wanted in pair))
+
+    def _run(self, scene: Scene, programs: Sequence[Program]) -> list[float]:
+        """Runs each program from the scene's first state. Restoring lies outside the timed span."""
+        buffers = scene.case.recording.buffers
+        for slot, program in enumerate(programs):
+            for index, address in program.addresses.items():
+                is_new_variable = buffers[index].kind == "variable" and program not in programs[:slot]
+                if self._current is not scene or index in scene.expected or is_new_variable:
+                    self._gpu.copy(address, scene.before[index], buffers[index].size)
+            self._current = scene
+            self._gpu.queue_timed(slot, program.function, program.launch, program.arguments)
+        return [self._gpu.microseconds(slot) for slot in range(len(programs))]
+
+    def _time(self, scene: Scene, program: Program, first: float) -> float:
+        return statistics.median(self._run(scene, [program] * _count(_TRIAL_RUNS, first)))
+
+    def _changed(self, scene: Scene, program: Program) -> list[int]:
+        """The buffers that are not as expected: as the baseline left them, or as before if it left them alone."""
+        buffers = scene.case.recording.buffers
+        pairs = [
+            (address, scene.expected.get(index, scene.before[index]), buffers[index].size)
+            for index, address in program.addresses.items()
+        ]
+        changed = [index for index, differs in zip(program.addresses, self._gpu.differing(pairs), strict=True) if differs]
+        if not scene.expected.keys() >= set(changed):
+            self._current = None
+        return changed
+
+    def _error(self, scene: Scene, program: Program, give_up_above: float) -> float:
+        case, worst = scene.case, 0.0
+        if not scene.expected.keys() <= program.addresses.keys():
+            return math.inf
+        for index in self._changed(scene, program):
+            buffer = case.recording.buffers[index]
+            runs = float_runs(case.recording, case.summary, buffer, writing=True)
+            # Perturbed inputs can yield NaNs, whose payloads mean nothing; recorded ones must match to the bit.
+            if not runs or (give_up_above == 0 and case.inputs == "recorded"):
+                return math.inf
+            expected = self._gpu.download(scene.expected.get(index, scene.before[index]), buffer.size)
+            actual = self._gpu.download(program.addresses[index], buffer.size)
+            worst = max(worst, relative_error(expected, actual, runs, give_up_above))
+            if worst > give_up_above:
+                break
+        return worst
+
+    def _matches_recording(self, scene: Scene) -> bool:
+        buffers = scene.case.recording.buffers
+        if scene.expected.keys() != {index for index, buffer in enumerate(buffers) if buffer.after}:
+            return False
+        return all(
+            (self._gpu.download(address, buffers[index].size) == self._images.read(buffers[index], after=True)).all()
+            for index, address in scene.expected.items()
+        )
+
+
+def _count(plan: tuple[int, int, int], microseconds: float) -> int:
+    least, greatest, total = plan
+    return max(least, min(greatest, int(total / max(microseconds, 1.0))))

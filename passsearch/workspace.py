@@ -8,6 +8,7 @@ from passsearch.errors import PassSearchError
 
 WORKSPACE_NAME = ".passsearch"
 MANIFEST_NAME = "passsearch.json"
+_OWNER_MARK = "passsearch-workspace"
 _ROOT_MARKERS = (WORKSPACE_NAME, "passsearch.toml", ".git")
 
 
@@ -32,8 +33,14 @@ def source_root(source: Path) -> Path:
 
 
 def unit_name(source: Path, root: Path) -> str:
-    """The name of a translation unit, equal in every checkout."""
-    return os.path.relpath(source.resolve(), root.resolve())
+    """The name of a translation unit, equal in every checkout and build tree."""
+    source, root = source.resolve(), root.resolve()
+    for folder in source.parents:
+        if root.is_relative_to(folder):
+            break
+        if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
+            return f"<build>/{source.relative_to(folder)}"
+    return os.path.relpath(source, root)
 
 
 @dataclass(frozen=True)
@@ -85,15 +92,29 @@ class Workspace:
     def manifest(self, named: Path | None = None) -> Path:
         return Path(named or os.environ.get("PASSSEARCH_MANIFEST") or self.root / MANIFEST_NAME).absolute()
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether passsearch made this folder, or found it empty. Only then may it delete from it."""
+        return self.path.name == WORKSPACE_NAME or (self.path / _OWNER_MARK).exists()
+
     def create(self) -> None:
         """Recordings hold the application's data, so the workspace is private and git ignores it."""
-        ignore = self.path / ".gitignore"
+        folders = (
+            self.captures,
+            self.code,
+            self.recordings,
+            self.memory,
+            self.profiles,
+            self.trials,
+            self.incoming,
+        )
         try:
-            if not self.path.is_dir() or not any(self.path.iterdir()):
-                self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(parents=True, exist_ok=True)
+            if not (self.path / _OWNER_MARK).exists() and (self.is_ours or not any(self.path.iterdir())):
+                (self.path / _OWNER_MARK).touch()
                 self.path.chmod(0o700)
-                ignore.write_text("*\n")
-            for folder in (self.captures, self.code, self.recordings, self.memory, self.profiles, self.trials):
+                (self.path / ".gitignore").write_text("*\n")
+            for folder in folders:
                 folder.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise PassSearchError(

@@ -40,7 +40,7 @@ def vendor_fragment(unit: PtxModule, mangled: str, recipe: Recipe) -> Fragment:
     original = unit.symbols[mangled]
     symbol = variant_symbol(mangled, recipe.key)
     entry = replace(original, name=symbol, text=rename(original.text, {mangled: symbol}))
-    return Fragment(symbol, (_finish_entry(entry, original, recipe),))
+    return Fragment(symbol, (entry,))
 
 
 def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, position: int) -> Fragment:
@@ -52,14 +52,15 @@ def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, posit
         raise DeclinedError("LLVM lays out the kernel's parameters differently from the plain compiler")
     reached = {symbol.name: symbol for symbol in compiled.reached([mangled])}
     symbol = variant_symbol(mangled, recipe.key)
-    names = {name: f"{name}{VARIANT_MARK}{position}_{recipe.key}" for name, s in reached.items() if s.is_definition}
+    names = {
+        name: f"{name}{VARIANT_MARK}{position}_{recipe.key}" for name, s in reached.items() if s.is_definition
+    }
     names[mangled] = symbol
     items = []
     for item in compiled.items:
         if item.name not in reached or (item.name not in names and _binds(item, unit)):
             continue
-        item = replace(item, name=names.get(item.name, item.name), text=rename(item.text, names))
-        items.append(_finish_entry(item, original, recipe) if item.kind == "entry" and item.is_definition else item)
+        items.append(replace(item, name=names.get(item.name, item.name), text=rename(item.text, names)))
     return Fragment(symbol, tuple(items))
 
 
@@ -72,13 +73,14 @@ def _binds(declared: Symbol, unit: PtxModule) -> bool:
     return existing is not None
 
 
-def _finish_entry(entry: Symbol, original: Symbol, recipe: Recipe) -> Symbol:
-    """Gives an entry the original's linkage and directives, with the recipe's launch bounds."""
+def with_directives(fragment: Fragment, original: Symbol, recipe: Recipe, may_bound: bool) -> Fragment:
+    """Gives the entry the original's linkage and directives, with the recipe's launch bounds."""
+    entry = next(item for item in fragment.items if item.name == fragment.symbol and item.is_definition)
     signature, _, body = entry.split_entry()
     written = _PRAGMA.sub("", original.split_entry()[1])
     directives = {name: values.strip() for name, values in _DIRECTIVE.findall(written)}
-    if block := recipe.launched_block:
-        _check_block(directives, recipe)
+    _check_block(directives, recipe)
+    if (block := recipe.launched_block) and may_bound:
         directives["reqntid" if "reqntid" in directives else "maxntid"] = ", ".join(map(str, block))
     if recipe.min_blocks or recipe.max_registers:
         directives.pop("minnctapersm", None)
@@ -92,11 +94,14 @@ def _finish_entry(entry: Symbol, original: Symbol, recipe: Recipe) -> Symbol:
     linkage = _LINKAGE.match(original.text)
     signature = _LINKAGE.sub(linkage[0] if linkage else "", signature, count=1)
     lines = (f".{name} {values}".strip() for name, values in directives.items())
-    return replace(entry, text="\n".join((signature, *lines, body)))
+    finished = replace(entry, text="\n".join((signature, *lines, body)))
+    return replace(fragment, items=tuple(finished if item is entry else item for item in fragment.items))
 
 
 def _check_block(directives: dict[str, str], recipe: Recipe) -> None:
-    if recipe.reshape and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
+    if recipe.reshape and not directives.keys().isdisjoint(
+        {"reqntid", "reqnctapercluster", "explicitcluster"}
+    ):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
     limit = directives.get("maxntid") or directives.get("reqntid")
     if limit and recipe.block and math.prod(recipe.block) > math.prod(map(int, limit.split(","))):

@@ -1,6 +1,6 @@
 """The LLVM route's three stages. Each runs in the sandbox, and its result can be kept for the next recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from passsearch.compile.fixed_values import apply_alignment, apply_block, apply_scalars, check_reshape
 from passsearch.compile.fusion import fix_fusion
@@ -10,7 +10,8 @@ from passsearch.formats.guard import DisjointPointer, Guard
 from passsearch.formats.passes import llvm_pipeline
 from passsearch.formats.recipe import Recipe
 from passsearch.ir.builtins.resolve import unresolved
-from passsearch.ir.extract import KernelSource, extract, has_indirect_calls
+from passsearch.ir.extract import KernelSource, extract, find_kernel, has_indirect_calls
+from passsearch.ir.lambdas import lambda_label
 from passsearch.ir.llvm.library import llvm_version, set_options
 from passsearch.ir.llvm.module import Module, Target
 from passsearch.ir.llvm.values import Value
@@ -48,15 +49,15 @@ def warm_up() -> None:
 
 def prepare(source: KernelSource, unit_functions: frozenset[str]) -> Prepared:
     """`unit_functions` are those that the vendor's PTX leaves to the device linker."""
-    module = extract(source)
-    kernel = module.function(source.symbol)
-    assert kernel
+    module = Module(source.bitcode, source.target)
+    label = lambda_label(find_kernel(module, source))
+    kernel = extract(module, source)
     missing = [demangle(name) or name for name in unresolved(module) if name not in unit_functions]
     obstacle = f"it calls {', '.join(missing[:3])}, which only NVIDIA's compiler defines" if missing else ""
     if has_indirect_calls(module):
         obstacle = "it calls through a function pointer"
     ir = KernelIr(module.bitcode(), source.symbol, source.target)
-    return Prepared(ir, summarise(module, kernel), llvm_version(), obstacle)
+    return Prepared(ir, replace(summarise(module, kernel), lambda_label=label), llvm_version(), obstacle)
 
 
 def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic) -> tuple[KernelIr, Guard]:

@@ -52,6 +52,7 @@ class Capture(Document):
     arch: Architecture | None = None
     declined: str = ""
     kernels: tuple[CapturedKernel, ...] = ()
+    source_digest: str = ""
     compiler: Literal["nvcc", "clang"] = "nvcc"
     configuration: str = ""
     arithmetic: Arithmetic = Arithmetic()

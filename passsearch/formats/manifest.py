@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from passsearch.formats.capture import Identity
 from passsearch.formats.document import Count, Digest, Document, Model
 from passsearch.formats.guard import Guard
-from passsearch.formats.recipe import INEXACT_FUSIONS, Recipe
+from passsearch.formats.recipe import Recipe
 
 MAX_VARIANTS = 32
 
@@ -44,7 +44,7 @@ class Variant(Model):
 
     @model_validator(mode="after")
     def _inexact_needs_tolerance(self) -> Self:
-        if self.recipe.fusion in INEXACT_FUSIONS and self.evidence.rtol is None:
+        if self.recipe.is_inexact and self.evidence.rtol is None:
             raise ValueError(f"fusion {self.recipe.fusion!r} changes results, but the evidence has no rtol")
         return self
 

@@ -29,6 +29,11 @@ class Trial(Document):
     speedup: float | None = None
     error: float = 0.0
 
+    @property
+    def score(self) -> float:
+        """The speed-up, or 0 on any failure."""
+        return (self.speedup or 0.0) if self.status == "ok" else 0.0
+
 
 @dataclass(frozen=True)
 class TrialStore:
@@ -46,7 +51,9 @@ class TrialStore:
                     if line.strip():
                         yield Trial.parse(line.decode(errors="replace"), origin)
                 elif len(line) == MAX_LINE_BYTES:
-                    raise FormatError(f"cannot read the trial store {origin}: it is over 1 MiB. {Trial.REMEDY}")
+                    raise FormatError(
+                        f"cannot read the trial store {origin}: it is over 1 MiB. {Trial.REMEDY}"
+                    )
 
     def append(self, trial: Trial) -> None:
         try:

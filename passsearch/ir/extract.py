@@ -15,7 +15,14 @@ from passsearch.ir.ptx import Parameter
 GLOBAL_SPACE, SHARED_SPACE, CONSTANT_SPACE = 1, 3, 4
 _KERNEL_CONVENTION = 71
 _TIDY = "function(sroa,early-cse,simplifycfg)"
-_BOUNDS = ("nvvm.maxntid", "nvvm.reqntid", "nvvm.minctasm", "nvvm.maxnreg", "nvvm.cluster_dim", "nvvm.maxclusterrank")
+_BOUNDS = (
+    "nvvm.maxntid",
+    "nvvm.reqntid",
+    "nvvm.minctasm",
+    "nvvm.maxnreg",
+    "nvvm.cluster_dim",
+    "nvvm.maxclusterrank",
+)
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,17 @@ class KernelSource:
     unit_variables: frozenset[str]
 
 
-def extract(source: KernelSource) -> Module:
-    """The kernel with its callees inlined, its builtins defined, and its structs passed `byval`."""
-    module = Module(source.bitcode, source.target)
-    llvm().StripModuleDebugInfo(module.ref)
+def find_kernel(module: Module, source: KernelSource) -> Value:
     kernel = module.function(source.symbol)
     if kernel is None or kernel.is_declaration or len(kernel.parameters) != len(source.parameters):
         raise DeclinedError("the captured IR does not hold this kernel")
+    return kernel
+
+
+def extract(module: Module, source: KernelSource) -> Value:
+    """Leaves the kernel alone in the module: callees inlined, builtins defined, structs passed `byval`."""
+    llvm().StripModuleDebugInfo(module.ref)
+    kernel = find_kernel(module, source)
     for variable in module.variables:
         _detach(variable, source.unit_variables)
     kernel = _with_byval_structs(module, kernel, source.parameters)
@@ -57,7 +68,7 @@ def extract(source: KernelSource) -> Module:
             instruction.add_attribute("convergent")
     module.run(f"{_TIDY},globaldce")
     module.verify()
-    return module
+    return kernel
 
 
 def _detach(variable: Value, unit_variables: frozenset[str]) -> None:
@@ -140,7 +151,9 @@ def _is_only_read(pointer: Value) -> bool:
             if user.op in (Op.GEP, Op.PHI, Op.SELECT):
                 pending += [] if user in seen else [user]
                 seen.add(user)
-            elif user.op != Op.LOAD and not (user.called_name.startswith("llvm.memcpy") and user.operand(0) != current):
+            elif user.op != Op.LOAD and not (
+                user.called_name.startswith("llvm.memcpy") and user.operand(0) != current
+            ):
                 return False
     return True
 

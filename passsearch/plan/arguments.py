@@ -18,7 +18,12 @@ _FORWARDING = frozenset({
     "-Xclang", "-Xcuda-ptxas", "-Xcuda-fatbinary", "-mllvm",
 })  # fmt: skip
 # CMake compiles these to identify and test a compiler.
-_CMAKE_PROBES = ("CMakeCUDACompilerId.cu", "CMakeCUDACompilerABI.cu", "/CMakeFiles/CMakeScratch", "/CMakeFiles/CMakeTmp")
+_CMAKE_PROBES = (
+    "CMakeCUDACompilerId.cu",
+    "CMakeCUDACompilerABI.cu",
+    "/CMakeFiles/CMakeScratch",
+    "/CMakeFiles/CMakeTmp",
+)
 
 
 def expand(compiler: str, arguments: Sequence[str]) -> list[str]:

@@ -36,12 +36,18 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         raise DeclinedError("-save-temps and --ptxas-path hide clang's intermediate files from the wrapper")
     environment = {**os.environ, "TMPDIR": str(scratch)}
     dry_run = subprocess.run(
-        [compiler, "-###", *arguments], env=environment, capture_output=True, text=True, errors="surrogateescape"
+        [compiler, "-###", *arguments],
+        env=environment,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
     )
     if dry_run.returncode:
         raise DeclinedError("clang rejects the command line")
     steps = [_step(line) for line in dry_run.stderr.splitlines() if line.startswith(' "')]
-    hosts = [step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv]
+    hosts = [
+        step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv
+    ]
     if not hosts or any("-S" in host.argv for host in hosts):
         raise DeclinedError("the command writes no object file")
     units = [_unit(compiler, host, steps, scratch) for host in hosts]
@@ -51,7 +57,9 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         raise DeclinedError("two sources in one command have the same base name")
     moves = [(Path(f"{name}.ptx"), device.ptx) for name, device in zip(kept, devices, strict=True)]
     moves += [(Path(f"{name}.cubin"), d.cubin) for name, d in zip(kept, devices, strict=True) if d.cubin]
-    others = [s for s in steps if s not in hosts and s.tool not in ("ptxas", "fatbinary") and not _is_device(s)]
+    others = [
+        s for s in steps if s not in hosts and s.tool not in ("ptxas", "fatbinary") and not _is_device(s)
+    ]
     links = bool(others) and "-cc1" not in others[-1].argv
     return Plan(
         compiler="clang",
@@ -78,7 +86,9 @@ def _is_device(step: Step) -> bool:
 def _with_stand_in(ptxas: Step, scratch: Path) -> dict[str, str]:
     stand_in = scratch / "bin" / "ptxas"
     stand_in.parent.mkdir()
-    stand_in.write_text(_PTXAS_STAND_IN.format(ptxas=shlex.quote(ptxas.argv[0]), kept=shlex.quote(str(scratch))))
+    stand_in.write_text(
+        _PTXAS_STAND_IN.format(ptxas=shlex.quote(ptxas.argv[0]), kept=shlex.quote(str(scratch)))
+    )
     stand_in.chmod(0o700)
     if not os.access(stand_in, os.X_OK):
         raise DeclinedError("programs cannot run from the temporary folder; set TMPDIR to another")
@@ -92,7 +102,9 @@ def _unit(compiler: str, host: Step, steps: list[Step], scratch: Path) -> Unit:
     runs = [
         step
         for step in steps
-        if step.tool == "ptxas" and bundle and any(w.endswith(f"={step.value('--output-file')}") for w in bundle.argv)
+        if step.tool == "ptxas"
+        and bundle
+        and any(w.endswith(f"={step.value('--output-file')}") for w in bundle.argv)
     ]
     if not bundle or not runs:
         raise DeclinedError("clang's plan has no ptxas run for this source")
@@ -119,7 +131,14 @@ def _device(ptxas: Step, steps: list[Step], scratch: Path) -> DeviceCode:
     ptx, bitcode = front_end.value("-o") or "", scratch / f"{steps.index(front_end)}.bc"
     reporting = ("-o", "-dependency-file", "-MT", "-serialize-diagnostic-file")
     program, cc1, *rest = without(front_end.argv, ("-S", "-MP", "-sys-header-deps"), reporting)
-    unoptimised = ("-emit-llvm-bc", "-disable-llvm-passes", "-o", str(bitcode))
+    # Line tables let `passsearch kernels` say where a lambda is.
+    unoptimised = (
+        "-debug-info-kind=line-tables-only",
+        "-emit-llvm-bc",
+        "-disable-llvm-passes",
+        "-o",
+        str(bitcode),
+    )
     flushes = (front_end.value("-fdenormal-fp-math-f32") or "").startswith("preserve-sign")
     is_debug = "-O0" in ptxas.argv or "-g" in ptxas.argv
     return DeviceCode(

@@ -18,7 +18,17 @@ _KEEP = frozenset({"--keep", "-keep", "--save-temps", "-save-temps"})
 _SIDE_OUTPUTS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name")
 
 # cicc's back-end options in CUDA 12 and 13. Its front end, which writes the bitcode, rejects them.
-_BACK_END_VALUED = ("-arch", "-o", "-ftz", "-prec_div", "-prec_sqrt", "-fmad", "-maxreg", "-olto", "-split-compile")
+_BACK_END_VALUED = (
+    "-arch",
+    "-o",
+    "-ftz",
+    "-prec_div",
+    "-prec_sqrt",
+    "-fmad",
+    "-maxreg",
+    "-olto",
+    "-split-compile",
+)
 _BACK_END_FLAGS = (
     "-m64", "--no-version-ident", "-fast-math", "-kernel-params-are-restrict", "-generate-line-info",
     "-inline-info", "-show-src", "-g", "-O0", "-O1", "-O2", "-O3", "-w", "-Werror", "--device-c",
@@ -89,13 +99,17 @@ def _units(steps: list[Step], environment: dict[str, str], scratch: Path) -> lis
 
 def _unit(front_end: Step, steps: list[Step], environment: dict[str, str], scratch: Path) -> Unit:
     source, host_source = front_end.value("--orig_src_path_name"), front_end.value("--gen_c_file_name")
-    compiles = [step for step in steps if step.tool == "cicc" and step.value("--orig_src_path_name") == source]
+    compiles = [
+        step for step in steps if step.tool == "cicc" and step.value("--orig_src_path_name") == source
+    ]
     if any(step.value("-olto") or "-lto" in step.argv for step in compiles):
         raise DeclinedError("link-time optimisation (-dlto) makes the machine code, after the wrapper")
     devices = [device for step in compiles for device in _devices(step, steps, environment, scratch)]
     host = next((step for step in steps if host_source in step.argv and "-c" in step.argv), None)
     images = tuple(f"file={device.cubin or device.ptx}" for device in devices)
-    bundle = next((s for s in steps if s.tool == "fatbinary" and any(w.endswith(images) for w in s.argv)), None)
+    bundle = next(
+        (s for s in steps if s.tool == "fatbinary" and any(w.endswith(images) for w in s.argv)), None
+    )
     if not (source and host and bundle):
         raise DeclinedError("the command writes no object file")
     preprocess = [step for step in steps if "-E" in step.argv and step.value("-o") in front_end.argv]

@@ -1,5 +1,6 @@
 """Frees a workspace."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from passsearch.errors import FormatError
 from passsearch.formats.recording import Recording
 from passsearch.workspace import Workspace
+
+_CHUNK = re.compile(r"[0-9a-f]{32}(\.z)?")
 
 
 def drop_unused_memory(workspace: Workspace) -> None:
@@ -17,7 +20,7 @@ def drop_unused_memory(workspace: Workspace) -> None:
         return
     used = {name for buffer in buffers for name in (*buffer.before, *buffer.after.values())}
     for chunk in workspace.memory.iterdir():
-        if chunk.stem not in used and not chunk.name.startswith("."):
+        if chunk.stem not in used and _CHUNK.fullmatch(chunk.name):
             chunk.unlink(missing_ok=True)
 
 

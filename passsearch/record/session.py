@@ -27,7 +27,6 @@ def record(workspace: Workspace, application: Application, options: RecordOption
     application.argv()
     wanted, skips = choose_kernels(Inventory(workspace), options.kernel)
     workspace.create()
-    workspace.incoming.mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=workspace.incoming))
     try:
         write_settings(folder, wanted, options)
@@ -54,7 +53,10 @@ def record(workspace: Workspace, application: Application, options: RecordOption
 def _run_name(application: Application) -> str:
     """Running the same command again replaces its profile. Ranks that each run `record` have one each."""
     rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), "")
-    return digest(repr((os.path.basename(application.command[0]), application.command[1:], application.launcher, rank)), 12)
+    return digest(
+        repr((os.path.basename(application.command[0]), application.command[1:], application.launcher, rank)),
+        12,
+    )
 
 
 @contextlib.contextmanager
@@ -66,16 +68,24 @@ def _locked(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-def _check(inventory: Inventory, profile: Profile, folder: Path, application: Application, status: int) -> None:
+def _check(
+    inventory: Inventory, profile: Profile, folder: Path, application: Application, status: int
+) -> None:
     program = application.command[0]
     ending = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
     if status and events(folder, "launch"):
-        raise PassSearchError(f"{program} {ending}. The launches saved until then are kept; mend it and record again.")
+        raise PassSearchError(
+            f"{program} {ending}. The launches saved until then are kept; mend it and record again."
+        )
     if not profile.rows:
-        raise PassSearchError((f"{program} {ending}; " if status else "") + explain_empty_profile(folder, program))
+        raise PassSearchError(
+            (f"{program} {ending}; " if status else "") + explain_empty_profile(folder, program)
+        )
     if any(row.kernel in inventory.recordings for row in profile.rows):
         return
-    captured = {re.sub(r"\D", "", capture.arch) for capture in inventory.captures if capture.arch and capture.cubin}
+    captured = {
+        re.sub(r"\D", "", capture.arch) for capture in inventory.captures if capture.arch and capture.cubin
+    }
     for capability in (str(event["capability"]) for event in events(folder, "gpu")):
         if capability not in captured:
             raise PassSearchError(
@@ -83,7 +93,9 @@ def _check(inventory: Inventory, profile: Profile, folder: Path, application: Ap
                 f"Rebuild with -DCMAKE_CUDA_ARCHITECTURES={capability}, or nvcc -arch=sm_{capability}."
             )
     if profile.skips:
-        raise PassSearchError(f"no launch was saved: {'; '.join(dict.fromkeys(skip.reason for skip in profile.skips))}.")
+        raise PassSearchError(
+            f"no launch was saved: {'; '.join(dict.fromkeys(skip.reason for skip in profile.skips))}."
+        )
     raise PassSearchError(
         f"{program} launched no captured kernel that was asked for. See `passsearch kernels`, check --kernel and "
         "--ranks, and build this program through the wrapper (with --clean-first if it was built before)."

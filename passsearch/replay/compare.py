@@ -31,7 +31,11 @@ def relative_error(expected: Bytes, actual: Bytes, runs: Sequence[FloatRun], giv
                 if differs.any():
                     reference = good[differs].astype(np.float64)
                     errors = np.abs(ours[differs] - reference) / np.maximum(np.abs(reference), floor)
-                    worst = max(worst, sys.float_info.min, float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max()))
+                    worst = max(
+                        worst,
+                        sys.float_info.min,
+                        float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max()),
+                    )
                     if worst > give_up_above:
                         return worst
                 ours.view(bits)[:] = good.view(bits)

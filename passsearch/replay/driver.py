@@ -60,7 +60,9 @@ class Gpu:
         self._reserved: list[Range] = []
         self._mapped: set[int] = set()
         helpers = call(cuda.cuModuleLoadData, Path(__file__).with_name("helpers.ptx").read_bytes() + b"\0")
-        self._spin, self._differ = (call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ"))
+        self._spin, self._differ = (
+            call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ")
+        )
         self._spin_arguments = Arguments.of_words(_SPIN_CYCLES)
         self._flags, self._flag_count = 0, 0
         self._events: list[Any] = []
@@ -70,7 +72,9 @@ class Gpu:
             call(cuda.cuDeviceGetAttribute, getattr(cuda.CUdevice_attribute, name), self._device)
             for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
         )
-        return call(cuda.cuDeviceGetName, 256, self._device).split(b"\0")[0].decode().strip(), 10 * major + minor
+        return call(cuda.cuDeviceGetName, 256, self._device).split(b"\0")[
+            0
+        ].decode().strip(), 10 * major + minor
 
     def free_bytes(self) -> int:
         return int(call(cuda.cuMemGetInfo)[0])
@@ -132,7 +136,20 @@ class Gpu:
             words = 0 if (first | second) % 8 else size // 8
             arguments = Arguments.of_words(first, second, words, size, self._flags + index)
             blocks = min(_COMPARE_BLOCKS, size // (8 * _COMPARE_THREADS) + 1)
-            call(cuda.cuLaunchKernel, self._differ, blocks, 1, 1, _COMPARE_THREADS, 1, 1, 0, 0, arguments.address, 0)
+            call(
+                cuda.cuLaunchKernel,
+                self._differ,
+                blocks,
+                1,
+                1,
+                _COMPARE_THREADS,
+                1,
+                1,
+                0,
+                0,
+                arguments.address,
+                0,
+            )
         return [bool(flag) for flag in self.download(self._flags, self._flag_count)[: len(pairs)]]
 
     def queue_timed(self, slot: int, function: Any, launch: Launch, arguments: Arguments) -> None:

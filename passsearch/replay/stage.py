@@ -63,8 +63,14 @@ class Stage:
         is_perturbed = case.inputs != "recorded"
         if is_perturbed:
             arguments = perturb_arguments(recorded, case.summary, case.inputs)
-        runs = [float_runs(recording, case.summary, b, writing=False) if is_perturbed else [] for b in recording.buffers]
-        before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
+        runs = [
+            float_runs(recording, case.summary, b, writing=False) if is_perturbed else []
+            for b in recording.buffers
+        ]
+        before = [
+            self._images.input(b, found, case.inputs)
+            for b, found in zip(recording.buffers, runs, strict=True)
+        ]
         original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
         scene = self._scenes[case.key] = Scene(case, arguments, original, before)
         if is_perturbed and arguments == recorded and not any(runs):
@@ -97,7 +103,9 @@ class Stage:
         scene = self._scenes[key]
         with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
             resident = program.blocks_per_multiprocessor()
-            if not resident or (candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()):
+            if not resident or (
+                candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()
+            ):
                 return Outcome("guard-fails", detail="too few of its blocks would be resident")
             first = self._run(scene, [program])[0]
             error = self._error(scene, program, rtol)
@@ -137,7 +145,11 @@ class Stage:
             (address, scene.expected.get(index, scene.before[index]), buffers[index].size)
             for index, address in program.addresses.items()
         ]
-        changed = [index for index, differs in zip(program.addresses, self._gpu.differing(pairs), strict=True) if differs]
+        changed = [
+            index
+            for index, differs in zip(program.addresses, self._gpu.differing(pairs), strict=True)
+            if differs
+        ]
         if not scene.expected.keys() >= set(changed):
             self._current = None
         return changed
@@ -164,7 +176,10 @@ class Stage:
         if scene.expected.keys() != {index for index, buffer in enumerate(buffers) if buffer.after}:
             return False
         return all(
-            (self._gpu.download(address, buffers[index].size) == self._images.read(buffers[index], after=True)).all()
+            (
+                self._gpu.download(address, buffers[index].size)
+                == self._images.read(buffers[index], after=True)
+            ).all()
             for index, address in scene.expected.items()
         )
 

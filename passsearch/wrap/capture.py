@@ -8,17 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from passsearch.errors import DeclinedError
+from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, code_store, object_prefix
 from passsearch.ir.identity import identify
 from passsearch.ir.ptx import PtxModule
 from passsearch.plan.arguments import option_value
 from passsearch.plan.model import DeviceCode, Plan, Unit
-from passsearch.workspace import Workspace, source_root, unit_name
+from passsearch.workspace import WORKSPACE_NAME, Workspace, source_root, unit_name
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
 
 
 def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
-    devices = {device.bitcode: device for unit in plan.units for device in unit.devices if not device.declined}
+    devices = {
+        device.bitcode: device for unit in plan.units for device in unit.devices if not device.declined
+    }
     finished = threading.Event()
     with ThreadPoolExecutor(max_workers=1) as beside:
         for device in devices.values():
@@ -45,11 +48,16 @@ def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: str)
     output = os.path.abspath(option_value(words, "-o", "--output-file") or "")
     for source in sources:
         workspace = _workspace_for(source)
-        _replace_captures(workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)])
+        _replace_captures(
+            workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)]
+        )
 
 
 def _workspace_for(source: Path) -> Workspace:
     workspace = Workspace.of(source_root(source))
+    if workspace.path.name == WORKSPACE_NAME and source.resolve().is_relative_to(workspace.path.parent):
+        # PASSSEARCH_DIR names a project's own workspace, and the source may lie in one of its submodules.
+        workspace = Workspace.of(workspace.path.parent)
     workspace.create()
     return workspace
 
@@ -76,6 +84,7 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
         arch=device.arch,
         declined=device.declined,
         kernels=kernels,
+        source_digest=digest(unit.source.read_bytes()),
         compiler=plan.compiler,
         configuration=configuration_of(plan.compiler, unit, device),
         arithmetic=arithmetic,

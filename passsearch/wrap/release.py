@@ -14,7 +14,7 @@ from passsearch.ir.identity import identify
 from passsearch.ir.names import stable_name
 from passsearch.ir.ptx import PtxModule, entry_names
 from passsearch.plan.model import DeviceCode, Plan, Unit
-from passsearch.workspace import unit_name
+from passsearch.workspace import source_root, unit_name
 from passsearch.wrap.build import warn
 from passsearch.wrap.dependencies import add_dependency
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, read_ptx
@@ -31,15 +31,23 @@ def release_build(plan: Plan, wait_for_compiler: Callable[[], int], path: Path, 
         return
     problems: list[str] = []
     try:
-        work = [(unit, found) for unit in plan.units if (found := _match_unit(plan, unit, manifest, path, problems))]
+        work = [
+            (unit, found)
+            for unit in plan.units
+            if (found := _match_unit(plan, unit, manifest, path, problems))
+        ]
         if work:
             _apply(plan, work, path, scratch, problems)
     except Exception as error:
-        problems.append(f"no variant could be added ({error if isinstance(error, PassSearchError) else repr(error)})")
+        problems.append(
+            f"no variant could be added ({error if isinstance(error, PassSearchError) else repr(error)})"
+        )
         # The outputs may be half rewritten. The diagnostics were printed the first time.
         again = subprocess.run(plan.command, env=plan.command_environment, capture_output=True)
         if again.returncode:
-            raise PassSearchError(f"the plain compiler failed on its second run, after: {problems[-1]}") from error
+            raise PassSearchError(
+                f"the plain compiler failed on its second run, after: {problems[-1]}"
+            ) from error
     for file in plan.dependency_files:
         with contextlib.suppress(OSError):
             add_dependency(file, path)
@@ -49,8 +57,17 @@ def release_build(plan: Plan, wait_for_compiler: Callable[[], int], path: Path, 
 def report_declined(sources: Sequence[Path], reason: str, path: Path) -> None:
     manifest = Manifest.load(path)
     units = {entry.kernel.unit for entry in manifest.entries}
-    tuned = [source for source in sources if unit_name(source, path.parent / manifest.root) in units]
+    tuned = [source for source in sources if _unit_in(manifest, path, source) in units]
     _report(tuned, [f"its entries cannot be applied: {reason}"] if tuned else [])
+
+
+def _unit_in(manifest: Manifest, path: Path, source: Path) -> str:
+    """A manifest that was copied out of its project still applies, by the source's own root."""
+    root = (path.parent / manifest.root).resolve()
+    name = unit_name(source, root)
+    is_known = any(entry.kernel.unit == name for entry in manifest.entries)
+    is_beside_sources = any((root / entry.kernel.unit).exists() for entry in manifest.entries)
+    return name if is_known or is_beside_sources else unit_name(source, source_root(source))
 
 
 def _report(sources: Sequence[Path], problems: list[str]) -> None:
@@ -58,14 +75,16 @@ def _report(sources: Sequence[Path], problems: list[str]) -> None:
         return
     message = f"{', '.join(source.name for source in sources)}: {'; '.join(dict.fromkeys(problems))}."
     if os.environ.get("PASSSEARCH_STRICT") == "1":
-        raise PassSearchError(f"{message} Run `passsearch record` and `passsearch tune` again, or unset PASSSEARCH_STRICT.")
+        raise PassSearchError(
+            f"{message} Run `passsearch record` and `passsearch tune` again, or unset PASSSEARCH_STRICT."
+        )
     warn(f"{message} The plain code is used. Run `passsearch record` and `passsearch tune` again.")
 
 
 def _match_unit(
     plan: Plan, unit: Unit, manifest: Manifest, path: Path, problems: list[str]
 ) -> list[tuple[DeviceCode, Matches]]:
-    name = unit_name(unit.source, path.parent / manifest.root)
+    name = _unit_in(manifest, path, unit.source)
     tuned_archs = {entry.kernel.arch for entry in manifest.entries if entry.kernel.unit == name}
     devices = [device for device in unit.devices if not device.declined]
     if tuned_archs and tuned_archs.isdisjoint(device.arch for device in devices):
@@ -90,7 +109,11 @@ def _match_unit(
 
 
 def _apply(
-    plan: Plan, work: list[tuple[Unit, list[tuple[DeviceCode, Matches]]]], path: Path, scratch: Path, problems: list[str]
+    plan: Plan,
+    work: list[tuple[Unit, list[tuple[DeviceCode, Matches]]]],
+    path: Path,
+    scratch: Path,
+    problems: list[str],
 ) -> None:
     # Most files have no entry, and do not pay for these imports.
     from passsearch.compile.sandbox import Sandbox
@@ -99,7 +122,9 @@ def _apply(
     tuned: list[tuple[Unit, list[TunedDevice]]] = []
     with contextlib.closing(Sandbox()) as sandbox:
         for unit, found in work:
-            devices = [compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found]
+            devices = [
+                compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found
+            ]
             if devices := [device for device in devices if device.variants]:
                 tuned.append((unit, devices))
     if tuned:

@@ -3,7 +3,16 @@
 import re
 
 _ATOMIC = re.compile(r"__(i|u|ll|ill|ull|us|f|d|f2|f4)Atomic([A-Za-z]+?)(_block|_system)?")
-_TYPES = {"i": "i32", "u": "i32", "ll": "i64", "ill": "i64", "ull": "i64", "us": "i16", "f": "float", "d": "double"}
+_TYPES = {
+    "i": "i32",
+    "u": "i32",
+    "ll": "i64",
+    "ill": "i64",
+    "ull": "i64",
+    "us": "i16",
+    "f": "float",
+    "d": "double",
+}
 _SCOPES = {None: ' syncscope("device")', "_block": ' syncscope("block")', "_system": ""}
 _PTX_SCOPES = {None: "", "_block": ".cta", "_system": ".sys"}
 _OPERATIONS = {

@@ -26,7 +26,9 @@ class _Call:
         numbers = iter(range(1000))
         registers = [", ".join(f"${next(numbers)}" for _ in group) for group in (outputs, *inputs)]
         flat = [lane for group in inputs for lane in group]
-        constraints = [f"={_CONSTRAINTS[kind]}" for kind in outputs] + [_CONSTRAINTS[kind] for kind, _ in flat]
+        constraints = [f"={_CONSTRAINTS[kind]}" for kind in outputs] + [
+            _CONSTRAINTS[kind] for kind, _ in flat
+        ]
         constraints += ["~{memory}"] if "ptr" in self.parameters else []
         returned = "{" + ", ".join(outputs) + "}" if len(outputs) > 1 else self.result
         arguments = ", ".join(f"{kind} {name}" for kind, name in flat)
@@ -48,7 +50,9 @@ class _Call:
         if not kind.startswith("<"):
             return [(kind, f"%{index}")]
         lanes = [(member, f"%a{index}.{lane}") for lane, member in enumerate(_members(kind))]
-        lines += [f"{name} = extractelement {kind} %{index}, i32 {lane}" for lane, (_, name) in enumerate(lanes)]
+        lines += [
+            f"{name} = extractelement {kind} %{index}, i32 {lane}" for lane, (_, name) in enumerate(lanes)
+        ]
         return lanes
 
 
@@ -58,7 +62,9 @@ def _members(kind: str) -> list[str]:
     return [] if kind == "void" else kind.strip("{ }").split(", ")
 
 
-def wmma_body(builtin: str, result: str, parameters: Sequence[str], constants: Sequence[int | None]) -> str | None:
+def wmma_body(
+    builtin: str, result: str, parameters: Sequence[str], constants: Sequence[int | None]
+) -> str | None:
     if named := _NAMED.fullmatch(builtin):
         return _named(_Call(result, parameters), named, constants)
     if (coded := _CODED.fullmatch(builtin)) and constants[0] is not None:

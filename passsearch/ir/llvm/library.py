@@ -36,7 +36,7 @@ _SIGNATURES = {
         IsFunctionVarArg GetICmpPredicate""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
-        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID""",
+        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID GetDebugLocLine""",
     "lp": "ConstIntGetSExtValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",
@@ -48,7 +48,7 @@ _SIGNATURES = {
         PassBuilderOptionsSetLoopVectorization PassBuilderOptionsSetSLPVectorization""",
     "vps": "SetTarget",
     "ppu": "GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor",
-    "ppp": "MetadataAsValue",
+    "ppp": "MetadataAsValue GetDebugLocFilename",
     "ppz": "ArrayType2",
     "pps": "GetNamedFunction GetNamedGlobal",
     "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext",

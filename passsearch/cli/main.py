@@ -1,0 +1,60 @@
+"""The `passsearch` command."""
+
+import importlib
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from passsearch import __version__
+from passsearch.errors import PassSearchError, UsageError
+
+COMMANDS = (
+    "auto", "demo", "doctor", "kernels", "record", "tune", "pin", "show", "verify", "check", "report", "merge",
+    "clean",
+)  # fmt: skip
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"passsearch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Makes the CUDA kernels of an existing project faster, with no change to its source."""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    own = arguments.index("--") if "--" in arguments else len(arguments)
+    is_debugging = "--debug" in arguments[:own]
+    arguments[:own] = [argument for argument in arguments[:own] if argument != "--debug"]
+    # A batch system ends a job with SIGTERM, and workers must end with it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+            app.command(name)(importlib.import_module(f"passsearch.cli.{name}").run)
+        app(arguments, prog_name="passsearch")
+    except Exception as error:
+        if is_debugging:
+            raise
+        if isinstance(error, PassSearchError):
+            message = str(error)
+        elif isinstance(error, OSError) and error.strerror:
+            message = f"{error.filename or 'a system call'}: {error.strerror}. Check the path, its rights and the free space."
+        else:
+            message = f"an unexpected failure: {error!r}. Run again with --debug, and report what it prints."
+        print(f"passsearch: error: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

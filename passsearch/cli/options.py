@@ -1,0 +1,68 @@
+"""Options that several commands share, and the parsing of their values."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from passsearch.errors import UsageError
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+
+ManifestOption = Annotated[
+    Path | None, typer.Option("--manifest", metavar="F", help="Default: passsearch.json in the project root.")
+]
+LauncherOption = Annotated[
+    str, typer.Option(metavar="CMD", help='Starts the application, as in "srun -n 8".')
+]
+CommandArgument = Annotated[
+    list[str], typer.Argument(metavar="-- APP [ARG]...", help="The application and its arguments.")
+]
+PatternArgument = Annotated[str, typer.Argument(metavar="RE", help="A regular expression for kernel names.")]
+KernelOption = Annotated[str | None, typer.Option(metavar="RE", help="Only kernels whose name matches.")]
+BudgetOption = Annotated[str, typer.Option(metavar="T", help="Search time, as in 90s, 5m or 1h.")]
+RtolOption = Annotated[
+    float, typer.Option(metavar="X", help="Relative error allowed in floating-point results.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CompareOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="A file that both builds write, and must write alike."),
+]
+CheckOption = Annotated[
+    str | None,
+    typer.Option(metavar="CMD", help="Judges each run, in place of comparing output. It reads the output."),
+]
+IgnoreOption = Annotated[
+    list[str] | None, typer.Option(metavar="RE", help="Output lines to skip, such as timings.")
+]
+
+
+def parse_seconds(text: str, option: str = "--budget") -> float:
+    parts = re.findall(r"(\d+(?:\.\d+)?)([smh]?)", text)
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if "".join(number + unit for number, unit in parts) != text or not 0 < seconds < math.inf:
+        raise UsageError(f"{option} {text!r} is not a length of time. Write it as in 90s, 5m or 1h30m.")
+    return seconds
+
+
+def parse_bytes(text: str) -> int:
+    size = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)i?b?", text.lower())
+    if not size or not float(size[1]):
+        raise UsageError(f"--max-size {text!r} is not a size. Write it as in 500M or 16G.")
+    return min(int(float(size[1]) * _BYTES[size[2]]), 1 << 62)
+
+
+def parse_integers(text: str, option: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,9}(,\d{1,9})*", text, re.ASCII):
+        raise UsageError(f"{option} {text!r} is not a list of whole numbers. Write it as in 32,8,1.")
+    return [int(part) for part in text.split(",")]
+
+
+def check_rtol(rtol: float) -> float:
+    if not 0 <= rtol < 1:
+        raise UsageError(f"--rtol {rtol} is not from 0 up to 1. Write it as in 1e-6.")
+    return rtol

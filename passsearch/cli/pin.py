@@ -1,0 +1,63 @@
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from passsearch.cli import options
+from passsearch.errors import UsageError
+from passsearch.formats.document import describe
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.report.terminal import say, short_name
+from passsearch.workflow.pinning import pin
+from passsearch.workspace import Workspace
+
+
+def run(
+    pattern: options.PatternArgument,
+    passes: Annotated[
+        str | None, typer.Option(metavar="P", help=f"LLVM passes. Default: {DEFAULT_PASSES}.")
+    ] = None,
+    no_alias: Annotated[bool, typer.Option("--no-alias", help="Pointer arguments do not overlap.")] = False,
+    block: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="The block that launches will have.")
+    ] = None,
+    min_blocks: Annotated[
+        int | None, typer.Option(metavar="N", help="Blocks to fit on a multiprocessor.")
+    ] = None,
+    route: Annotated[
+        str | None, typer.Option(metavar="llvm|vendor", help="Default: LLVM where it is open.")
+    ] = None,
+    manifest: options.ManifestOption = None,
+) -> None:
+    """Write a recipe by hand for the kernels that match. It is guarded, but not measured or checked."""
+    extents = (
+        (*options.parse_integers(block, "--block"), 1, 1)[: max(3, block.count(",") + 1)] if block else None
+    )
+    if min_blocks is not None and not extents:
+        raise UsageError("--min-blocks needs the block that launches will have. Add --block X,Y,Z.")
+    fields: dict[str, Any] = {"no_alias": no_alias, "block": extents, "min_blocks": min_blocks}
+
+    def recipe(route: str) -> Recipe:
+        default = DEFAULT_PASSES if route == "llvm" else ""
+        try:
+            return Recipe.model_validate(
+                {**fields, "route": route, "passes": default if passes is None else passes}
+            )
+        except ValidationError as error:
+            raise UsageError(f"the recipe is not valid: {describe(error)}.") from error
+
+    wanted = recipe(route or "llvm")
+
+    def choose(_: Kernel, is_llvm_open: Callable[[], bool]) -> list[Recipe]:
+        is_settled = route or no_alias or passes is not None
+        return [wanted if is_settled or is_llvm_open() else recipe("vendor")]
+
+    workspace = Workspace.here()
+    inventory = Inventory(workspace)
+    for kernel, variants in pin(
+        inventory, workspace.manifest(manifest), inventory.matching(pattern), choose
+    ).items():
+        place = f"{short_name(kernel.code.name)} in {kernel.capture.unit}, {kernel.identity.arch}"
+        say(f"Pinned, unconfirmed: {place}: {variants[0].recipe.summary()}")

@@ -1,0 +1,30 @@
+import json
+from typing import Annotated
+
+import typer
+
+from passsearch.cli import options
+from passsearch.errors import PassSearchError
+from passsearch.record.application import Application
+from passsearch.workflow.verify import Comparison, print_verification, verify
+from passsearch.workspace import Workspace
+
+
+def run(
+    command: options.CommandArgument,
+    plain: Annotated[str, typer.Option(metavar="APP", help="The plain build. It gets the same arguments.")],
+    compare: options.CompareOption = None,
+    check: options.CheckOption = None,
+    ignore: options.IgnoreOption = None,
+    launcher: options.LauncherOption = "",
+    as_json: options.JsonOption = False,
+) -> None:
+    """Run the plain and the release build, and compare their results and kernel times."""
+    comparison = Comparison(compare or (), check, ignore or ())
+    result = verify(Workspace.here(), plain, Application(tuple(command), launcher), comparison)
+    if as_json:
+        print(json.dumps(result.fields(), indent=2))
+    else:
+        print_verification(result)
+    if result.failures:
+        raise PassSearchError(f"{'; '.join(result.failures)}.")

@@ -1,0 +1,27 @@
+"""How a kernel's last search ended."""
+
+from pathlib import Path
+
+from passsearch.formats.capture import Identity
+from passsearch.formats.document import Count, Document, Model
+from passsearch.workspace import Workspace
+
+
+class ToleranceOffer(Model):
+    """A faster recipe that is not bit-exact. Its speed-up is from one trial, and is not confirmed."""
+
+    rtol: float
+    speedup: float
+
+
+class Verdict(Document):
+    KIND = "search result"
+    REMEDY = "Run `passsearch tune` again."
+
+    kernel: Identity
+    trials: Count = 0
+    note: str = ""
+    offer: ToleranceOffer | None = None
+
+    def path_in(self, workspace: Workspace) -> Path:
+        return workspace.trials / f"{self.kernel.key}.json"

@@ -1,0 +1,124 @@
+"""Compiles recipes to cubins on the CPUs. Many threads may call one builder."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from passsearch.compile.assemble import Assembler
+from passsearch.compile.sandbox import DEFAULT_SECONDS, Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import CompileError, DeclinedError
+from passsearch.formats.capture import Capture
+from passsearch.formats.guard import Guard
+from passsearch.formats.inventory import Kernel
+from passsearch.formats.manifest import Toolchain
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.trials import Trial
+from passsearch.ir.cubin import machine_code_hash
+from passsearch.ir.llvm.library import llvm_version
+from passsearch.ir.summary import KernelSummary
+from passsearch.replay.executor import Candidate
+from passsearch.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What recipes a kernel can take."""
+
+    summary: KernelSummary
+    obstacle: str
+    llvm_obstacle: str
+    allows_register_bounds: bool
+    toolchain: Toolchain
+
+
+@dataclass(frozen=True)
+class Built:
+    recipe: Recipe
+    candidate: Candidate
+    guard: Guard
+    # Equal for candidates that would run alike.
+    code: str
+    # Only for a candidate that was spliced into its whole unit.
+    ptx_hash: str
+    toolchain: Toolchain
+
+
+class Builder:
+    def __init__(
+        self, workspace: Workspace, kernels: Sequence[Kernel], captures: Sequence[Capture], threads: int
+    ) -> None:
+        self._workspace = workspace
+        self._kernels = {kernel.identity.key: kernel for kernel in kernels}
+        self._captures = captures
+        self._lock = threading.Lock()
+        self._units: dict[Capture, tuple[UnitCode, Assembler]] = {}
+        self._compilers: dict[str, KernelCompiler] = {}
+        self._sandboxes = [Sandbox() for _ in range(threads)]
+        self._idle: queue.SimpleQueue[Sandbox] = queue.SimpleQueue()
+        for sandbox in self._sandboxes:
+            sandbox.start()
+            self._idle.put(sandbox)
+
+    def traits(self, key: str) -> Traits:
+        compiler, assembler = self._tools(key)
+        with self._sandbox(DEFAULT_SECONDS) as sandbox:
+            return Traits(
+                compiler.summary(sandbox),
+                compiler.obstacle(),
+                compiler.llvm_obstacle(sandbox),
+                compiler.allows_register_bounds,
+                assembler.toolchain(sandbox.call(llvm_version)),
+            )
+
+    def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built | Trial:
+        """A failure comes back as its trial."""
+        compiler, assembler = self._tools(key)
+        unit = compiler.unit
+        try:
+            with self._sandbox(DEFAULT_SECONDS) as sandbox:
+                # Preparing happens once, and must not fall to one recipe's time limit.
+                compiler.summary(sandbox)
+                sandbox.seconds = seconds
+                variant = compiler.compile(recipe, sandbox)
+                fragment = variant.fragment
+                around = unit.ptx_text if in_whole_unit else unit.ptx.subset(fragment.references)
+                cubin = assembler.assemble(f"{around}\n{fragment.text}", seconds)
+        except (CompileError, DeclinedError) as error:
+            status = "declined" if isinstance(error, DeclinedError) else "compile-error"
+            return Trial.model_validate({"recipe": recipe, "status": status, "detail": str(error)})
+        return Built(
+            recipe=recipe,
+            candidate=Candidate(cubin, fragment.symbol, recipe.reshape, variant.guard.keeps_occupancy),
+            guard=variant.guard,
+            code=machine_code_hash(cubin) + "".join(f"x{extent}" for extent in recipe.reshape or ()),
+            ptx_hash=fragment.hash(unit.ptx) if in_whole_unit else "",
+            toolchain=assembler.toolchain(variant.llvm),
+        )
+
+    def close(self) -> None:
+        for sandbox in self._sandboxes:
+            sandbox.close()
+
+    @contextlib.contextmanager
+    def _sandbox(self, seconds: float) -> Iterator[Sandbox]:
+        sandbox = self._idle.get()
+        sandbox.seconds = seconds
+        try:
+            yield sandbox
+        finally:
+            self._idle.put(sandbox)
+
+    def _tools(self, key: str) -> tuple[KernelCompiler, Assembler]:
+        kernel = self._kernels[key]
+        with self._lock:
+            if kernel.capture not in self._units:
+                assembler = Assembler.of(self._workspace, kernel.capture, self._captures)
+                self._units[kernel.capture] = UnitCode.load(self._workspace, kernel.capture), assembler
+            unit, assembler = self._units[kernel.capture]
+            if key not in self._compilers:
+                self._compilers[key] = KernelCompiler(unit, kernel.code)
+            return self._compilers[key], assembler

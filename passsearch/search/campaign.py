@@ -1,0 +1,109 @@
+"""Readies a target for its search: its traits, its baseline, and the fusion modes that agree with it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passsearch.compile.sandbox import DEFAULT_SECONDS
+from passsearch.errors import DeclinedError, FormatError
+from passsearch.formats.blobs import digest
+from passsearch.formats.manifest import Manifest
+from passsearch.formats.recipe import EXACT_FUSIONS, INEXACT_FUSIONS, Fusion, Recipe
+from passsearch.formats.trials import Trial, TrialStore
+from passsearch.search.builder import Traits
+from passsearch.search.cluster import Workers, fetch
+from passsearch.search.judge import Opening
+from passsearch.search.leaders import Leaders
+from passsearch.search.space import Space, plain_recipe
+from passsearch.search.targets import Target
+from passsearch.workspace import Workspace
+
+_MIN_COMPILE_SECONDS = 10.0
+_COMPILE_SLOWDOWN_LIMIT = 6
+_INHERITED = 4
+
+
+@dataclass(frozen=True)
+class Campaign:
+    target: Target
+    traits: Traits
+    fusions: tuple[Fusion, ...]
+    store: TrialStore
+    # Recipes that won before: in the manifest, or on other recordings or another toolchain.
+    inherited: tuple[Recipe, ...]
+    compile_seconds: float
+    note: str
+
+    @property
+    def space(self) -> Space:
+        return Space(self.target, self.traits, self.fusions)
+
+
+def open_campaign(
+    workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float
+) -> Campaign:
+    """Raises DeclinedError, with the reason, for a target that cannot be searched."""
+    traits: Traits = fetch(workers.builder().traits.remote(target.kernel.identity.key))
+    if traits.obstacle:
+        raise DeclinedError(traits.obstacle)
+    opening: Opening = fetch(workers.judge.open.remote(target.key, traits.summary))
+    if opening.obstacle:
+        raise DeclinedError(opening.obstacle)
+    gpu, _ = fetch(workers.judge.device.remote())
+    # Times are comparable only on one recording, GPU, toolchain and tolerance.
+    conditions = digest(repr((opening.sample, gpu, traits.toolchain.model_dump_json(), rtol)), 8)
+    store = TrialStore(workspace.trials / f"{target.key}.{conditions}.jsonl")
+    started = time.monotonic()
+    fusions = () if traits.llvm_obstacle else _agreeing_fusions(workers, target, traits, store, rtol)
+    seconds = max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started))
+    note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
+    if not (note or fusions):
+        note = "vendor route only: LLVM's code does not give the same results"
+    recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
+    usable = [
+        recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)
+    ]
+    return Campaign(target, traits, fusions, store, tuple(usable), min(seconds, DEFAULT_SECONDS), note)
+
+
+def _agreeing_fusions(
+    workers: Workers, target: Target, traits: Traits, store: TrialStore, rtol: float
+) -> tuple[Fusion, ...]:
+    exact = EXACT_FUSIONS if traits.summary.has_products else EXACT_FUSIONS[:1]
+    recipes = [plain_recipe(target, fusion) for fusion in (*exact, *(INEXACT_FUSIONS if rtol else ()))]
+    known = {trial.recipe.key: trial for trial in store if trial.recipe in recipes}
+    asked = [
+        workers.trial(target, r, DEFAULT_SECONDS, is_thorough=True) for r in recipes if r.key not in known
+    ]
+    for trial in map(fetch, asked):
+        store.append(trial)
+        known[trial.recipe.key] = trial
+    trials: list[Trial] = [known[recipe.key] for recipe in recipes]
+    agreeing = sorted((trial for trial in trials if trial.status == "ok"), key=lambda trial: trial.error > 0)
+    # Modes that give one cubin here are taken to be one mode.
+    first = {(t.cubin, t.recipe.is_inexact and t.recipe.fusion): t.recipe.fusion for t in reversed(agreeing)}
+    return tuple(trial.recipe.fusion for trial in agreeing if trial.recipe.fusion in first.values())
+
+
+def _from_manifest(manifest: Manifest, target: Target) -> list[Recipe]:
+    """Entries for this kernel's name, even if its code has changed since."""
+    identity = target.kernel.identity
+    entries = (
+        e for e in manifest.entries if (e.kernel.unit, e.kernel.name) == (identity.unit, identity.name)
+    )
+    return [
+        variant.recipe.replace(block=variant.recipe.block or target.block)
+        for e in entries
+        for variant in e.variants
+    ]
+
+
+def _from_stores(workspace: Workspace, target: Target, current: Path) -> Sequence[Recipe]:
+    recipes = []
+    for path in sorted(set(workspace.trials.glob(f"{target.key}.*.jsonl")) - {current}):
+        try:
+            recipes += [trial.recipe for trial in Leaders(TrialStore(path)).best()[:_INHERITED]]
+        except FormatError:
+            continue
+    return recipes

@@ -1,0 +1,52 @@
+"""Writes new variants into a manifest, keeping all that they do not replace."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from passsearch.formats.document import Dim3
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.manifest import MAX_VARIANTS, Entry, Manifest, Variant
+
+
+def merge_variants(
+    new: Sequence[Variant], old: Sequence[Variant], searched: Collection[Dim3]
+) -> list[Variant]:
+    """A search replaces what was measured for the block shapes that it covered. Pinned variants stay, last."""
+    recipes = {variant.recipe.key for variant in new}
+    kept = [
+        variant
+        for variant in old
+        if variant.recipe.key not in recipes
+        and (variant.evidence.kind == "pinned" or variant.guard.block not in searched)
+    ]
+    return [*new, *kept][:MAX_VARIANTS]
+
+
+def write_entries(path: Path, inventory: Inventory, variants: Mapping[Kernel, Sequence[Variant]]) -> Manifest:
+    """Sets these kernels' variants, and drops entries for their earlier code."""
+    manifest = Manifest.load_or_empty(path)
+    current = {kernel.identity for kernel in inventory.kernels}
+    successors = {
+        (k.identity.unit, k.identity.name, k.identity.arch, k.capture.configuration) for k in variants
+    }
+    rewritten = {kernel.identity for kernel in variants}
+
+    def is_replaced(entry: Entry) -> bool:
+        place = entry.kernel.unit, entry.kernel.name, entry.kernel.arch, entry.configuration
+        return entry.kernel in rewritten or (entry.kernel not in current and place in successors)
+
+    entries = [
+        Entry(kernel=kernel.identity, configuration=kernel.capture.configuration, variants=tuple(found))
+        for kernel, found in variants.items()
+        if found
+    ]
+    manifest = manifest.replace(entries=[e for e in manifest.entries if not is_replaced(e)]).with_entries(
+        entries
+    )
+    root = inventory.workspace.root
+    if any((root / entry.kernel.unit).exists() for entry in entries):
+        manifest = manifest.replace(root=os.path.relpath(root, path.parent.resolve()))
+    if not path.exists() or manifest != Manifest.load(path):
+        manifest.save(path)
+    return manifest

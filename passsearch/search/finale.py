@@ -1,0 +1,95 @@
+"""Turns a search's leaders into confirmed variants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from passsearch.compile.sandbox import DEFAULT_SECONDS
+from passsearch.formats.manifest import Evidence, Variant
+from passsearch.formats.recipe import EXACT_FUSIONS, INEXACT_FUSIONS, Recipe
+from passsearch.formats.trials import Trial
+from passsearch.formats.verdict import ToleranceOffer
+from passsearch.search.builder import Built
+from passsearch.search.campaign import Campaign
+from passsearch.search.cluster import Workers, fetch
+from passsearch.search.judge import round_up
+from passsearch.search.leaders import Leaders, is_general
+from passsearch.search.shrink import shrink
+from passsearch.search.space import Space
+from passsearch.search.statistics import MIN_SPEEDUP
+
+_FINALISTS = 3
+_LOOSEST_OFFER = 1e-3
+_WORTH_A_TOLERANCE = 1.05
+
+
+@dataclass(frozen=True)
+class Finale:
+    variants: list[Variant]
+    trials: int
+    note: str
+    offer: ToleranceOffer | None
+
+
+class _Confirmer:
+    def __init__(self, campaign: Campaign, workers: Workers) -> None:
+        self._campaign = campaign
+        self._workers = workers
+        self.objection = ""
+
+    def try_all(self, recipes: Sequence[Recipe], rtol: float | None = None) -> list[Trial]:
+        target, seconds = self._campaign.target, self._campaign.compile_seconds
+        return list(
+            map(fetch, [self._workers.trial(target, recipe, seconds, rtol=rtol) for recipe in recipes])
+        )
+
+    def best_of(self, leaders: Sequence[Trial]) -> Variant | None:
+        """The search's own times favour the lucky, so the leaders are ranked again before they are confirmed."""
+        target, workers = self._campaign.target, self._workers
+        promising = [trial.recipe for trial in leaders[: 2 * _FINALISTS] if trial.score >= MIN_SPEEDUP]
+        again = [
+            workers.trial(target, r, self._campaign.compile_seconds, is_thorough=True) for r in promising
+        ]
+        ranked = Leaders(map(fetch, again)).best()[:_FINALISTS]
+        finalists = [trial.recipe for trial in ranked if trial.score >= MIN_SPEEDUP]
+        if not finalists:
+            return None
+        for recipe in {r.key: r for r in (shrink(finalists[0], self.try_all).recipe, *finalists)}.values():
+            reference = workers.build(target, recipe, DEFAULT_SECONDS, in_whole_unit=True)
+            evidence = fetch(workers.judge.confirm.remote(target.key, reference))
+            if isinstance(evidence, Evidence):
+                built: Built = fetch(reference)
+                return Variant(
+                    recipe=recipe,
+                    guard=built.guard,
+                    ptx_hash=built.ptx_hash,
+                    toolchain=built.toolchain,
+                    evidence=evidence,
+                )
+            self.objection = f"the best recipe was turned down: {evidence}"
+        return None
+
+    def offer(self, leaders: Leaders) -> ToleranceOffer | None:
+        """What a tolerance would buy, judged from the best recipe with its arithmetic set free."""
+        campaign = self._campaign
+        if campaign.traits.llvm_obstacle:
+            return None
+        starts = Space(campaign.target, campaign.traits, EXACT_FUSIONS).starts()
+        best = next((trial.recipe for trial in leaders.best() if trial.recipe.route == "llvm"), next(starts))
+        trials = self.try_all([best.replace(fusion=fusion) for fusion in INEXACT_FUSIONS], _LOOSEST_OFFER)
+        fastest = max(trials, key=lambda trial: trial.score)
+        if fastest.score < _WORTH_A_TOLERANCE * leaders.speedup:
+            return None
+        return ToleranceOffer(rtol=round_up(2 * fastest.error), speedup=round(fastest.score, 2))
+
+
+def finish(campaign: Campaign, workers: Workers, rtol: float) -> Finale:
+    """The fastest variant comes first. If it serves only some sizes, the best for all sizes follows it."""
+    leaders, confirmer = Leaders(campaign.store), _Confirmer(campaign, workers)
+    first = confirmer.best_of(leaders.best())
+    second = None if first and is_general(first.recipe) else confirmer.best_of(leaders.best_general())
+    variants = [variant for variant in (first, second) if variant]
+    if first and second and (second.evidence.speedup or 0) * 1.01 >= (first.evidence.speedup or 0):
+        variants = [second]
+    reasons = [campaign.note] if variants else [confirmer.objection or "no recipe was faster", campaign.note]
+    offer = None if rtol else confirmer.offer(leaders)
+    return Finale(variants, leaders.count, "; ".join(filter(None, reasons)), offer)

@@ -1,0 +1,170 @@
+"""The recipes that are worth trying for one target, as a few independent choices."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from passsearch.formats.document import Dim3
+from passsearch.formats.guard import FixedInteger
+from passsearch.formats.recipe import (
+    DEFAULT_PASSES,
+    MAX_BLOCK_DEPTH,
+    MAX_BLOCK_THREADS,
+    Fusion,
+    Recipe,
+)
+from passsearch.ir.geometry import AXES
+from passsearch.replay.admission import regrouped
+from passsearch.search.builder import Traits
+from passsearch.search.pipelines import STARTS
+from passsearch.search.targets import Target
+
+# Each choice's values. A value is a set of changes to a recipe; the first value is the plainest.
+Choices = dict[str, list[dict[str, Any]]]
+
+_THREADS_PER_MULTIPROCESSOR = 2048
+_REGISTERS_PER_MULTIPROCESSOR = 65536
+_UNROLL_OPTIONS = ("unroll-count", "unroll-threshold", "unroll-partial-threshold", "unroll-runtime")
+_SWITCHES = {
+    "disable-lsr": 1,
+    "disable-machine-licm": 1,
+    "disable-machine-sink": 1,
+    "enable-pre": 0,
+    "indvars-widen-indvars": 0,
+    "nvptx-sched4reg": 1,
+    "two-entry-phi-node-folding-threshold": 16,
+}
+
+
+def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """Options merge with the recipe's own, and None removes one."""
+    options = {**recipe.options, **changes.get("options", {})}
+    return recipe.replace(**{**changes, "options": {name: v for name, v in options.items() if v is not None}})
+
+
+def _unrolling(count: int | None, threshold: int | None) -> dict[str, Any]:
+    values = (count, threshold, threshold, 1 if count and count > 1 else None)
+    return {"options": dict(zip(_UNROLL_OPTIONS, values, strict=True))}
+
+
+class Space:
+    def __init__(self, target: Target, traits: Traits, fusions: Sequence[Fusion]) -> None:
+        """`fusions` are the modes that were seen to agree with the baseline; with none, LLVM is of no use."""
+        self._target = target
+        summary = traits.summary
+        self.vendor = Recipe(route="vendor", block=target.block)
+        self.llvm = plain_recipe(target, fusions[0]) if fusions else None
+        self.bounds = _bounds(target.block) if traits.allows_register_bounds else [{}]
+        scalars = _constant_scalars(target, traits)
+        choices: Choices = {
+            "no_alias": [
+                {"no_alias": value} for value in (False, True) if len(summary.pointers) > 1 or not value
+            ],
+            "aligned": [{"aligned": value} for value in (False, True) if summary.pointers or not value],
+            "scalars": [{"scalars": value} for value in dict.fromkeys(((), scalars))],
+            "shape": [{"reshape": shape} for shape in (None, *_shapes(target, summary.free_axes))],
+            "unroll": [
+                _unrolling(None, None),
+                *(_unrolling(count, 40 * count + 300) for count in (1, 2, 4, 8, 16, 32, 64, 128)),
+                *(_unrolling(None, threshold) for threshold in (1000, 4000)),
+            ],
+            "passes": [{"passes": pipeline} for pipeline in STARTS],
+            "bounds": self.bounds,
+            "fusion": [{"fusion": fusion} for fusion in fusions],
+            **{
+                name: [{"options": {name: None}}, {"options": {name: value}}]
+                for name, value in _SWITCHES.items()
+            },
+        }
+        self.choices = {name: values for name, values in choices.items() if len(values) > 1 and self.llvm}
+
+    def recipe(self, picks: Mapping[str, int]) -> Recipe:
+        recipe = self.llvm or self.vendor
+        for name, index in picks.items():
+            recipe = changed(recipe, self.choices[name][index])
+        return recipe
+
+    def picks(self, recipe: Recipe) -> dict[str, int]:
+        """The choices nearest to a recipe."""
+        return {
+            name: next((index for index, value in enumerate(values) if changed(recipe, value) == recipe), 0)
+            for name, values in self.choices.items()
+        }
+
+    def starts(self) -> Iterator[Recipe]:
+        """Recipes that often win, the likeliest first."""
+        vendor = [changed(self.vendor, bounds) for bounds in self.bounds if not bounds.get("max_registers")]
+        for pair in itertools.zip_longest(self._llvm_starts(), vendor):
+            yield from filter(None, pair)
+
+    def _llvm_starts(self) -> Iterator[Recipe]:
+        if not self.llvm:
+            return
+        general = self.recipe({name: 1 for name in ("no_alias",) if name in self.choices})
+        informed = self.recipe(
+            {name: 1 for name in ("no_alias", "aligned", "scalars") if name in self.choices}
+        )
+        yield from (informed, general)
+        roomy = {"min_blocks": 1} if len(self.bounds) > 1 else {}
+        for count in (16, 32, 8, 64):
+            for recipe in (informed, general):
+                yield changed(recipe, {**_unrolling(count, 40 * count + 300), **roomy})
+        for bounds in self.bounds[1:]:
+            if bounds.get("min_blocks"):
+                yield changed(informed, bounds)
+        for shape in self.choices.get("shape", [])[1:]:
+            yield changed(informed, {**shape, **_unrolling(32, 40 * 32 + 300), **roomy})
+
+
+def plain_recipe(target: Target, fusion: Fusion) -> Recipe:
+    return Recipe(route="llvm", block=target.block, passes=DEFAULT_PASSES, fusion=fusion)
+
+
+def _bounds(block: Dim3) -> list[dict[str, Any]]:
+    """One value for each register limit that a count of resident blocks gives, and a few limits between."""
+    threads = -(-math.prod(block) // 32) * 32
+    counts = range(1, min(32, _THREADS_PER_MULTIPROCESSOR // threads) + 1)
+    by_limit = {
+        min(255, _REGISTERS_PER_MULTIPROCESSOR // (threads * count) // 8 * 8): count
+        for count in reversed(counts)
+    }
+    return [
+        {"min_blocks": None, "max_registers": None},
+        *({"min_blocks": count, "max_registers": None} for count in sorted(by_limit.values())),
+        *(
+            {"min_blocks": None, "max_registers": limit}
+            for limit in (32, 40, 48, 64, 96, 128)
+            if limit <= max(by_limit)
+        ),
+    ]
+
+
+def _constant_scalars(target: Target, traits: Traits) -> tuple[FixedInteger, ...]:
+    """Integer arguments that are equal in every recording."""
+    scalars = []
+    for argument in traits.summary.integers:
+        values = {
+            s.recording.launch.integer(argument.slot, argument.size, signed=True) for s in target.samples
+        }
+        if len(values) == 1:
+            scalars.append(FixedInteger(**dict(argument), value=values.pop()))
+    return tuple(scalars)
+
+
+def _shapes(target: Target, free_axes: str) -> list[Dim3]:
+    """Other block shapes that divide the most telling launch."""
+    launch, sizes = target.samples[0].recording.launch, [1 << power for power in range(11)]
+    extents = [sizes if axis in free_axes else [old] for axis, old in zip(AXES, target.block, strict=True)]
+    shapes = [
+        (x, y, z)
+        for x, y, z in itertools.product(*extents)
+        if (x, y, z) != target.block
+        and 8 <= x * y * z <= MAX_BLOCK_THREADS
+        and z <= MAX_BLOCK_DEPTH
+        and (x * y * z >= 64 or len(free_axes) == 1)
+        and regrouped(launch, (x, y, z))
+    ]
+    return sorted(
+        shapes, key=lambda shape: abs(math.log2(shape[0] / 32)) + abs(math.log2(math.prod(shape) / 256))
+    )

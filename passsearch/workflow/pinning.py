@@ -1,0 +1,59 @@
+"""Recipes written by hand."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from passsearch.compile.assemble import Assembler
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import CompileError, DeclinedError, PassSearchError
+from passsearch.formats.inventory import Inventory, Kernel, bare_name
+from passsearch.formats.manifest import Evidence, Manifest, Variant
+from passsearch.formats.recipe import Recipe
+from passsearch.search.entries import write_entries
+
+# The recipes for a kernel, given whether its LLVM route is open.
+Choose = Callable[[Kernel, Callable[[], bool]], Sequence[Recipe]]
+
+
+def pin(
+    inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose
+) -> dict[Kernel, list[Variant]]:
+    """Makes the recipes each kernel's entry. If one does not compile, nothing is written."""
+    Manifest.load_or_empty(path)
+    tunable = [kernel for kernel in kernels if not kernel.capture.declined]
+    if not tunable:
+        raise PassSearchError(
+            f"{bare_name(kernels[0].code.name)} cannot be tuned: {kernels[0].capture.declined}."
+        )
+    with contextlib.closing(Sandbox()) as sandbox:
+        variants = {kernel: _compile(inventory, kernel, choose, sandbox) for kernel in tunable}
+    write_entries(path, inventory, variants)
+    return variants
+
+
+def _compile(inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox) -> list[Variant]:
+    unit = UnitCode.load(inventory.workspace, kernel.capture)
+    compiler, assembler = KernelCompiler(unit, kernel.code), Assembler.of(inventory.workspace, kernel.capture)
+    variants = []
+    for recipe in choose(kernel, lambda: not compiler.llvm_obstacle(sandbox)):
+        try:
+            compiled = compiler.compile(recipe, sandbox)
+            assembler.assemble(f"{unit.ptx_text}\n{compiled.fragment.text}", link=False)
+        except (CompileError, DeclinedError) as error:
+            raise PassSearchError(
+                f"the recipe does not suit {bare_name(kernel.code.name)} in {kernel.capture.unit}: {error}. "
+                "The manifest is unchanged; change the recipe or narrow the pattern."
+            ) from error
+        variants.append(
+            Variant(
+                recipe=recipe,
+                guard=compiled.guard,
+                ptx_hash=compiled.fragment.hash(unit.ptx),
+                toolchain=assembler.toolchain(compiled.llvm),
+                evidence=Evidence(kind="pinned"),
+            )
+        )
+    return variants

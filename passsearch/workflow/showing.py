@@ -1,0 +1,33 @@
+"""The code of the variants that a manifest gives."""
+
+import contextlib
+from collections.abc import Iterator
+
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import PassSearchError
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.manifest import Manifest
+
+
+def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir: bool) -> Iterator[str]:
+    """Each text is a whole module."""
+    found = [(k, entry) for k in inventory.matching(pattern) if (entry := manifest.entry_for(k.identity))]
+    if not found:
+        raise PassSearchError(
+            f"the manifest has no current entry for {pattern!r}. Write one with `passsearch tune` or `passsearch pin`."
+        )
+    recipes = [(kernel, variant.recipe) for kernel, entry in found for variant in entry.variants]
+    if as_ir and not (recipes := [(kernel, recipe) for kernel, recipe in recipes if recipe.route == "llvm"]):
+        raise PassSearchError("these variants take the vendor route, which has no LLVM IR. Use --ptx.")
+    with contextlib.closing(Sandbox()) as sandbox:
+        for kernel, recipe in recipes:
+            unit = UnitCode.load(inventory.workspace, kernel.capture)
+            compiler = KernelCompiler(unit, kernel.code)
+            heading = f"{kernel.code.name}, {kernel.identity.arch}: {recipe.summary()}"
+            if as_ir:
+                yield f"; {heading}\n{compiler.optimised_ir(recipe, sandbox)}"
+            else:
+                fragment = compiler.compile(recipe, sandbox).fragment
+                yield f"// {heading}\n{unit.ptx.subset(fragment.references)}\n{fragment.text}"

@@ -57,9 +57,7 @@ def nvcc_candidates() -> Iterator[str]:
 def find_nvcc() -> Path:
     for program in nvcc_candidates():
         return Path(program).absolute()
-    raise PassSearchError(
-        "nvcc was not found. Put a CUDA toolkit on PATH, or run `passsearch doctor --install`."
-    )
+    raise PassSearchError("nvcc was not found. Put a CUDA toolkit on PATH, or run `passsearch doctor --install`.")
 
 
 @cache

@@ -13,9 +13,7 @@ from passsearch.workflow.verify import Comparison
 def run(
     command: options.CommandArgument,
     source: Annotated[Path, typer.Option("-S", metavar="DIR", help="The CMake project.")] = Path(),
-    define: Annotated[
-        list[str] | None, typer.Option("-D", metavar="VAR=X", help="A CMake definition.")
-    ] = None,
+    define: Annotated[list[str] | None, typer.Option("-D", metavar="VAR=X", help="A CMake definition.")] = None,
     budget: options.BudgetOption = "2m",
     kernel: options.KernelOption = None,
     rtol: options.RtolOption = 0.0,
@@ -28,6 +26,4 @@ def run(
     """Build, record, tune, release and verify a CMake project. APP is a program that it builds."""
     tuning = TuneOptions(kernel, options.parse_seconds(budget), options.check_rtol(rtol))
     comparison = Comparison(compare or (), check, ignore or ())
-    auto(
-        source, Application(tuple(command), launcher), AutoOptions(define or (), manifest, tuning, comparison)
-    )
+    auto(source, Application(tuple(command), launcher), AutoOptions(define or (), manifest, tuning, comparison))

@@ -13,9 +13,7 @@ from passsearch.workspace import Workspace
 
 
 def run(
-    binary: Annotated[
-        Path | None, typer.Argument(help="A release build's program, library or object.")
-    ] = None,
+    binary: Annotated[Path | None, typer.Argument(help="A release build's program, library or object.")] = None,
     manifest: options.ManifestOption = None,
 ) -> None:
     """Fail if an entry is stale, or is missing from a binary. It needs no GPU."""

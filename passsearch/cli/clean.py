@@ -9,9 +9,7 @@ from passsearch.workspace import Workspace
 
 
 def run(
-    recordings: Annotated[
-        bool, typer.Option("--recordings", help="Only the recordings and profiles.")
-    ] = False,
+    recordings: Annotated[bool, typer.Option("--recordings", help="Only the recordings and profiles.")] = False,
     trials: Annotated[bool, typer.Option("--trials", help="Only the trials.")] = False,
 ) -> None:
     """Free the workspace. The manifest stays."""
@@ -20,8 +18,6 @@ def run(
     chosen = recorded * recordings + [workspace.trials] * trials
     everything = [*recorded, workspace.trials, workspace.captures, workspace.code, workspace.builds]
     if workspace.path.exists() and not workspace.is_ours:
-        raise PassSearchError(
-            f"{workspace.path} held other files before passsearch used it. Delete from it by hand."
-        )
+        raise PassSearchError(f"{workspace.path} held other files before passsearch used it. Delete from it by hand.")
     freed = remove_folders(chosen or everything)
     say(f"Freed {freed / (1 << 20):,.1f} MiB in {workspace.path}.")

@@ -15,9 +15,7 @@ COMMANDS = (
     "clean",
 )  # fmt: skip
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -29,9 +27,7 @@ def _print_version(is_asked: bool) -> None:
 @app.callback()
 def _options(
     debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on failure.")] = False,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Makes the CUDA kernels of an existing project faster, with no change to its source."""
 
@@ -53,7 +49,9 @@ def main() -> None:
         if isinstance(error, PassSearchError):
             message = str(error)
         elif isinstance(error, OSError) and error.strerror:
-            message = f"{error.filename or 'a system call'}: {error.strerror}. Check the path, its rights and the free space."
+            message = (
+                f"{error.filename or 'a system call'}: {error.strerror}. Check the path, its rights and the free space."
+            )
         else:
             message = f"an unexpected failure: {error!r}. Run again with --debug, and report what it prints."
         print(f"passsearch: error: {message}", file=sys.stderr)

@@ -10,9 +10,7 @@ from passsearch.workspace import Workspace
 
 
 def run(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="F...", help="Manifests; they may hold conflict markers.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="F...", help="Manifests; they may hold conflict markers.")],
     manifest: options.ManifestOption = None,
 ) -> None:
     """Add the entries of other manifests to the project's."""

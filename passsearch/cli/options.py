@@ -15,18 +15,14 @@ _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 ManifestOption = Annotated[
     Path | None, typer.Option("--manifest", metavar="F", help="Default: passsearch.json in the project root.")
 ]
-LauncherOption = Annotated[
-    str, typer.Option(metavar="CMD", help='Starts the application, as in "srun -n 8".')
-]
+LauncherOption = Annotated[str, typer.Option(metavar="CMD", help='Starts the application, as in "srun -n 8".')]
 CommandArgument = Annotated[
     list[str], typer.Argument(metavar="-- APP [ARG]...", help="The application and its arguments.")
 ]
 PatternArgument = Annotated[str, typer.Argument(metavar="RE", help="A regular expression for kernel names.")]
 KernelOption = Annotated[str | None, typer.Option(metavar="RE", help="Only kernels whose name matches.")]
 BudgetOption = Annotated[str, typer.Option(metavar="T", help="Search time, as in 90s, 5m or 1h.")]
-RtolOption = Annotated[
-    float, typer.Option(metavar="X", help="Relative error allowed in floating-point results.")
-]
+RtolOption = Annotated[float, typer.Option(metavar="X", help="Relative error allowed in floating-point results.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CompareOption = Annotated[
     list[Path] | None,
@@ -36,9 +32,7 @@ CheckOption = Annotated[
     str | None,
     typer.Option(metavar="CMD", help="Judges each run, in place of comparing output. It reads the output."),
 ]
-IgnoreOption = Annotated[
-    list[str] | None, typer.Option(metavar="RE", help="Output lines to skip, such as timings.")
-]
+IgnoreOption = Annotated[list[str] | None, typer.Option(metavar="RE", help="Output lines to skip, such as timings.")]
 
 
 def parse_seconds(text: str, option: str = "--budget") -> float:

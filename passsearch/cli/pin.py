@@ -16,25 +16,15 @@ from passsearch.workspace import Workspace
 
 def run(
     pattern: options.PatternArgument,
-    passes: Annotated[
-        str | None, typer.Option(metavar="P", help=f"LLVM passes. Default: {DEFAULT_PASSES}.")
-    ] = None,
+    passes: Annotated[str | None, typer.Option(metavar="P", help=f"LLVM passes. Default: {DEFAULT_PASSES}.")] = None,
     no_alias: Annotated[bool, typer.Option("--no-alias", help="Pointer arguments do not overlap.")] = False,
-    block: Annotated[
-        str | None, typer.Option(metavar="X,Y,Z", help="The block that launches will have.")
-    ] = None,
-    min_blocks: Annotated[
-        int | None, typer.Option(metavar="N", help="Blocks to fit on a multiprocessor.")
-    ] = None,
-    route: Annotated[
-        str | None, typer.Option(metavar="llvm|vendor", help="Default: LLVM where it is open.")
-    ] = None,
+    block: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The block that launches will have.")] = None,
+    min_blocks: Annotated[int | None, typer.Option(metavar="N", help="Blocks to fit on a multiprocessor.")] = None,
+    route: Annotated[str | None, typer.Option(metavar="llvm|vendor", help="Default: LLVM where it is open.")] = None,
     manifest: options.ManifestOption = None,
 ) -> None:
     """Write a recipe by hand for the kernels that match. It is guarded, but not measured or checked."""
-    extents = (
-        (*options.parse_integers(block, "--block"), 1, 1)[: max(3, block.count(",") + 1)] if block else None
-    )
+    extents = (*options.parse_integers(block, "--block"), 1, 1)[: max(3, block.count(",") + 1)] if block else None
     if min_blocks is not None and not extents:
         raise UsageError("--min-blocks needs the block that launches will have. Add --block X,Y,Z.")
     fields: dict[str, Any] = {"no_alias": no_alias, "block": extents, "min_blocks": min_blocks}
@@ -42,9 +32,7 @@ def run(
     def recipe(route: str) -> Recipe:
         default = DEFAULT_PASSES if route == "llvm" else ""
         try:
-            return Recipe.model_validate(
-                {**fields, "route": route, "passes": default if passes is None else passes}
-            )
+            return Recipe.model_validate({**fields, "route": route, "passes": default if passes is None else passes})
         except ValidationError as error:
             raise UsageError(f"the recipe is not valid: {describe(error)}.") from error
 
@@ -56,8 +44,6 @@ def run(
 
     workspace = Workspace.here()
     inventory = Inventory(workspace)
-    for kernel, variants in pin(
-        inventory, workspace.manifest(manifest), inventory.matching(pattern), choose
-    ).items():
+    for kernel, variants in pin(inventory, workspace.manifest(manifest), inventory.matching(pattern), choose).items():
         place = f"{short_name(kernel.code.name)} in {kernel.capture.unit}, {kernel.identity.arch}"
         say(f"Pinned, unconfirmed: {place}: {variants[0].recipe.summary()}")

@@ -16,9 +16,7 @@ def run(
     budget: options.BudgetOption = "5m",
     rtol: options.RtolOption = 0.0,
     address: Annotated[str | None, typer.Option(metavar="RAY", help="Join this Ray cluster.")] = None,
-    min_share: Annotated[
-        float, typer.Option(min=0, max=1, help="Skip kernels with less of the GPU time.")
-    ] = 0.01,
+    min_share: Annotated[float, typer.Option(min=0, max=1, help="Skip kernels with less of the GPU time.")] = 0.01,
     manifest: options.ManifestOption = None,
 ) -> None:
     """Search for faster variants, and write the confirmed ones to the manifest. It resumes by itself."""

@@ -61,18 +61,14 @@ class Assembler:
         while found := next((cubin for cubin, (defined, _) in remaining.items() if defined & missing), None):
             defined, undefined = remaining.pop(found)
             needed.append(found)
-            missing = (
-                (missing | undefined) - defined - {n for cubin in needed for n in global_symbols(cubin)[0]}
-            )
+            missing = (missing | undefined) - defined - {n for cubin in needed for n in global_symbols(cubin)[0]}
         return needed
 
 
 def _run(command: Sequence[str | Path], seconds: float) -> None:
     tool = Path(command[0]).name
     try:
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        ) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
             # It may have ended already, or have a lower limit.
             with contextlib.suppress(OSError, ValueError):
                 resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))

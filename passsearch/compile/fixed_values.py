@@ -15,17 +15,11 @@ from passsearch.ir.ranges import REGISTER
 
 
 def apply_scalars(module: Module, kernel: Value, scalars: Sequence[FixedInteger]) -> None:
-    integers = {
-        v: slot for v, slot in argument_values(module, kernel).items() if v.type.kind == TypeKind.INTEGER
-    }
+    integers = {v: slot for v, slot in argument_values(module, kernel).items() if v.type.kind == TypeKind.INTEGER}
     for scalar in scalars:
-        values = [
-            v for v, slot in integers.items() if slot == scalar.slot and module.size_of(v.type) == scalar.size
-        ]
+        values = [v for v, slot in integers.items() if slot == scalar.slot and module.size_of(v.type) == scalar.size]
         if not values:
-            raise DeclinedError(
-                f"parameter {scalar.parameter} has no {scalar.size}-byte integer at {scalar.offset}"
-            )
+            raise DeclinedError(f"parameter {scalar.parameter} has no {scalar.size}-byte integer at {scalar.offset}")
         for value in values:
             value.replace_with(Value.constant(value.type, scalar.value))
 
@@ -59,6 +53,4 @@ def apply_block(module: Module, block: Dim3) -> None:
             if extent == 1:
                 call.erase(Value.constant(call.type, 0))
             else:
-                call.set_metadata(
-                    "range", metadata([Value.constant(call.type, bound) for bound in (0, extent)])
-                )
+                call.set_metadata("range", metadata([Value.constant(call.type, bound) for bound in (0, extent)]))

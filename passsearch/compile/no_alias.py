@@ -16,9 +16,7 @@ from passsearch.ir.summary import integer_arguments
 _SYNCHRONISING = ("membar", "fence", "acquire", "volatile", "relaxed", "griddepcontrol")
 
 
-def apply_no_alias(
-    module: Module, kernel: Value
-) -> tuple[tuple[DisjointPointer, ...], ForwardPremises | None]:
+def apply_no_alias(module: Module, kernel: Value) -> tuple[tuple[DisjointPointer, ...], ForwardPremises | None]:
     """Returns what the guard must check."""
     trace = Trace(module, kernel)
     by_instruction: dict[Value, list[Access]] = defaultdict(list)
@@ -70,7 +68,5 @@ def _knows_every_write(module: Module, trace: Trace) -> bool:
 def _is_forward(slot: Slot, accesses: list[Access]) -> bool:
     """A pointer is not the end of an array if, whenever it is used, it is also used at an offset from 0 up."""
     own = [access for access in accesses if slot in access.roots]
-    blocks = {
-        a.instruction.block for a in own if len(a.roots) == 1 and a.roots[slot].is_forward and a.elements
-    }
+    blocks = {a.instruction.block for a in own if len(a.roots) == 1 and a.roots[slot].is_forward and a.elements}
     return all(access.roots[slot].is_forward or access.instruction.block in blocks for access in own)

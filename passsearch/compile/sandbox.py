@@ -105,9 +105,7 @@ def _run_forked(function: Callable[..., Any], args: Any, kwargs: Any, seconds: f
             if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGALRM:
                 return CompileError(f"LLVM took over {seconds:g} s")
             log.seek(0)
-            return CompileError(
-                f"LLVM crashed: {log.readline(300).decode(errors='replace').strip() or 'no message'}"
-            )
+            return CompileError(f"LLVM crashed: {log.readline(300).decode(errors='replace').strip() or 'no message'}")
         os.waitpid(child, 0)
         return result
 

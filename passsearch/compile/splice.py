@@ -52,9 +52,7 @@ def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, posit
         raise DeclinedError("LLVM lays out the kernel's parameters differently from the plain compiler")
     reached = {symbol.name: symbol for symbol in compiled.reached([mangled])}
     symbol = variant_symbol(mangled, recipe.key)
-    names = {
-        name: f"{name}{VARIANT_MARK}{position}_{recipe.key}" for name, s in reached.items() if s.is_definition
-    }
+    names = {name: f"{name}{VARIANT_MARK}{position}_{recipe.key}" for name, s in reached.items() if s.is_definition}
     names[mangled] = symbol
     items = []
     for item in compiled.items:
@@ -67,9 +65,9 @@ def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, posit
 def _binds(declared: Symbol, unit: PtxModule) -> bool:
     """Whether the unit has this external symbol. A private copy of a variable would be silently wrong."""
     existing = unit.symbols.get(declared.name)
-    if declared.kind in ("global", "const"):
-        if not existing or existing.kind != declared.kind or declared.size not in (0, existing.size):
-            raise DeclinedError(f"the unit's PTX has no variable {declared.name} of equal size and space")
+    fits = existing and existing.kind == declared.kind and declared.size in (0, existing.size)
+    if declared.kind in ("global", "const") and not fits:
+        raise DeclinedError(f"the unit's PTX has no variable {declared.name} of equal size and space")
     return existing is not None
 
 
@@ -99,9 +97,7 @@ def with_directives(fragment: Fragment, original: Symbol, recipe: Recipe, may_bo
 
 
 def _check_block(directives: dict[str, str], recipe: Recipe) -> None:
-    if recipe.reshape and not directives.keys().isdisjoint(
-        {"reqntid", "reqnctapercluster", "explicitcluster"}
-    ):
+    if recipe.reshape and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
     limit = directives.get("maxntid") or directives.get("reqntid")
     if limit and recipe.block and math.prod(recipe.block) > math.prod(map(int, limit.split(","))):

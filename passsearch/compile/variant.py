@@ -44,11 +44,7 @@ class KernelCompiler:
 
     def obstacle(self) -> str:
         """Why the kernel can have no variant at all, if so."""
-        own = [
-            s.name
-            for s in self._reached
-            if s.is_state and not s.text.startswith((".visible", ".extern", ".weak"))
-        ]
+        own = [s.name for s in self._reached if s.is_state and not s.text.startswith((".visible", ".extern", ".weak"))]
         if not self.unit.relocatable:
             own = list(self.kernel.variables)
         if self.unit.weak_stubs and self.kernel.is_template and own:
@@ -75,18 +71,14 @@ class KernelCompiler:
         if obstacle := self.obstacle():
             raise DeclinedError(obstacle)
         if (recipe.min_blocks or recipe.max_registers) and not self.allows_register_bounds:
-            raise DeclinedError(
-                "under separate compilation, a kernel that calls functions takes no launch bounds"
-            )
+            raise DeclinedError("under separate compilation, a kernel that calls functions takes no launch bounds")
         unit, mangled = self.unit.ptx, self.kernel.mangled
         if recipe.route == "vendor":
             fragment, guard, llvm = vendor_fragment(unit, mangled, recipe), Guard(), None
         else:
             ir, guard, llvm = self._specialise(recipe, sandbox)
             position = unit.entries.index(unit.symbols[mangled])
-            fragment = llvm_fragment(
-                unit, mangled, recipe, sandbox.call(stages.optimise, ir, recipe), position
-            )
+            fragment = llvm_fragment(unit, mangled, recipe, sandbox.call(stages.optimise, ir, recipe), position)
         fragment = with_directives(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         waits = any(_WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
         guard = guard.replace(block=recipe.block, reshape=recipe.reshape, keeps_occupancy=waits)

@@ -86,13 +86,8 @@ def describe(error: ValidationError) -> str:
 def read_text(path: Path, kind: str, remedy: str) -> str:
     try:
         with path.open("rb") as file:
-            if (
-                os.fstat(file.fileno()).st_size > MAX_BYTES
-                or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES
-            ):
-                raise FormatError(
-                    f"cannot read the {kind} {path}: it is over {MAX_BYTES >> 20} MiB. {remedy}"
-                )
+            if os.fstat(file.fileno()).st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise FormatError(f"cannot read the {kind} {path}: it is over {MAX_BYTES >> 20} MiB. {remedy}")
         return data.decode("utf-8-sig")
     except OSError as error:
         raise FormatError(f"cannot read the {kind} {path}: {error.strerror}. {remedy}") from error
@@ -110,9 +105,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.chmod(path.stat().st_mode)
         partial.replace(path)
     except OSError as error:
-        raise PassSearchError(
-            f"cannot write {path}: {error.strerror}. Check the folder and its free space."
-        ) from error
+        raise PassSearchError(f"cannot write {path}: {error.strerror}. Check the folder and its free space.") from error
     finally:
         if partial.exists():
             partial.unlink()

@@ -38,21 +38,21 @@ class DisjointPointer(Argument):
     """A pointer whose allocation no other listed pointer shares, unless both are only read."""
 
     written: bool = False
-    forward: bool = Field(False, description="Proved not to be the end of an array that is read backwards.")
+    forward: bool = Field(default=False, description="Proved not to be the end of an array that is read backwards.")
 
 
 class ForwardPremises(Model):
     """What the proofs of `forward` assume. Where it fails, no pointer counts as forward."""
 
     max_grid_x: Extent
-    small: tuple[IntegerArgument, ...] = Field((), description="Integers from 0 to 2^31 - 1.")
+    small: tuple[IntegerArgument, ...] = Field(default=(), description="Integers from 0 to 2^31 - 1.")
 
 
 class Guard(Model):
     block: Dim3 | None = None
     scalars: tuple[FixedInteger, ...] = ()
-    aligned: tuple[Argument, ...] = Field((), description="Pointers that are multiples of 16.")
+    aligned: tuple[Argument, ...] = Field(default=(), description="Pointers that are multiples of 16.")
     disjoint: tuple[DisjointPointer, ...] = ()
     premises: ForwardPremises | None = None
-    keeps_occupancy: bool = Field(False, description="No fewer blocks may be resident than of the original.")
-    reshape: Dim3 | None = Field(None, description="The block shape that the variant is launched with.")
+    keeps_occupancy: bool = Field(default=False, description="No fewer blocks may be resident than of the original.")
+    reshape: Dim3 | None = Field(default=None, description="The block shape that the variant is launched with.")

@@ -52,9 +52,7 @@ class Inventory:
         """Each identity once, from its latest capture."""
         every = (Kernel(capture, code) for capture in self.captures for code in capture.kernels)
         latest = {kernel.identity: kernel for kernel in every}
-        return [
-            latest[key] for key in sorted(latest, key=lambda key: (key.unit, key.name, key.arch, key.hash))
-        ]
+        return [latest[key] for key in sorted(latest, key=lambda key: (key.unit, key.name, key.arch, key.hash))]
 
     @cached_property
     def profiles(self) -> list[Profile]:
@@ -92,9 +90,7 @@ class Inventory:
             search = re.compile(pattern).search
         except re.error as error:
             raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
-        found = [
-            k for k in self.kernels if any(map(search, (k.code.name, bare_name(k.code.name), k.code.mangled)))
-        ]
+        found = [k for k in self.kernels if any(map(search, (k.code.name, bare_name(k.code.name), k.code.mangled)))]
         if not found:
             raise PassSearchError(f"no captured kernel matches {pattern!r}. `passsearch kernels` lists them.")
         return found

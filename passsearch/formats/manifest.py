@@ -29,10 +29,10 @@ class Evidence(Model):
     baseline_us: Positive | None = None
     variant_us: Positive | None = None
     speedup: Positive | None = None
-    interval: tuple[Positive, Positive] | None = Field(None, description="95% interval of the speed-up.")
+    interval: tuple[Positive, Positive] | None = Field(default=None, description="95% interval of the speed-up.")
     recordings: Count = 0
     perturbed_inputs: Count = 0
-    rtol: Positive | None = Field(None, description="The tolerance that was needed. Absent: bit-exact.")
+    rtol: Positive | None = Field(default=None, description="The tolerance that was needed. Absent: bit-exact.")
 
 
 class Variant(Model):
@@ -51,7 +51,7 @@ class Variant(Model):
 
 class Entry(Model):
     kernel: Identity
-    configuration: str = Field("", description="A hash of the build's macros and arithmetic flags.")
+    configuration: str = Field(default="", description="A hash of the build's macros and arithmetic flags.")
     variants: tuple[Variant, ...] = Field(min_length=1, max_length=MAX_VARIANTS)
 
     @model_validator(mode="after")
@@ -65,7 +65,7 @@ class Manifest(Document):
     KIND = "manifest"
     REMEDY = "Restore it from version control, or write it with `passsearch tune` or `passsearch pin`."
 
-    root: str = Field(".", description="The project root, relative to the manifest's folder.")
+    root: str = Field(default=".", description="The project root, relative to the manifest's folder.")
     entries: tuple[Entry, ...] = ()
 
     @model_validator(mode="after")

@@ -49,16 +49,12 @@ class Recipe(Model):
     @classmethod
     def _launchable(cls, block: Dim3 | None) -> Dim3 | None:
         if block and (math.prod(block) > MAX_BLOCK_THREADS or block[2] > MAX_BLOCK_DEPTH):
-            raise ValueError(
-                f"a block has at most {MAX_BLOCK_THREADS} threads, and {MAX_BLOCK_DEPTH} along z"
-            )
+            raise ValueError(f"a block has at most {MAX_BLOCK_THREADS} threads, and {MAX_BLOCK_DEPTH} along z")
         return block
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        needs_ir = (
-            self.no_alias or self.aligned or self.scalars or self.passes or self.options or self.reshape
-        )
+        needs_ir = self.no_alias or self.aligned or self.scalars or self.passes or self.options or self.reshape
         if self.route == "vendor" and (needs_ir or self.fusion != "source"):
             raise ValueError("the vendor route takes only a block and launch bounds")
         if (self.min_blocks or self.max_registers or self.reshape) and not self.block:

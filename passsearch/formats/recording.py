@@ -47,7 +47,7 @@ class Launch(Model):
     shared_bytes: Count = 0
     cluster: Dim3 | None = None
     cooperative: bool = False
-    extended: bool = Field(False, description="Launched with attributes, which guards leave to the original.")
+    extended: bool = Field(default=False, description="Launched with attributes, which guards leave to the original.")
     arguments: tuple[HexBytes, ...] = ()
 
     def integer(self, slot: Slot, size: int = 8, signed: bool = False) -> int:

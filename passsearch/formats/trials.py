@@ -51,9 +51,7 @@ class TrialStore:
                     if line.strip():
                         yield Trial.parse(line.decode(errors="replace"), origin)
                 elif len(line) == MAX_LINE_BYTES:
-                    raise FormatError(
-                        f"cannot read the trial store {origin}: it is over 1 MiB. {Trial.REMEDY}"
-                    )
+                    raise FormatError(f"cannot read the trial store {origin}: it is over 1 MiB. {Trial.REMEDY}")
 
     def append(self, trial: Trial) -> None:
         try:

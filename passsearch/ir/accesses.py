@@ -33,9 +33,7 @@ _ELEMENTS: dict[int, str] = {
     TypeKind.DOUBLE: "f64",
     TypeKind.POINTER: "pointer",
 }
-_ASSEMBLY_ACCESS = re.compile(
-    r"\b(ld|st|atom|red|wmma\.load|wmma\.store)\b[\w.:]*?(?:\.(f16|f32|f64)(?:x2)?\b|\s)"
-)
+_ASSEMBLY_ACCESS = re.compile(r"\b(ld|st|atom|red|wmma\.load|wmma\.store)\b[\w.:]*?(?:\.(f16|f32|f64)(?:x2)?\b|\s)")
 _ASSEMBLY_MEMORY = re.compile(r"\[|\b(?:membar|fence|call)\b")
 _MAX_LEAVES = 256
 
@@ -49,9 +47,7 @@ class Place(NamedTuple):
 
     def merge(self, other: "Place") -> "Place":
         stride = math.gcd(self.stride, other.stride, self.start - other.start)
-        return Place(
-            self.start % stride if stride else self.start, stride, self.is_forward and other.is_forward
-        )
+        return Place(self.start % stride if stride else self.start, stride, self.is_forward and other.is_forward)
 
 
 class Element(NamedTuple):
@@ -88,13 +84,9 @@ class Trace:
         self._offsets = {value: gep_offset(module, value) for value in instructions if value.op == Op.GEP}
         indices = (index for offset in self._offsets.values() for index, _ in offset.terms)
         self.ranges = Ranges(indices, self.arguments)
-        self._structs = {
-            p for index, p in enumerate(kernel.parameters) if kernel.has_attribute("byval", index + 1)
-        }
+        self._structs = {p for index, p in enumerate(kernel.parameters) if kernel.has_attribute("byval", index + 1)}
         self._derived: dict[Value, dict[Root, Place]] = {
-            value: {}
-            for value in instructions
-            if value.op in _DERIVING and value.type.kind == TypeKind.POINTER
+            value: {} for value in instructions if value.op in _DERIVING and value.type.kind == TypeKind.POINTER
         }
         self._solve()
         self.accesses = [access for value in instructions for access in self._accesses(value)]

@@ -151,9 +151,7 @@ def _is_only_read(pointer: Value) -> bool:
             if user.op in (Op.GEP, Op.PHI, Op.SELECT):
                 pending += [] if user in seen else [user]
                 seen.add(user)
-            elif user.op != Op.LOAD and not (
-                user.called_name.startswith("llvm.memcpy") and user.operand(0) != current
-            ):
+            elif user.op != Op.LOAD and not (user.called_name.startswith("llvm.memcpy") and user.operand(0) != current):
                 return False
     return True
 

@@ -7,9 +7,7 @@ from passsearch.ir.llvm.values import Op, Value
 from passsearch.ir.ranges import REGISTER
 
 AXES = "xyz"
-_GEOMETRY = frozenset(
-    f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in AXES
-)
+_GEOMETRY = frozenset(f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in AXES)
 _COOPERATING = ("bar", "shfl", "vote", "match", "redux", "membar", "fence", "activemask", "wmma", "mma", "read",
                 "cp", "mbarrier", "elect", "atomic", "nanosleep")  # fmt: skip
 _WIDENING = (Op.ZEXT, Op.SEXT)
@@ -47,11 +45,7 @@ def _is_free(module: Module, axis: str) -> bool:
         while value.op in _WIDENING:
             value = value.operand(0)
         name = value.called_name
-        return (
-            name.removeprefix(REGISTER)[:-2]
-            if name.startswith(REGISTER) and name.endswith(f".{axis}")
-            else ""
-        )
+        return name.removeprefix(REGISTER)[:-2] if name.startswith(REGISTER) and name.endswith(f".{axis}") else ""
 
     def is_product(value: Value, factor: str) -> bool:
         return value.op == Op.MUL and set(map(register, value.operands)) == {factor, "ntid"}
@@ -60,9 +54,7 @@ def _is_free(module: Module, axis: str) -> bool:
         if value.op != Op.ADD:
             return False
         first, second = value.operands
-        return any(
-            register(a) == "tid" and is_product(b, "ctaid") for a, b in ((first, second), (second, first))
-        )
+        return any(register(a) == "tid" and is_product(b, "ctaid") for a, b in ((first, second), (second, first)))
 
     def is_harmless(user: Value) -> bool:
         if user.op in _WIDENING:

@@ -12,17 +12,13 @@ from passsearch.errors import DeclinedError
 IDENTIFIER = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_DEBUG_LINE = re.compile(
-    r"^[ \t]*(?:\.(?:loc|file)[ \t].*|\$L__(?:tmp|func_begin|func_end)\d+:[ \t]*)$", re.MULTILINE
-)
+_DEBUG_LINE = re.compile(r"^[ \t]*(?:\.(?:loc|file)[ \t].*|\$L__(?:tmp|func_begin|func_end)\d+:[ \t]*)$", re.MULTILINE)
 _HEADER = re.compile(r"^\s*\.(version|target|address_size)\s+(.*)$", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[{};=]")
 _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\s*\(.*?\)\s*\)?\s*)?(?:\([^)]*\)\s*)?([\w$]+)")
 _ENTRY = re.compile(r"^(?:\.visible |\.weak )?\.entry ([\w$]+)", re.MULTILINE)
-_VARIABLE = re.compile(
-    r"\.(global|const|shared|local)\b.*?\s([A-Za-z_$][\w$]*)\s*((?:\[\d*\]\s*)*)(?:=|;)", re.DOTALL
-)
+_VARIABLE = re.compile(r"\.(global|const|shared|local)\b.*?\s([A-Za-z_$][\w$]*)\s*((?:\[\d*\]\s*)*)(?:=|;)", re.DOTALL)
 _BITS = re.compile(r"\.[bsuf](\d+)\b")
 _LITERAL = re.compile(r"\$str|__unnamed_|_\$_str|__const_\$_|__PRETTY_FUNCTION__|__func__|__cudart_")
 

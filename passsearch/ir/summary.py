@@ -55,9 +55,7 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
     indirect = by_root[Elsewhere.UNKNOWN]
     traced = [access for access in trace.accesses if access.is_traced]
     return KernelSummary(
-        layouts={
-            root: _layout(root, found) for root, found in by_root.items() if not isinstance(root, Elsewhere)
-        },
+        layouts={root: _layout(root, found) for root, found in by_root.items() if not isinstance(root, Elsewhere)},
         indirect_read=_only_float(access for access in indirect if not access.writes),
         indirect_write=_only_float(access for access in indirect if access.writes),
         pointers=tuple(sorted({slot for access in traced for slot in access.slots})),
@@ -74,9 +72,7 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
 def integer_arguments(module: Module, trace: Trace, values: Iterable[Value]) -> tuple[IntegerArgument, ...]:
     integers = (value for value in values if value.type.kind == TypeKind.INTEGER and value.type.bits <= 64)
     found = sorted({(*trace.arguments[value], module.size_of(value.type)) for value in integers})
-    return tuple(
-        IntegerArgument.model_validate({"parameter": p, "offset": o, "size": s}) for p, o, s in found
-    )
+    return tuple(IntegerArgument.model_validate({"parameter": p, "offset": o, "size": s}) for p, o, s in found)
 
 
 def _only_float(accesses: Iterable[Access]) -> str | None:

@@ -45,9 +45,7 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
     if dry_run.returncode:
         raise DeclinedError("clang rejects the command line")
     steps = [_step(line) for line in dry_run.stderr.splitlines() if line.startswith(' "')]
-    hosts = [
-        step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv
-    ]
+    hosts = [step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv]
     if not hosts or any("-S" in host.argv for host in hosts):
         raise DeclinedError("the command writes no object file")
     units = [_unit(compiler, host, steps, scratch) for host in hosts]
@@ -57,9 +55,7 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         raise DeclinedError("two sources in one command have the same base name")
     moves = [(Path(f"{name}.ptx"), device.ptx) for name, device in zip(kept, devices, strict=True)]
     moves += [(Path(f"{name}.cubin"), d.cubin) for name, d in zip(kept, devices, strict=True) if d.cubin]
-    others = [
-        s for s in steps if s not in hosts and s.tool not in ("ptxas", "fatbinary") and not _is_device(s)
-    ]
+    others = [s for s in steps if s not in hosts and s.tool not in ("ptxas", "fatbinary") and not _is_device(s)]
     links = bool(others) and "-cc1" not in others[-1].argv
     return Plan(
         compiler="clang",
@@ -86,9 +82,7 @@ def _is_device(step: Step) -> bool:
 def _with_stand_in(ptxas: Step, scratch: Path) -> dict[str, str]:
     stand_in = scratch / "bin" / "ptxas"
     stand_in.parent.mkdir()
-    stand_in.write_text(
-        _PTXAS_STAND_IN.format(ptxas=shlex.quote(ptxas.argv[0]), kept=shlex.quote(str(scratch)))
-    )
+    stand_in.write_text(_PTXAS_STAND_IN.format(ptxas=shlex.quote(ptxas.argv[0]), kept=shlex.quote(str(scratch))))
     stand_in.chmod(0o700)
     if not os.access(stand_in, os.X_OK):
         raise DeclinedError("programs cannot run from the temporary folder; set TMPDIR to another")
@@ -102,9 +96,7 @@ def _unit(compiler: str, host: Step, steps: list[Step], scratch: Path) -> Unit:
     runs = [
         step
         for step in steps
-        if step.tool == "ptxas"
-        and bundle
-        and any(w.endswith(f"={step.value('--output-file')}") for w in bundle.argv)
+        if step.tool == "ptxas" and bundle and any(w.endswith(f"={step.value('--output-file')}") for w in bundle.argv)
     ]
     if not bundle or not runs:
         raise DeclinedError("clang's plan has no ptxas run for this source")

@@ -100,16 +100,12 @@ class Plan:
 
 def first_error(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
-    return next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no message")[
-        :400
-    ]
+    return next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no message")[:400]
 
 
 def macros_of(argv: Sequence[str]) -> tuple[str, ...]:
     """The user's macro definitions on a preprocessor's command line."""
-    joined = (
-        following if word == "-D" else word[2:] for word, following in pairs(argv) if word.startswith("-D")
-    )
+    joined = (following if word == "-D" else word[2:] for word, following in pairs(argv) if word.startswith("-D"))
     return tuple(sorted({macro for macro in joined if not macro.startswith(("__", "CUDA_DOUBLE_MATH"))}))
 
 

@@ -99,17 +99,13 @@ def _units(steps: list[Step], environment: dict[str, str], scratch: Path) -> lis
 
 def _unit(front_end: Step, steps: list[Step], environment: dict[str, str], scratch: Path) -> Unit:
     source, host_source = front_end.value("--orig_src_path_name"), front_end.value("--gen_c_file_name")
-    compiles = [
-        step for step in steps if step.tool == "cicc" and step.value("--orig_src_path_name") == source
-    ]
+    compiles = [step for step in steps if step.tool == "cicc" and step.value("--orig_src_path_name") == source]
     if any(step.value("-olto") or "-lto" in step.argv for step in compiles):
         raise DeclinedError("link-time optimisation (-dlto) makes the machine code, after the wrapper")
     devices = [device for step in compiles for device in _devices(step, steps, environment, scratch)]
     host = next((step for step in steps if host_source in step.argv and "-c" in step.argv), None)
     images = tuple(f"file={device.cubin or device.ptx}" for device in devices)
-    bundle = next(
-        (s for s in steps if s.tool == "fatbinary" and any(w.endswith(images) for w in s.argv)), None
-    )
+    bundle = next((s for s in steps if s.tool == "fatbinary" and any(w.endswith(images) for w in s.argv)), None)
     if not (source and host and bundle):
         raise DeclinedError("the command writes no object file")
     preprocess = [step for step in steps if "-E" in step.argv and step.value("-o") in front_end.argv]

@@ -32,9 +32,7 @@ class Application:
         program, *arguments = self.command
         if not shutil.which(program):
             if not (os.path.isfile(program) and os.access(program, os.X_OK)):
-                raise PassSearchError(
-                    f"{program} is not a program. Check the path, and that the build succeeded."
-                )
+                raise PassSearchError(f"{program} is not a program. Check the path, and that the build succeeded.")
             program = os.path.abspath(program)
         try:
             return [*shlex.split(self.launcher), program, *arguments]
@@ -44,9 +42,7 @@ class Application:
     def run(self, folder: Path, capture_output: bool = False) -> subprocess.CompletedProcess[bytes]:
         """`folder` holds the recorder's settings, and receives its files."""
         if os.environ.get(_INJECTION):
-            raise PassSearchError(
-                f"another profiler is active: {_INJECTION} is set. Run passsearch outside it."
-            )
+            raise PassSearchError(f"another profiler is active: {_INJECTION} is set. Run passsearch outside it.")
         environment = {
             **os.environ,
             _INJECTION: str(find_recorder()),
@@ -90,9 +86,7 @@ def explain_empty_profile(folder: Path, program: str) -> str:
     return f"{program} launched no kernel. Give it an input that uses the GPU."
 
 
-def profile(
-    application: Application, scratch: Path
-) -> tuple[subprocess.CompletedProcess[bytes], list[ProfileRow]]:
+def profile(application: Application, scratch: Path) -> tuple[subprocess.CompletedProcess[bytes], list[ProfileRow]]:
     """Times the kernels and saves nothing. `scratch` must be visible to every rank."""
     with tempfile.TemporaryDirectory(prefix=".passsearch-profile-", dir=scratch) as name:
         folder = Path(name).absolute()

@@ -36,9 +36,7 @@ class Intake:
     def profile(self, command: Sequence[str], skips: Sequence[Skip]) -> Profile:
         rows = [part for row in profile_rows(self._folder) for part in self._attribute(row)]
         launched = {row.symbol for row in rows}
-        found = [
-            skip.replace(kernel=key) for skip in self._skips for key in self._keys_of(skip.symbol) or [""]
-        ]
+        found = [skip.replace(kernel=key) for skip in self._skips for key in self._keys_of(skip.symbol) or [""]]
         found += [skip for skip in skips if skip.symbol in launched]
         gpu = next((event["name"] for event in events(self._folder, "gpu")), "")
         return Profile(command=tuple(command), gpu=gpu, rows=tuple(rows), skips=tuple(dict.fromkeys(found)))
@@ -76,24 +74,18 @@ class Intake:
     def _save(self, event: dict[str, Any], recording: Recording) -> Path:
         workspace = self._inventory.workspace
         store = memory_store(workspace)
-        names = list(
-            {name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())}
-        )
+        names = list({name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())})
         with ThreadPoolExecutor(max_workers=8) as pool:
             stored = pool.map(lambda name: store.put((self._folder / "blobs" / name).read_bytes()), names)
             digests = dict(zip(names, stored, strict=True))
         recording = recording.replace(buffers=[_buffer(fields, digests) for fields in event["buffers"]])
-        path = (
-            workspace.recordings / f"{recording.kernel.key}.{digest(json.dumps(recording.fields()), 12)}.json"
-        )
+        path = workspace.recordings / f"{recording.kernel.key}.{digest(json.dumps(recording.fields()), 12)}.json"
         recording.save(path)
         return path
 
     def _keys_of(self, symbol: str) -> list[str]:
         """The kernels that ran under this symbol, else the latest captured."""
-        return list(self._keys[symbol]) or [
-            kernel.identity.key for kernel in self._linker.by_symbol[symbol][:1]
-        ]
+        return list(self._keys[symbol]) or [kernel.identity.key for kernel in self._linker.by_symbol[symbol][:1]]
 
     def _attribute(self, row: ProfileRow) -> list[ProfileRow]:
         """CUPTI times kernels by name, so kernels that share a name share its time."""

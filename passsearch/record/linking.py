@@ -25,9 +25,7 @@ class Linker:
             for cubin in loaded
             if has_same_code(self._code.get(kernel.capture.cubin or ""), cubin, symbol)
         ]
-        exact = [
-            pair for pair in pairs if fatbin_checksum and pair[0].capture.fatbin_checksum == fatbin_checksum
-        ]
+        exact = [pair for pair in pairs if fatbin_checksum and pair[0].capture.fatbin_checksum == fatbin_checksum]
         if exact:
             return exact[0]
         if not pairs:

@@ -19,9 +19,7 @@ def class_times(profiles: Iterable[Profile], kernel_key: str) -> Counter[SizeCla
     return times
 
 
-def rank(
-    recordings: Sequence[tuple[_Tag, Recording]], times: Counter[SizeClass]
-) -> list[tuple[_Tag, Recording]]:
+def rank(recordings: Sequence[tuple[_Tag, Recording]], times: Counter[SizeClass]) -> list[tuple[_Tag, Recording]]:
     """Best first: one from each size class in order of time, then the next from each.
 
     Within a class, launches that write memory come first, then later ones. Ties keep their order.

@@ -68,24 +68,16 @@ def _locked(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-def _check(
-    inventory: Inventory, profile: Profile, folder: Path, application: Application, status: int
-) -> None:
+def _check(inventory: Inventory, profile: Profile, folder: Path, application: Application, status: int) -> None:
     program = application.command[0]
     ending = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
     if status and events(folder, "launch"):
-        raise PassSearchError(
-            f"{program} {ending}. The launches saved until then are kept; mend it and record again."
-        )
+        raise PassSearchError(f"{program} {ending}. The launches saved until then are kept; mend it and record again.")
     if not profile.rows:
-        raise PassSearchError(
-            (f"{program} {ending}; " if status else "") + explain_empty_profile(folder, program)
-        )
+        raise PassSearchError((f"{program} {ending}; " if status else "") + explain_empty_profile(folder, program))
     if any(row.kernel in inventory.recordings for row in profile.rows):
         return
-    captured = {
-        re.sub(r"\D", "", capture.arch) for capture in inventory.captures if capture.arch and capture.cubin
-    }
+    captured = {re.sub(r"\D", "", capture.arch) for capture in inventory.captures if capture.arch and capture.cubin}
     for capability in (str(event["capability"]) for event in events(folder, "gpu")):
         if capability not in captured:
             raise PassSearchError(

@@ -14,9 +14,7 @@ from passsearch.toolchain import find_cupti
 _HIDDEN_STATE = {
     "it uses textures or surfaces": re.compile(r"\b(?:tex|tld4|txq|suld|sust|sured|suq)\."),
     "it uses the device heap": re.compile(r"\.extern \.func.*\b(?:malloc|free)\b"),
-    "it launches kernels itself": re.compile(
-        r"\.extern \.func.*(?:cudaLaunchDevice|cudaCDP2|cudaGetParameterBuffer)"
-    ),
+    "it launches kernels itself": re.compile(r"\.extern \.func.*(?:cudaLaunchDevice|cudaCDP2|cudaGetParameterBuffer)"),
 }
 
 
@@ -48,9 +46,7 @@ def choose_kernels(inventory: Inventory, pattern: str | None) -> tuple[dict[str,
                 # A variable that starts as a function's address holds one that is good in one module only.
                 own = {name for name in code.variables if len(ptx.reached([name])) == 1}
                 calls_out = any(symbol.kind == "func" and not symbol.is_definition for symbol in reached)
-                wanted.setdefault(code.mangled, set()).update(
-                    own, linked if calls_out and capture.relocatable else ()
-                )
+                wanted.setdefault(code.mangled, set()).update(own, linked if calls_out and capture.relocatable else ())
     return wanted, skips
 
 

@@ -14,9 +14,7 @@ _MAP_FIXED_NOREPLACE, _MAP_NORESERVE = 0x100000, 0x4000
 def covering(ranges: Iterable[Range], granule: int) -> list[Range]:
     """The fewest ranges of whole granules that cover these, in order."""
     merged: list[Range] = []
-    for start, end in sorted(
-        (start // granule * granule, -(-end // granule) * granule) for start, end in ranges
-    ):
+    for start, end in sorted((start // granule * granule, -(-end // granule) * granule) for start, end in ranges):
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:

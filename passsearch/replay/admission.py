@@ -36,10 +36,7 @@ def _overlap(guard: Guard, recording: Recording) -> str:
     proved = (
         premises is not None
         and launch.grid[0] <= premises.max_grid_x
-        and all(
-            0 <= launch.integer(small.slot, small.size, signed=True) <= SMALL_LIMIT
-            for small in premises.small
-        )
+        and all(0 <= launch.integer(small.slot, small.size, signed=True) <= SMALL_LIMIT for small in premises.small)
     )
     pointers = []
     for pointer in guard.disjoint:

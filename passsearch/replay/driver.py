@@ -60,9 +60,7 @@ class Gpu:
         self._reserved: list[Range] = []
         self._mapped: set[int] = set()
         helpers = call(cuda.cuModuleLoadData, Path(__file__).with_name("helpers.ptx").read_bytes() + b"\0")
-        self._spin, self._differ = (
-            call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ")
-        )
+        self._spin, self._differ = (call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ"))
         self._spin_arguments = Arguments.of_words(_SPIN_CYCLES)
         self._flags, self._flag_count = 0, 0
         self._events: list[Any] = []
@@ -72,9 +70,7 @@ class Gpu:
             call(cuda.cuDeviceGetAttribute, getattr(cuda.CUdevice_attribute, name), self._device)
             for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
         )
-        return call(cuda.cuDeviceGetName, 256, self._device).split(b"\0")[
-            0
-        ].decode().strip(), 10 * major + minor
+        return call(cuda.cuDeviceGetName, 256, self._device).split(b"\0")[0].decode().strip(), 10 * major + minor
 
     def free_bytes(self) -> int:
         return int(call(cuda.cuMemGetInfo)[0])

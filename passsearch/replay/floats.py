@@ -40,9 +40,7 @@ def float_runs(recording: Recording, summary: KernelSummary, buffer: Buffer, wri
             layouts[address - buffer.address].add(layout)
     if not layouts:
         kind = summary.indirect_write if writing else summary.indirect_read
-        return (
-            list(_runs(ArrayLayout.of(kind), 0, 0, buffer.size)) if kind and not buffer.holds_pointers else []
-        )
+        return list(_runs(ArrayLayout.of(kind), 0, 0, buffer.size)) if kind and not buffer.holds_pointers else []
     # Arrays carved from one allocation each run up to the next; the first also covers a halo before it.
     origins = sorted(layouts)
     runs: list[FloatRun] = []

@@ -6,6 +6,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from passsearch.compile.sandbox import start_child
+from passsearch.errors import PassSearchError
 from passsearch.formats.recording import Recording
 from passsearch.replay.address_space import RESERVATION_BYTES, covering
 from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcome, Race
@@ -29,9 +30,7 @@ class _WorkerLostError(Exception):
 class GpuExecutor:
     def __init__(self, workspace: Workspace, recordings: Sequence[Recording]) -> None:
         self._workspace = workspace
-        buffers = (
-            buffer for recording in recordings for buffer in recording.buffers if buffer.kind != "variable"
-        )
+        buffers = (buffer for recording in recordings for buffer in recording.buffers if buffer.kind != "variable")
         self._ranges = covering(((buffer.address, buffer.end) for buffer in buffers), RESERVATION_BYTES)
         self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._loaded: dict[tuple[str, Inputs], Baseline] = {}
@@ -50,9 +49,7 @@ class GpuExecutor:
     def evaluate(self, case: Case, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
         try:
             self._load(case)
-            outcome: Outcome = self._call(
-                self._limit(case), "evaluate", case.key, candidate, rtol, time_below
-            )
+            outcome: Outcome = self._call(self._limit(case), "evaluate", case.key, candidate, rtol, time_below)
         except _WorkerLostError as lost:
             return Outcome(lost.status, detail=str(lost))
         return outcome
@@ -99,12 +96,10 @@ class GpuExecutor:
         try:
             connection = self._connect()
             connection.send((method, arguments))
-            kind, result = (
-                connection.recv() if connection.poll(seconds) else ("hang", f"no end after {seconds:.0f} s")
-            )
+            kind, result = connection.recv() if connection.poll(seconds) else ("hang", f"no end after {seconds:.0f} s")
         except (EOFError, OSError):
             kind, result = "fault", "the replay process ended"
-        if kind == "error":
+        if isinstance(result, PassSearchError):
             raise result
         if kind != "done":
             self.close()

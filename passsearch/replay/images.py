@@ -25,9 +25,7 @@ class Images:
 
         def fill(index: int) -> None:
             name = buffer.after.get(index, buffer.before[index]) if after else buffer.before[index]
-            data[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES] = np.frombuffer(
-                self._store.get(name), np.uint8
-            )
+            data[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES] = np.frombuffer(self._store.get(name), np.uint8)
 
         with ThreadPoolExecutor(max_workers=8) as pool:
             list(pool.map(fill, range(len(buffer.before))))

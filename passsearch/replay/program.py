@@ -18,16 +18,12 @@ class Program:
         self.function = call(cuda.cuModuleGetFunction, self._module, candidate.symbol.encode())
         self.launch = recording.launch
         if candidate.reshape:
-            self.launch = self.launch.replace(
-                grid=regrouped(self.launch, candidate.reshape), block=candidate.reshape
-            )
+            self.launch = self.launch.replace(grid=regrouped(self.launch, candidate.reshape), block=candidate.reshape)
         if self.launch.shared_bytes:
             limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(cuda.cuFuncSetAttribute, self.function, limit, self.launch.shared_bytes)
         # Where each of the recording's buffers lies. A variable is absent if this module does not use it.
-        self.addresses = {
-            index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"
-        }
+        self.addresses = {index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"}
         if len(self.addresses) < len(recording.buffers):
             self._find_variables(candidate.cubin, recording)
         self.arguments = Arguments([self._relocated(argument, recording) for argument in arguments])
@@ -57,7 +53,5 @@ class Program:
             for offset in range(0, len(argument) - 7, 8) if buffer.kind == "variable" else ():
                 word = int.from_bytes(argument[offset : offset + 8], "little")
                 if buffer.address <= word < buffer.end and index in self.addresses:
-                    moved[offset : offset + 8] = (word - buffer.address + self.addresses[index]).to_bytes(
-                        8, "little"
-                    )
+                    moved[offset : offset + 8] = (word - buffer.address + self.addresses[index]).to_bytes(8, "little")
         return bytes(moved)

@@ -64,13 +64,9 @@ class Stage:
         if is_perturbed:
             arguments = perturb_arguments(recorded, case.summary, case.inputs)
         runs = [
-            float_runs(recording, case.summary, b, writing=False) if is_perturbed else []
-            for b in recording.buffers
+            float_runs(recording, case.summary, b, writing=False) if is_perturbed else [] for b in recording.buffers
         ]
-        before = [
-            self._images.input(b, found, case.inputs)
-            for b, found in zip(recording.buffers, runs, strict=True)
-        ]
+        before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
         original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
         scene = self._scenes[case.key] = Scene(case, arguments, original, before)
         if is_perturbed and arguments == recorded and not any(runs):
@@ -103,9 +99,7 @@ class Stage:
         scene = self._scenes[key]
         with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
             resident = program.blocks_per_multiprocessor()
-            if not resident or (
-                candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()
-            ):
+            if not resident or (candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()):
                 return Outcome("guard-fails", detail="too few of its blocks would be resident")
             first = self._run(scene, [program])[0]
             error = self._error(scene, program, rtol)
@@ -146,9 +140,7 @@ class Stage:
             for index, address in program.addresses.items()
         ]
         changed = [
-            index
-            for index, differs in zip(program.addresses, self._gpu.differing(pairs), strict=True)
-            if differs
+            index for index, differs in zip(program.addresses, self._gpu.differing(pairs), strict=True) if differs
         ]
         if not scene.expected.keys() >= set(changed):
             self._current = None
@@ -176,10 +168,7 @@ class Stage:
         if scene.expected.keys() != {index for index, buffer in enumerate(buffers) if buffer.after}:
             return False
         return all(
-            (
-                self._gpu.download(address, buffers[index].size)
-                == self._images.read(buffers[index], after=True)
-            ).all()
+            (self._gpu.download(address, buffers[index].size) == self._images.read(buffers[index], after=True)).all()
             for index, address in scene.expected.items()
         )
 

@@ -32,13 +32,9 @@ def list_kernels(inventory: Inventory) -> list[KernelRow]:
     workers = min(len(kernels), len(os.sched_getaffinity(0))) or 1
     with ThreadPoolExecutor(workers) as pool:
         size = -(-len(kernels) // workers) or 1
-        parts = pool.map(
-            lambda start: _rows(inventory, kernels[start : start + size]), range(0, len(kernels), size)
-        )
+        parts = pool.map(lambda start: _rows(inventory, kernels[start : start + size]), range(0, len(kernels), size))
         rows = [row for part in parts for row in part]
-    declined = {
-        (c.unit, c.arch or "", c.declined) for c in inventory.captures if c.declined and not c.kernels
-    }
+    declined = {(c.unit, c.arch or "", c.declined) for c in inventory.captures if c.declined and not c.kernels}
     rows += [KernelRow("", "", unit, arch, False, reason) for unit, arch, reason in sorted(declined)]
     return sorted(rows, key=lambda row: -(row.share or 0))
 

@@ -21,9 +21,7 @@ class LiveProgress:
         self._standings: dict[str, Standing] = {}
         self._phase = ""
         self._started = self._logged = time.monotonic()
-        self._live = Live(
-            console=console(), get_renderable=self._render, transient=True, refresh_per_second=4
-        )
+        self._live = Live(console=console(), get_renderable=self._render, transient=True, refresh_per_second=4)
 
     def __enter__(self) -> "LiveProgress":
         if self._live.console.is_terminal:
@@ -57,6 +55,4 @@ class LiveProgress:
             progress = (str(standing.trials), f"{standing.speedup:.2f}x") if standing else ("", "")
             block = "x".join(map(str, target.block))
             rows.append((short_name(target.kernel.code.name), block, percent(target.share), *progress))
-        return Group(
-            Text(self._heading()), table(("kernel", "block", ">GPU time", ">trials", ">best so far"), rows)
-        )
+        return Group(Text(self._heading()), table(("kernel", "block", ">GPU time", ">trials", ">best so far"), rows))

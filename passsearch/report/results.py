@@ -53,9 +53,7 @@ class Results:
 def gather(inventory: Inventory, manifest: Manifest) -> Results:
     verdicts = {v.kernel: v for v in load_folder(inventory.workspace.trials, Verdict).values()}
     captured = [kernel.identity for kernel in inventory.kernels]
-    launched = [
-        identity for identity in captured if identity.key in inventory.time_shares or identity in verdicts
-    ]
+    launched = [identity for identity in captured if identity.key in inventory.time_shares or identity in verdicts]
     skips = {skip.kernel: skip.reason for profile in inventory.profiles for skip in profile.skips}
     results = []
     for identity in dict.fromkeys([*(entry.kernel for entry in manifest.entries), *launched]):
@@ -63,15 +61,13 @@ def gather(inventory: Inventory, manifest: Manifest) -> Results:
         note = verdict.note if verdict else "" if entry else "not searched"
         if not (verdict or entry) and identity.key in skips and identity.key not in inventory.recordings:
             note = f"not recorded: {skips[identity.key]}"
-        if identity not in captured and any(
-            (o.unit, o.arch) == (identity.unit, identity.arch) for o in captured
-        ):
+        if identity not in captured and any((o.unit, o.arch) == (identity.unit, identity.arch) for o in captured):
             note = "stale: no captured kernel has this code"
         share = inventory.time_shares.get(identity.key) if identity in captured else None
         variants = entry.variants if entry else ()
         results.append(
             KernelResult(
-                identity, share, variants, verdict.trials if verdict else 0, note, verdict and verdict.offer
+                identity, share, variants, verdict.trials if verdict else 0, note, verdict.offer if verdict else None
             )
         )
     return Results(sorted(results, key=lambda result: -(result.share or 0)))

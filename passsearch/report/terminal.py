@@ -21,9 +21,7 @@ _MAX_NAME = 70
 
 
 def console() -> Console:
-    return Console(
-        markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH
-    )
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
 
 def say(text: str, style: str = "") -> None:
@@ -47,9 +45,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     """A column whose name starts with `>` is set flush right."""
     result = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in columns:
-        result.add_column(
-            column.lstrip(">"), justify="right" if column.startswith(">") else "left", overflow="fold"
-        )
+        result.add_column(column.lstrip(">"), justify="right" if column.startswith(">") else "left", overflow="fold")
     for row in rows:
         result.add_row(*(Text(printable(cell)) for cell in row))
     return result
@@ -97,17 +93,16 @@ def print_results(results: Results) -> None:
         for variant in result.variants:
             rows.append((*lead, *_evidence_cells(variant.evidence), variant.recipe.summary()))
             lead = ("  otherwise", "", "")
-        offer = (
-            result.offer
-            and f"--rtol {result.offer.rtol:g} would give about {result.offer.speedup:.2f}x (unconfirmed)"
-        )
+        offer = ""
+        if result.offer:
+            offer = f"--rtol {result.offer.rtol:g} would give about {result.offer.speedup:.2f}x (unconfirmed)"
         if note := "; ".join(filter(None, (result.note, offer))):
             rows.append((*(("", "", "") if result.variants else lead), "", "", "", note))
     columns = ("kernel", ">GPU time", ">trials", ">speed-up", ">microseconds", "evidence", "recipe")
     console().print(table(columns, rows))
     if projected := results.projected_speedup:
         say(
-            f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the real build."
+            f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the build."
         )
 
 

@@ -40,9 +40,7 @@ class Campaign:
         return Space(self.target, self.traits, self.fusions)
 
 
-def open_campaign(
-    workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float
-) -> Campaign:
+def open_campaign(workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float) -> Campaign:
     """Raises DeclinedError, with the reason, for a target that cannot be searched."""
     traits: Traits = fetch(workers.builder().traits.remote(target.kernel.identity.key))
     if traits.obstacle:
@@ -61,9 +59,7 @@ def open_campaign(
     if not (note or fusions):
         note = "vendor route only: LLVM's code does not give the same results"
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
-    usable = [
-        recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)
-    ]
+    usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)]
     return Campaign(target, traits, fusions, store, tuple(usable), min(seconds, DEFAULT_SECONDS), note)
 
 
@@ -73,9 +69,7 @@ def _agreeing_fusions(
     exact = EXACT_FUSIONS if traits.summary.has_products else EXACT_FUSIONS[:1]
     recipes = [plain_recipe(target, fusion) for fusion in (*exact, *(INEXACT_FUSIONS if rtol else ()))]
     known = {trial.recipe.key: trial for trial in store if trial.recipe in recipes}
-    asked = [
-        workers.trial(target, r, DEFAULT_SECONDS, is_thorough=True) for r in recipes if r.key not in known
-    ]
+    asked = [workers.trial(target, r, DEFAULT_SECONDS, is_thorough=True) for r in recipes if r.key not in known]
     for trial in map(fetch, asked):
         store.append(trial)
         known[trial.recipe.key] = trial
@@ -89,13 +83,9 @@ def _agreeing_fusions(
 def _from_manifest(manifest: Manifest, target: Target) -> list[Recipe]:
     """Entries for this kernel's name, even if its code has changed since."""
     identity = target.kernel.identity
-    entries = (
-        e for e in manifest.entries if (e.kernel.unit, e.kernel.name) == (identity.unit, identity.name)
-    )
+    entries = (e for e in manifest.entries if (e.kernel.unit, e.kernel.name) == (identity.unit, identity.name))
     return [
-        variant.recipe.replace(block=variant.recipe.block or target.block)
-        for e in entries
-        for variant in e.variants
+        variant.recipe.replace(block=variant.recipe.block or target.block) for e in entries for variant in e.variants
     ]
 
 

@@ -63,9 +63,7 @@ def ray_session(address: str | None) -> Iterator[Path]:
                 **({"address": address} if address else embedded),
             )
         except (ConnectionError, OSError, ValueError, RuntimeError) as error:
-            remedy = (
-                "Check --address and that the cluster runs." if address else "Run with --debug to see more."
-            )
+            remedy = "Check --address and that the cluster runs." if address else "Run with --debug to see more."
             raise PassSearchError(f"Ray did not start: {str(error).splitlines()[0]} {remedy}") from error
         yield Path(scratch)
     finally:
@@ -105,11 +103,9 @@ class Workers:
     ) -> "Workers":
         import ray
 
-        resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        resources = ray.cluster_resources()
         if not resources.get("GPU"):
-            raise PassSearchError(
-                "the Ray cluster has no GPU. Start a node with --num-gpus, or drop --address."
-            )
+            raise PassSearchError("the Ray cluster has no GPU. Start a node with --num-gpus, or drop --address.")
         threads = int(resources.get("CPU", 1))
         # Several processes, since parsing PTX holds Python's lock.
         sizes = [len(part) for part in _batches(range(threads), _THREADS_PER_BUILDER)]

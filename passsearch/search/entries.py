@@ -9,9 +9,7 @@ from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.manifest import MAX_VARIANTS, Entry, Manifest, Variant
 
 
-def merge_variants(
-    new: Sequence[Variant], old: Sequence[Variant], searched: Collection[Dim3]
-) -> list[Variant]:
+def merge_variants(new: Sequence[Variant], old: Sequence[Variant], searched: Collection[Dim3]) -> list[Variant]:
     """A search replaces what was measured for the block shapes that it covered. Pinned variants stay, last."""
     recipes = {variant.recipe.key for variant in new}
     kept = [
@@ -27,9 +25,7 @@ def write_entries(path: Path, inventory: Inventory, variants: Mapping[Kernel, Se
     """Sets these kernels' variants, and drops entries for their earlier code."""
     manifest = Manifest.load_or_empty(path)
     current = {kernel.identity for kernel in inventory.kernels}
-    successors = {
-        (k.identity.unit, k.identity.name, k.identity.arch, k.capture.configuration) for k in variants
-    }
+    successors = {(k.identity.unit, k.identity.name, k.identity.arch, k.capture.configuration) for k in variants}
     rewritten = {kernel.identity for kernel in variants}
 
     def is_replaced(entry: Entry) -> bool:
@@ -41,9 +37,7 @@ def write_entries(path: Path, inventory: Inventory, variants: Mapping[Kernel, Se
         for kernel, found in variants.items()
         if found
     ]
-    manifest = manifest.replace(entries=[e for e in manifest.entries if not is_replaced(e)]).with_entries(
-        entries
-    )
+    manifest = manifest.replace(entries=[e for e in manifest.entries if not is_replaced(e)]).with_entries(entries)
     root = inventory.workspace.root
     if any((root / entry.kernel.unit).exists() for entry in entries):
         manifest = manifest.replace(root=os.path.relpath(root, path.parent.resolve()))

@@ -38,17 +38,13 @@ class _Confirmer:
 
     def try_all(self, recipes: Sequence[Recipe], rtol: float | None = None) -> list[Trial]:
         target, seconds = self._campaign.target, self._campaign.compile_seconds
-        return list(
-            map(fetch, [self._workers.trial(target, recipe, seconds, rtol=rtol) for recipe in recipes])
-        )
+        return list(map(fetch, [self._workers.trial(target, recipe, seconds, rtol=rtol) for recipe in recipes]))
 
     def best_of(self, leaders: Sequence[Trial]) -> Variant | None:
         """The search's own times favour the lucky, so the leaders are ranked again before they are confirmed."""
         target, workers = self._campaign.target, self._workers
         promising = [trial.recipe for trial in leaders[: 2 * _FINALISTS] if trial.score >= MIN_SPEEDUP]
-        again = [
-            workers.trial(target, r, self._campaign.compile_seconds, is_thorough=True) for r in promising
-        ]
+        again = [workers.trial(target, r, self._campaign.compile_seconds, is_thorough=True) for r in promising]
         ranked = Leaders(map(fetch, again)).best()[:_FINALISTS]
         finalists = [trial.recipe for trial in ranked if trial.score >= MIN_SPEEDUP]
         if not finalists:

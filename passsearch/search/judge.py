@@ -51,14 +51,10 @@ class _Bench:
 
 
 class Judge:
-    def __init__(
-        self, workspace: Workspace, targets: Sequence[Target], rtol: float, factory: ExecutorFactory
-    ) -> None:
+    def __init__(self, workspace: Workspace, targets: Sequence[Target], rtol: float, factory: ExecutorFactory) -> None:
         self._targets = {target.key: target for target in targets}
         self._rtol = rtol
-        self._executor = factory(
-            workspace, [sample.recording for target in targets for sample in target.samples]
-        )
+        self._executor = factory(workspace, [sample.recording for target in targets for sample in target.samples])
         self._benches: dict[str, _Bench] = {}
         self._baselines: dict[tuple[str, Inputs], Baseline] = {}
 
@@ -70,9 +66,7 @@ class Judge:
         for sample in target.samples:
             launch = sample.recording.launch
             if launch.cooperative or launch.extended:
-                obstacles.append(
-                    "it is launched cooperatively or with attributes, which always runs the original"
-                )
+                obstacles.append("it is launched cooperatively or with attributes, which always runs the original")
                 continue
             recorded = Case(sample.name, sample.recording, summary)
             if obstacle := self._obstacle(recorded):
@@ -87,9 +81,7 @@ class Judge:
             return Opening(sample=sample.name, microseconds=time)
         return Opening(obstacles[0])
 
-    def trial(
-        self, key: str, built: Built | Trial, is_thorough: bool = False, rtol: float | None = None
-    ) -> Trial:
+    def trial(self, key: str, built: Built | Trial, is_thorough: bool = False, rtol: float | None = None) -> Trial:
         """A thorough trial is timed with care and checked on perturbed inputs even if it is slow."""
         if isinstance(built, Trial):
             return built
@@ -159,9 +151,7 @@ class Judge:
     def _measure(self, bench: _Bench, built: Built, rtol: float, is_thorough: bool) -> Outcome:
         time_below = math.inf if is_thorough else _CONTENDER * bench.best_us + 10
         outcome = self._executor.evaluate(bench.recorded, built.candidate, rtol, time_below)
-        if outcome.status != "ok" or not (
-            is_thorough or outcome.microseconds < min(time_below, bench.baseline_us)
-        ):
+        if outcome.status != "ok" or not (is_thorough or outcome.microseconds < min(time_below, bench.baseline_us)):
             return outcome
         error = outcome.error
         for case in bench.perturbed:
@@ -188,7 +178,8 @@ class Judge:
     def _ask_for_tolerance(self, baseline: Baseline) -> str:
         if baseline.noise > 1:
             return "its own results differ between two replays, by more than a tolerance can cover"
-        return f"its own results differ between two replays; pass a tolerance such as --rtol {round_up(4 * baseline.noise):g}"
+        enough = round_up(4 * baseline.noise)
+        return f"its own results differ between two replays; pass a tolerance such as --rtol {enough:g}"
 
     def _perturbed(self, sample: Sample, summary: KernelSummary, first_only: bool) -> list[Case]:
         """The perturbed inputs that the user's own kernel copes with."""

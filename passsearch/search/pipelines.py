@@ -29,11 +29,7 @@ _MAX_LENGTH = 40
 def mutate_pipeline(pipeline: str, chance: random.Random) -> str:
     """Inserts, drops, moves or swaps passes, or shuffles a short stretch of them."""
     passes = split_pipeline(pipeline)
-    change = (
-        chance.choice(("insert", "insert", "drop", "move", "swap", "shuffle"))
-        if len(passes) > 1
-        else "insert"
-    )
+    change = chance.choice(("insert", "insert", "drop", "move", "swap", "shuffle")) if len(passes) > 1 else "insert"
     first, second = (chance.randrange(max(1, len(passes))) for _ in range(2))
     if change == "insert" and len(passes) < _MAX_LENGTH:
         passes.insert(chance.randint(0, len(passes)), chance.choice(_INSERTABLE))

@@ -81,9 +81,7 @@ class Proposer:
             if trial.recipe.route == "llvm":
                 picks = self._space.picks(trial.recipe)
                 study.add_trial(
-                    optuna.trial.create_trial(
-                        params=picks, distributions=self._distributions, value=trial.score
-                    )
+                    optuna.trial.create_trial(params=picks, distributions=self._distributions, value=trial.score)
                 )
         return study
 

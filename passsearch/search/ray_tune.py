@@ -132,9 +132,7 @@ def search(
     results = tune.Tuner(
         tune.with_resources(trainable, {"cpu": 0.01}),
         param_space={"target": tune.grid_search(list(shares))},
-        tune_config=tune.TuneConfig(
-            scheduler=BudgetScheduler(budget, ledger, show), max_concurrent_trials=lanes
-        ),
+        tune_config=tune.TuneConfig(scheduler=BudgetScheduler(budget, ledger, show), max_concurrent_trials=lanes),
         run_config=tune.RunConfig(
             name="search",
             storage_path=str(scratch),
@@ -145,8 +143,6 @@ def search(
     for error in results.errors:
         while not isinstance(error, PassSearchError) or hasattr(error, "cause"):
             if not hasattr(error, "cause"):
-                raise PassSearchError(
-                    f"a search worker failed: {error!r}. The trials so far are kept."
-                ) from error
+                raise PassSearchError(f"a search worker failed: {error!r}. The trials so far are kept.") from error
             error = error.cause
         raise error

@@ -20,14 +20,10 @@ def shrink(winner: Recipe, try_all: TryAll) -> Trial:
     reference = best
 
     def is_equal(trial: Trial) -> bool:
-        return trial.score > 0 and (
-            trial.cubin == reference.cubin or trial.score >= _EQUAL_SPEED * reference.score
-        )
+        return trial.score > 0 and (trial.cubin == reference.cubin or trial.score >= _EQUAL_SPEED * reference.score)
 
     # Cuts that leave the machine code as it is are the likeliest to combine.
-    harmless = [
-        (trial.cubin != reference.cubin, order) for order, trial in enumerate(alone) if is_equal(trial)
-    ]
+    harmless = [(trial.cubin != reference.cubin, order) for order, trial in enumerate(alone) if is_equal(trial)]
     steps = [winner]
     for _, order in sorted(harmless):
         steps.append(cuts[order](steps[-1]))
@@ -39,28 +35,16 @@ def _cuts(recipe: Recipe) -> list[Cut]:
         return lambda current: changed(current, changes)
 
     def without_scalar(index: int) -> Cut:
-        return lambda current: current.replace(
-            scalars=[s for s in current.scalars if s != recipe.scalars[index]]
-        )
+        return lambda current: current.replace(scalars=[s for s in current.scalars if s != recipe.scalars[index]])
 
     def without_pass(name: str) -> Cut:
-        return lambda current: current.replace(
-            passes=",".join(p for p in split_pipeline(current.passes) if p != name)
-        )
+        return lambda current: current.replace(passes=",".join(p for p in split_pipeline(current.passes) if p != name))
 
     cuts = [without_scalar(index) for index in range(len(recipe.scalars))]
     cuts += [setting(**{name: False}) for name in ("aligned", "no_alias") if getattr(recipe, name)]
-    cuts += [
-        setting(**{name: None})
-        for name in ("reshape", "min_blocks", "max_registers")
-        if getattr(recipe, name)
-    ]
+    cuts += [setting(**{name: None}) for name in ("reshape", "min_blocks", "max_registers") if getattr(recipe, name)]
     cuts += [setting(options={name: None}) for name in recipe.options]
     if recipe.route == "llvm" and recipe.passes != DEFAULT_PASSES:
         cuts.append(setting(passes=DEFAULT_PASSES))
-        cuts += [
-            without_pass(name)
-            for name in dict.fromkeys(split_pipeline(recipe.passes))
-            if "default" not in name
-        ]
+        cuts += [without_pass(name) for name in dict.fromkeys(split_pipeline(recipe.passes)) if "default" not in name]
     return cuts

@@ -58,9 +58,7 @@ class Space:
         self.bounds = _bounds(target.block) if traits.allows_register_bounds else [{}]
         scalars = _constant_scalars(target, traits)
         choices: Choices = {
-            "no_alias": [
-                {"no_alias": value} for value in (False, True) if len(summary.pointers) > 1 or not value
-            ],
+            "no_alias": [{"no_alias": value} for value in (False, True) if len(summary.pointers) > 1 or not value],
             "aligned": [{"aligned": value} for value in (False, True) if summary.pointers or not value],
             "scalars": [{"scalars": value} for value in dict.fromkeys(((), scalars))],
             "shape": [{"reshape": shape} for shape in (None, *_shapes(target, summary.free_axes))],
@@ -72,10 +70,7 @@ class Space:
             "passes": [{"passes": pipeline} for pipeline in STARTS],
             "bounds": self.bounds,
             "fusion": [{"fusion": fusion} for fusion in fusions],
-            **{
-                name: [{"options": {name: None}}, {"options": {name: value}}]
-                for name, value in _SWITCHES.items()
-            },
+            **{name: [{"options": {name: None}}, {"options": {name: value}}] for name, value in _SWITCHES.items()},
         }
         self.choices = {name: values for name, values in choices.items() if len(values) > 1 and self.llvm}
 
@@ -102,9 +97,7 @@ class Space:
         if not self.llvm:
             return
         general = self.recipe({name: 1 for name in ("no_alias",) if name in self.choices})
-        informed = self.recipe(
-            {name: 1 for name in ("no_alias", "aligned", "scalars") if name in self.choices}
-        )
+        informed = self.recipe({name: 1 for name in ("no_alias", "aligned", "scalars") if name in self.choices})
         yield from (informed, general)
         roomy = {"min_blocks": 1} if len(self.bounds) > 1 else {}
         for count in (16, 32, 8, 64):
@@ -126,8 +119,7 @@ def _bounds(block: Dim3) -> list[dict[str, Any]]:
     threads = -(-math.prod(block) // 32) * 32
     counts = range(1, min(32, _THREADS_PER_MULTIPROCESSOR // threads) + 1)
     by_limit = {
-        min(255, _REGISTERS_PER_MULTIPROCESSOR // (threads * count) // 8 * 8): count
-        for count in reversed(counts)
+        min(255, _REGISTERS_PER_MULTIPROCESSOR // (threads * count) // 8 * 8): count for count in reversed(counts)
     }
     return [
         {"min_blocks": None, "max_registers": None},
@@ -144,9 +136,7 @@ def _constant_scalars(target: Target, traits: Traits) -> tuple[FixedInteger, ...
     """Integer arguments that are equal in every recording."""
     scalars = []
     for argument in traits.summary.integers:
-        values = {
-            s.recording.launch.integer(argument.slot, argument.size, signed=True) for s in target.samples
-        }
+        values = {s.recording.launch.integer(argument.slot, argument.size, signed=True) for s in target.samples}
         if len(values) == 1:
             scalars.append(FixedInteger(**dict(argument), value=values.pop()))
     return tuple(scalars)
@@ -165,6 +155,4 @@ def _shapes(target: Target, free_axes: str) -> list[Dim3]:
         and (x * y * z >= 64 or len(free_axes) == 1)
         and regrouped(launch, (x, y, z))
     ]
-    return sorted(
-        shapes, key=lambda shape: abs(math.log2(shape[0] / 32)) + abs(math.log2(math.prod(shape) / 256))
-    )
+    return sorted(shapes, key=lambda shape: abs(math.log2(shape[0] / 32)) + abs(math.log2(math.prod(shape) / 256)))

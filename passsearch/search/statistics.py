@@ -43,9 +43,7 @@ def estimate(races: Sequence[Race], weights: Sequence[float]) -> Estimate:
     def resampled(times: Sequence[float]) -> np.ndarray:
         return np.asarray(np.median(random.choice(times, (_RESAMPLES, len(times))), axis=1))
 
-    samples = 1 / (
-        shares @ np.array([resampled(race.candidate) / resampled(race.baseline) for race in races])
-    )
+    samples = 1 / (shares @ np.array([resampled(race.candidate) / resampled(race.baseline) for race in races]))
     low, high = np.percentile(samples, [2.5, 97.5])
     speedup, baseline = 1 / float(shares @ ratios), float(shares @ baselines)
     return Estimate(baseline, baseline / speedup, speedup, (float(low), float(high)), float(1 / ratios.max()))

@@ -36,11 +36,7 @@ def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
     kernels = [kernel for kernel in inventory.matching(pattern) if not kernel.capture.declined]
     targets = [target for kernel in kernels for target in _targets_of(inventory, kernel)]
     if not targets:
-        outdated = (
-            "The kernels have changed since they were recorded. "
-            if inventory.recordings and not pattern
-            else ""
-        )
+        outdated = "The kernels have changed since they were recorded. " if inventory.recordings and not pattern else ""
         raise PassSearchError(
             f"there is no recording of {'a matching' if pattern else 'any captured'} kernel. "
             f"{outdated}Run `passsearch record -- APP` on a GPU host."
@@ -51,9 +47,7 @@ def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
 def _targets_of(inventory: Inventory, kernel: Kernel) -> list[Target]:
     key = kernel.identity.key
     times = class_times(inventory.profiles, key)
-    ranked = rank(
-        [(path.stem, recording) for path, recording in inventory.recordings.get(key, {}).items()], times
-    )
+    ranked = rank([(path.stem, recording) for path, recording in inventory.recordings.get(key, {}).items()], times)
     by_block: dict[Dim3, list[Sample]] = defaultdict(list)
     for name, recording in ranked:
         size = recording.launch.size_class
@@ -63,10 +57,6 @@ def _targets_of(inventory: Inventory, kernel: Kernel) -> list[Target]:
     share = inventory.time_shares.get(key, 1 / max(1, len(inventory.recordings)))
     targets = []
     for block, samples in by_block.items():
-        part = (
-            sum(time for (shape, _), time in times.items() if shape == block) / times.total()
-            if times.total()
-            else 1
-        )
+        part = sum(time for (shape, _), time in times.items() if shape == block) / times.total() if times.total() else 1
         targets.append(Target(kernel, block, share * part, tuple(samples)))
     return targets

@@ -51,9 +51,7 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
     # A kernel that is asked for by name is searched however little time it takes.
     targets = [t for t in every if options.kernel or t.share >= options.min_share] or every[:1]
     if not manifest_path.parent.is_dir():
-        raise PassSearchError(
-            f"the manifest's folder {manifest_path.parent} does not exist. Create it first."
-        )
+        raise PassSearchError(f"the manifest's folder {manifest_path.parent} does not exist. Create it first.")
     if not options.address:
         if options.executor is GpuExecutor:
             find_gpu()

@@ -67,7 +67,7 @@ def auto(source: Path, application: Application, options: AutoOptions) -> Verifi
     if result.failures:
         raise PassSearchError(f"{'; '.join(result.failures)}.")
     say(
-        f"The tuned program is {os.path.relpath(tuned.command[0])}. For your own release builds, commit the manifest and add"
+        f"The tuned program is {os.path.relpath(tuned.command[0])}.\nFor your own builds, commit the manifest and add"
     )
     say(f'  "-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc;--manifest={path}"')
     return result

@@ -34,13 +34,9 @@ def stale_entries(inventory: Inventory, manifest: Manifest, trusts_binary: bool 
     latest = {(c.unit, c.arch, c.configuration): c for c in inventory.captures if not c.declined}
     with contextlib.closing(Sandbox()) as sandbox:
         for unit, arch in dict.fromkeys((entry.kernel.unit, entry.kernel.arch) for entry in manifest.entries):
-            captures = [
-                c for c in latest.values() if (c.unit, c.arch) == (unit, arch) and _is_current(inventory, c)
-            ]
+            captures = [c for c in latest.values() if (c.unit, c.arch) == (unit, arch) and _is_current(inventory, c)]
             if not captures and not trusts_binary:
-                problems.append(
-                    f"{unit} has no capture of its current source for {arch}; rebuild through the wrapper"
-                )
+                problems.append(f"{unit} has no capture of its current source for {arch}; rebuild through the wrapper")
             for capture in captures:
                 problems += _stale_in(inventory, manifest, capture, sandbox)
     return list(dict.fromkeys(problems))
@@ -53,9 +49,7 @@ def _is_current(inventory: Inventory, capture: Capture) -> bool:
 
 def _stale_in(inventory: Inventory, manifest: Manifest, capture: Capture, sandbox: Sandbox) -> Iterator[str]:
     matches = match(manifest, capture.unit, capture.arch or "", capture.configuration, capture.kernels)
-    yield from (
-        f"{_title(entry)} is stale: the kernel's code or flags have changed" for entry in matches.stale
-    )
+    yield from (f"{_title(entry)} is stale: the kernel's code or flags have changed" for entry in matches.stale)
     unit = UnitCode.load(inventory.workspace, capture)
     toolchain = Assembler.of(inventory.workspace, capture).toolchain(None)
     for kernel, entry in matches.entries:
@@ -97,6 +91,4 @@ def _variants_in(binary: Path) -> set[tuple[str, str]]:
                     found.add((stable_name(word[0].decode()), bytes(tag[1]).decode()))
             return found
     except (OSError, ValueError) as error:
-        raise PassSearchError(
-            f"cannot read the binary {binary}: {error}. Name a built program or library."
-        ) from error
+        raise PassSearchError(f"cannot read the binary {binary}: {error}. Name a built program or library.") from error

@@ -20,9 +20,7 @@ def find_program(name: str) -> str:
     folders = (Path(sys.argv[0]).parent, Path(sys.executable).parent)
     program = shutil.which(name, path=os.pathsep.join(map(str, folders))) or shutil.which(name)
     if not program:
-        raise PassSearchError(
-            f"{name} was not found. Install passsearch with pip, and put its bin folder on PATH."
-        )
+        raise PassSearchError(f"{name} was not found. Install passsearch with pip, and put its bin folder on PATH.")
     return os.path.abspath(program)
 
 
@@ -47,9 +45,7 @@ class CMakeTree:
             *([f"--manifest={self.manifest}"] if self.manifest else []),
         ]
         defaults = ["CMAKE_BUILD_TYPE=Release", f"CMAKE_CUDA_ARCHITECTURES={self.capability}"]
-        names_compiler = "CUDACXX" in os.environ or any(
-            d.startswith("CMAKE_CUDA_COMPILER") for d in self.definitions
-        )
+        names_compiler = "CUDACXX" in os.environ or any(d.startswith("CMAKE_CUDA_COMPILER") for d in self.definitions)
         if not names_compiler and not any(programs_named("nvcc")):
             defaults.append(f"CMAKE_CUDA_COMPILER={find_nvcc()}")
         definitions = [*defaults, *self.definitions, f"CMAKE_CUDA_COMPILER_LAUNCHER={';'.join(launcher)}"]
@@ -58,18 +54,12 @@ class CMakeTree:
         self._run([cmake, "-S", str(self.source), "-B", str(self.folder), *(f"-D{d}" for d in definitions)])
         # Captures may have been deleted, and an object that is up to date would not be captured again.
         clean = ["--clean-first"] * (not self.manifest and not any(self.workspace.captures.iterdir()))
-        self._run(
-            [cmake, "--build", str(self.folder), "--parallel", str(len(os.sched_getaffinity(0))), *clean]
-        )
+        self._run([cmake, "--build", str(self.folder), "--parallel", str(len(os.sched_getaffinity(0))), *clean])
 
     def program(self, name: str) -> str:
         """A program of this tree, by its path inside the tree or by its file name."""
         inside = self.folder / name
-        found = (
-            [inside]
-            if inside.is_file() and not os.path.isabs(name)
-            else list(self.folder.rglob(Path(name).name))
-        )
+        found = [inside] if inside.is_file() and not os.path.isabs(name) else list(self.folder.rglob(Path(name).name))
         found = [p for p in found if p.is_file() and os.access(p, os.X_OK) and "CMakeFiles" not in p.parts]
         if len(found) != 1:
             cause = "several programs" if found else "no program"

@@ -39,14 +39,8 @@ def demo(folder: Path, seconds: float) -> None:
 
 def _copy_example(folder: Path) -> None:
     """Files that are already there may have been edited, and stay."""
-    if (
-        folder.exists()
-        and not (folder / "passsearch.toml").exists()
-        and (folder.is_file() or any(folder.iterdir()))
-    ):
-        raise PassSearchError(
-            f"{folder} exists and is not the demo. Move it away, or run from another folder."
-        )
+    if folder.exists() and not (folder / "passsearch.toml").exists() and (folder.is_file() or any(folder.iterdir())):
+        raise PassSearchError(f"{folder} exists and is not the demo. Move it away, or run from another folder.")
     folder.mkdir(exist_ok=True)
     for file in EXAMPLE.iterdir():
         if file.is_file() and not (folder / file.name).exists():
@@ -64,16 +58,12 @@ def _without_gpu(folder: Path) -> None:
     print_kernels(list_kernels(inventory))
 
     step("Taking the bundled manifest, in place of recording and tuning")
-    say(
-        "These figures were measured on an NVIDIA H100 and ship with passsearch. Nothing was timed on this host."
-    )
+    say("These figures were measured on an NVIDIA H100 and ship with passsearch. Nothing was timed on this host.")
     print_results(gather(inventory, measured))
     if stale := stale_entries(inventory, measured):
         say(f"With this host's toolchain that manifest is stale ({stale[0]}).")
         say("The same recipes are pinned instead. They are guarded as before, but unconfirmed.")
-        recipes = {
-            entry.kernel.name: [variant.recipe for variant in entry.variants] for entry in measured.entries
-        }
+        recipes = {entry.kernel.name: [variant.recipe for variant in entry.variants] for entry in measured.entries}
         kernels = [kernel for kernel in inventory.kernels if kernel.code.name in recipes]
         pin(inventory, path, kernels, lambda kernel, _: recipes[kernel.code.name])
     elif not path.exists() or Manifest.load(path) != measured:

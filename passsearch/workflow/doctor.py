@@ -71,9 +71,7 @@ def _nvcc_bitcode() -> str:
         device = plan.units[0].devices[0]
         emit_bitcode(device, plan.step_environment)
         if not read_bitcode(device):
-            raise PassSearchError(
-                "this nvcc gives no LLVM IR, so only the vendor route is tuned. CUDA 13.0 gives it."
-            )
+            raise PassSearchError("this nvcc gives no LLVM IR, so only the vendor route is tuned. CUDA 13.0 gives it.")
     return "available, through a mode of cicc that NVIDIA does not document"
 
 
@@ -81,9 +79,7 @@ def _clang() -> str:
     names = (f"clang++-{toolchain.LLVM_MAJOR}", "clang++")
     program = next((program for name in names for program in toolchain.programs_named(name)), None)
     if not program:
-        raise PassSearchError(
-            "clang++ was not found. It is needed only for projects that compile CUDA with it."
-        )
+        raise PassSearchError("clang++ was not found. It is needed only for projects that compile CUDA with it.")
     version = subprocess.run([program, "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
     return f"{version}, {program}"
 
@@ -120,9 +116,7 @@ def _caches() -> str:
         )
     programs = [os.path.join(folder, "nvcc") for folder in os.get_exec_path()]
     launchers["PATH"] = " ".join(
-        "passsearch-nvcc"
-        if toolchain.is_path_wrapper(program)
-        else os.path.basename(os.path.realpath(program))
+        "passsearch-nvcc" if toolchain.is_path_wrapper(program) else os.path.basename(os.path.realpath(program))
         for program in programs
         if os.path.isfile(program)
     )

@@ -36,9 +36,7 @@ def install_llvm(prefix: Path) -> None:
 
     async def solve_and_install() -> None:
         wanted = [f"llvm-tools-{toolchain.LLVM_MAJOR}"]
-        records = await rattler.solve(
-            ["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
 
     try:
@@ -58,9 +56,7 @@ def install_toolkit(top: Path) -> None:
     done = subprocess.run(pip, capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
-        raise PassSearchError(
-            f"CUDA could not be installed: {cause}. Without a network, see docs/install.md."
-        )
+        raise PassSearchError(f"CUDA could not be installed: {cause}. Without a network, see docs/install.md.")
     staged = partial / top.relative_to(target)
     # Wheels cannot hold the links that nvcc, CMake and the linker look for.
     (staged / "lib64").symlink_to("lib")

@@ -8,9 +8,7 @@ from passsearch.formats.capture import Identity
 from passsearch.formats.document import read_text
 from passsearch.formats.manifest import MAX_VARIANTS, Entry, Manifest, Variant
 
-_CONFLICT = re.compile(
-    r"^<{7} .*?\n(.*?)^(?:\|{7}.*?^)?={7}\r?\n(.*?)^>{7} [^\n]*\n?", re.MULTILINE | re.DOTALL
-)
+_CONFLICT = re.compile(r"^<{7} .*?\n(.*?)^(?:\|{7}.*?^)?={7}\r?\n(.*?)^>{7} [^\n]*\n?", re.MULTILINE | re.DOTALL)
 _KINDS = ("measured", "pinned", "predicted")
 
 

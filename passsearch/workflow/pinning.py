@@ -18,16 +18,12 @@ from passsearch.search.entries import write_entries
 Choose = Callable[[Kernel, Callable[[], bool]], Sequence[Recipe]]
 
 
-def pin(
-    inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose
-) -> dict[Kernel, list[Variant]]:
+def pin(inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose) -> dict[Kernel, list[Variant]]:
     """Makes the recipes each kernel's entry. If one does not compile, nothing is written."""
     Manifest.load_or_empty(path)
     tunable = [kernel for kernel in kernels if not kernel.capture.declined]
     if not tunable:
-        raise PassSearchError(
-            f"{bare_name(kernels[0].code.name)} cannot be tuned: {kernels[0].capture.declined}."
-        )
+        raise PassSearchError(f"{bare_name(kernels[0].code.name)} cannot be tuned: {kernels[0].capture.declined}.")
     with contextlib.closing(Sandbox()) as sandbox:
         variants = {kernel: _compile(inventory, kernel, choose, sandbox) for kernel in tunable}
     write_entries(path, inventory, variants)

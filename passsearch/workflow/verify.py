@@ -100,11 +100,7 @@ def _run(application: Application, comparison: Comparison, scratch: Path) -> _Ru
     stamps = [_stamp(file) for file in comparison.files]
     done, rows = profile(application, scratch)
     text = done.stdout.decode(errors="backslashreplace").replace(application.command[0], "PROGRAM")
-    lines = [
-        line
-        for line in text.split("\n")
-        if not any(re.search(pattern, line) for pattern in comparison.ignore)
-    ]
+    lines = [line for line in text.split("\n") if not any(re.search(pattern, line) for pattern in comparison.ignore)]
     files: list[str | None] = []
     for file, stamp in zip(comparison.files, stamps, strict=True):
         # A file left by an earlier run would always compare equal.
@@ -113,9 +109,7 @@ def _run(application: Application, comparison: Comparison, scratch: Path) -> _Ru
             continue
         with file.open("rb") as contents:
             files.append(file_digest(contents, "sha256").hexdigest())
-    check_status = (
-        subprocess.run(comparison.check, shell=True, input=done.stdout).returncode if comparison.check else 0
-    )
+    check_status = subprocess.run(comparison.check, shell=True, input=done.stdout).returncode if comparison.check else 0
     return _Run(done.returncode, lines, files, check_status, rows)
 
 
@@ -125,9 +119,7 @@ def _differences(plain: _Run, release: _Run, comparison: Comparison) -> list[str
         if run.status:
             failures.append(f"the {name} build exited with status {run.status}")
         if run.check_status:
-            failures.append(
-                f"the check command failed after the {name} build, with status {run.check_status}"
-            )
+            failures.append(f"the check command failed after the {name} build, with status {run.check_status}")
         unwritten = (file for file, found in zip(comparison.files, run.files, strict=True) if found is None)
         failures += [f"the {name} build did not write {file}" for file in unwritten]
     for file, first, second in zip(comparison.files, plain.files, release.files, strict=True):

@@ -32,11 +32,7 @@ def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[st
                 read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
                 plan = read_plan(compiler, arguments, words, Path(scratch.name))
             except Exception as error:
-                reason = (
-                    str(error)
-                    if isinstance(error, DeclinedError)
-                    else f"its plan is not understood ({error!r})"
-                )
+                reason = str(error) if isinstance(error, DeclinedError) else f"its plan is not understood ({error!r})"
                 return _decline(words, reason, manifest)
             if manifest:
                 return _release(plan, Path(manifest).absolute(), Path(scratch.name))

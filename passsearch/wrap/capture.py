@@ -19,9 +19,7 @@ from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bi
 
 
 def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
-    devices = {
-        device.bitcode: device for unit in plan.units for device in unit.devices if not device.declined
-    }
+    devices = {device.bitcode: device for unit in plan.units for device in unit.devices if not device.declined}
     finished = threading.Event()
     with ThreadPoolExecutor(max_workers=1) as beside:
         for device in devices.values():
@@ -48,9 +46,7 @@ def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: str)
     output = os.path.abspath(option_value(words, "-o", "--output-file") or "")
     for source in sources:
         workspace = _workspace_for(source)
-        _replace_captures(
-            workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)]
-        )
+        _replace_captures(workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)])
 
 
 def _workspace_for(source: Path) -> Workspace:

@@ -33,9 +33,7 @@ class GuardedVariant:
 
 def guard_source(variants: Sequence[GuardedVariant]) -> str:
     """Only validated numbers and PTX identifiers enter the text."""
-    if not all(
-        _SYMBOL.fullmatch(name) for variant in variants for name in (variant.original, variant.symbol)
-    ):
+    if not all(_SYMBOL.fullmatch(name) for variant in variants for name in (variant.original, variant.symbol)):
         raise DeclinedError("a kernel's symbol is not an identifier")
     originals = list(dict.fromkeys(variant.original for variant in variants))
     ordered = [variant for original in originals for variant in variants if variant.original == original]

@@ -100,10 +100,9 @@ def _become(command: list[str]) -> NoReturn:
 def _next_on_path(name: str) -> str:
     running = os.environ.get(ACTIVE, "").split(os.pathsep)
     # A script named nvcc may call `nvcc` again, and must then get the next one.
-    for program in nvcc_candidates() if name == "nvcc" else programs_named(name):
-        if program not in running:
-            return program
-    _fail(f"{name} was not found. Put it on PATH, or name it in PASSSEARCH_COMPILER.", 127)
+    programs = nvcc_candidates() if name == "nvcc" else programs_named(name)
+    program = next((program for program in programs if program not in running), None)
+    return program or _fail(f"{name} was not found. Put it on PATH, or name it in PASSSEARCH_COMPILER.", 127)
 
 
 def _fail(message: str, status: int) -> NoReturn:

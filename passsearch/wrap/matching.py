@@ -14,15 +14,11 @@ class Matches:
     stale: list[Entry] = field(default_factory=list)
 
 
-def match(
-    manifest: Manifest, unit: str, arch: str, configuration: str, kernels: Sequence[CapturedKernel]
-) -> Matches:
+def match(manifest: Manifest, unit: str, arch: str, configuration: str, kernels: Sequence[CapturedKernel]) -> Matches:
     matches = Matches()
     entries = [entry for entry in manifest.entries if entry.kernel.arch == arch]
     for kernel in kernels:
-        same = [
-            entry for entry in entries if (entry.kernel.name, entry.kernel.hash) == (kernel.name, kernel.hash)
-        ]
+        same = [entry for entry in entries if (entry.kernel.name, entry.kernel.hash) == (kernel.name, kernel.hash)]
         own = [entry for entry in same if entry.kernel.unit == unit]
         # Link order decides which unit's copy of a template is launched, so every copy gets the entry.
         if found := own or (same if kernel.is_template else []):

@@ -7,9 +7,7 @@ from passsearch.formats.manifest import Toolchain, Variant
 from passsearch.wrap.matching import toolchain_change
 
 
-def rebuild(
-    compiler: KernelCompiler, variant: Variant, toolchain: Toolchain, sandbox: Sandbox
-) -> CompiledVariant:
+def rebuild(compiler: KernelCompiler, variant: Variant, toolchain: Toolchain, sandbox: Sandbox) -> CompiledVariant:
     """Raises a PassSearchError that says why the variant is stale."""
     if change := toolchain_change(variant.toolchain, toolchain):
         raise DeclinedError(change)

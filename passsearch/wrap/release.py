@@ -31,23 +31,15 @@ def release_build(plan: Plan, wait_for_compiler: Callable[[], int], path: Path, 
         return
     problems: list[str] = []
     try:
-        work = [
-            (unit, found)
-            for unit in plan.units
-            if (found := _match_unit(plan, unit, manifest, path, problems))
-        ]
+        work = [(unit, found) for unit in plan.units if (found := _match_unit(plan, unit, manifest, path, problems))]
         if work:
             _apply(plan, work, path, scratch, problems)
     except Exception as error:
-        problems.append(
-            f"no variant could be added ({error if isinstance(error, PassSearchError) else repr(error)})"
-        )
+        problems.append(f"no variant could be added ({error if isinstance(error, PassSearchError) else repr(error)})")
         # The outputs may be half rewritten. The diagnostics were printed the first time.
         again = subprocess.run(plan.command, env=plan.command_environment, capture_output=True)
         if again.returncode:
-            raise PassSearchError(
-                f"the plain compiler failed on its second run, after: {problems[-1]}"
-            ) from error
+            raise PassSearchError(f"the plain compiler failed on its second run, after: {problems[-1]}") from error
     for file in plan.dependency_files:
         with contextlib.suppress(OSError):
             add_dependency(file, path)
@@ -122,9 +114,7 @@ def _apply(
     tuned: list[tuple[Unit, list[TunedDevice]]] = []
     with contextlib.closing(Sandbox()) as sandbox:
         for unit, found in work:
-            devices = [
-                compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found
-            ]
+            devices = [compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found]
             if devices := [device for device in devices if device.variants]:
                 tuned.append((unit, devices))
     if tuned:

@@ -55,9 +55,7 @@ def compile_device(
                 problems.append(f"the entry for {bare_name(kernel.name)} is stale: {str(error).rstrip('.')}")
                 continue
             tuned.fragments.append(compiled.fragment.text)
-            tuned.variants.append(
-                GuardedVariant(kernel.mangled, compiled.fragment.symbol, device.arch, compiled.guard)
-            )
+            tuned.variants.append(GuardedVariant(kernel.mangled, compiled.fragment.symbol, device.arch, compiled.guard))
     return tuned
 
 
@@ -69,9 +67,7 @@ def relink(plan: Plan, tuned: list[tuple[Unit, list[TunedDevice]]], scratch: Pat
             device = tuned_device.device
             assert device.assemble
             spliced = scratch / f"{device.ptx.stem}.{device.arch}.tuned.ptx"
-            spliced.write_text(
-                "\n".join([read_ptx(device), *tuned_device.fragments]), errors="surrogateescape"
-            )
+            spliced.write_text("\n".join([read_ptx(device), *tuned_device.fragments]), errors="surrogateescape")
             device.assemble.replacing(str(device.ptx), str(spliced)).run(environment)
         unit.bundle.run(environment)
         unit.compile_host.run(environment)
@@ -86,14 +82,10 @@ def relink(plan: Plan, tuned: list[tuple[Unit, list[TunedDevice]]], scratch: Pat
         step.run(environment)
 
 
-def _add_guards(
-    unit: Unit, variants: list[GuardedVariant], folder: Path, environment: dict[str, str]
-) -> None:
+def _add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environment: dict[str, str]) -> None:
     """Sends the object's launches through guard code that is linked into it and that no other object sees."""
     folder.mkdir()
-    source, guard, redirected, joined = (
-        str(folder / name) for name in ("guard.cpp", "guard.o", "unit.o", "all.o")
-    )
+    source, guard, redirected, joined = (str(folder / name) for name in ("guard.cpp", "guard.o", "unit.o", "all.o"))
     Path(source).write_text(guard_source(variants))
     flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-w")
     renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTS.items()]

@@ -25,9 +25,7 @@ def define_builtins(module: Module, libdevice: bytes | None, arithmetic: Arithme
         if not (library and _bind_to_libdevice(module, function, library, arithmetic.fast_math)):
             for call in module.calls_to(function.name):
                 _bind_to_body(module, function, call, bodies)
-    definitions = [
-        head.replace("@", f"@{name}") + f" {{\n{body}\n}}" for (head, body), name in bodies.items()
-    ]
+    definitions = [head.replace("@", f"@{name}") + f" {{\n{body}\n}}" for (head, body), name in bodies.items()]
     prelude = ["declare void @__assertfail(ptr, ptr, i32, ptr, i64)", *_struct_types(definitions)]
     module.link(Module("\n".join([*prelude, *definitions]).encode(), module.target))
     if library:
@@ -36,9 +34,7 @@ def define_builtins(module: Module, libdevice: bytes | None, arithmetic: Arithme
 
 def unresolved(module: Module) -> list[str]:
     """Functions that are called, and that neither the module, LLVM nor the driver defines."""
-    declared = (
-        f for f in module.functions if f.is_declaration and f.users and not llvm().GetIntrinsicID(f.ref)
-    )
+    declared = (f for f in module.functions if f.is_declaration and f.users and not llvm().GetIntrinsicID(f.ref))
     return sorted({function.name for function in declared} - RUNTIME_FUNCTIONS)
 
 
@@ -74,9 +70,7 @@ def _declare_like(module: Module, name: str, function: Value) -> Value:
 
 def _struct_types(definitions: list[str]) -> list[str]:
     """The vector atomics take CUDA's float2 and float4."""
-    used = {
-        match[0]: int(match[1]) for text in definitions for match in re.finditer(r"%struct\.float(\d)", text)
-    }
+    used = {match[0]: int(match[1]) for text in definitions for match in re.finditer(r"%struct\.float(\d)", text)}
     return [f"{name} = type {{{', '.join(['float'] * lanes)}}}" for name, lanes in used.items()]
 
 

@@ -61,9 +61,7 @@ def thread_body(builtin: str, constants: Sequence[int | None]) -> str | None:
         mode = _VOTE_MODES[constants[1] or 0]
         result, member = ("i32", 0) if mode == "ballot" else ("i1", 1)
         vote = f"%v = call {result} @llvm.nvvm.vote.{mode}.sync(i32 %0, i1 %2)"
-        return (
-            f"{vote}\n%r = insertvalue {{i32, i1}} zeroinitializer, {result} %v, {member}\nret {{i32, i1}} %r"
-        )
+        return f"{vote}\n%r = insertvalue {{i32, i1}} zeroinitializer, {result} %v, {member}\nret {{i32, i1}} %r"
     if reduction := _REDUCE.fullmatch(builtin):
         unsigned = "u" if reduction[2] == "unsigned" and reduction[1] in ("min", "max") else ""
         return _forward("i32", f"nvvm.redux.sync.{unsigned}{reduction[1]}", "i32 %1, i32 %0")

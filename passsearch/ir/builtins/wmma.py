@@ -24,11 +24,10 @@ class _Call:
         outputs = _members(self.result)
         inputs = [[lane for index in group for lane in self._lanes(index, lines)] for group in groups]
         numbers = iter(range(1000))
-        registers = [", ".join(f"${next(numbers)}" for _ in group) for group in (outputs, *inputs)]
+        sizes = [len(outputs), *map(len, inputs)]
+        registers = [", ".join(f"${next(numbers)}" for _ in range(size)) for size in sizes]
         flat = [lane for group in inputs for lane in group]
-        constraints = [f"={_CONSTRAINTS[kind]}" for kind in outputs] + [
-            _CONSTRAINTS[kind] for kind, _ in flat
-        ]
+        constraints = [f"={_CONSTRAINTS[kind]}" for kind in outputs] + [_CONSTRAINTS[kind] for kind, _ in flat]
         constraints += ["~{memory}"] if "ptr" in self.parameters else []
         returned = "{" + ", ".join(outputs) + "}" if len(outputs) > 1 else self.result
         arguments = ", ".join(f"{kind} {name}" for kind, name in flat)
@@ -50,9 +49,7 @@ class _Call:
         if not kind.startswith("<"):
             return [(kind, f"%{index}")]
         lanes = [(member, f"%a{index}.{lane}") for lane, member in enumerate(_members(kind))]
-        lines += [
-            f"{name} = extractelement {kind} %{index}, i32 {lane}" for lane, (_, name) in enumerate(lanes)
-        ]
+        lines += [f"{name} = extractelement {kind} %{index}, i32 {lane}" for lane, (_, name) in enumerate(lanes)]
         return lanes
 
 
@@ -62,9 +59,7 @@ def _members(kind: str) -> list[str]:
     return [] if kind == "void" else kind.strip("{ }").split(", ")
 
 
-def wmma_body(
-    builtin: str, result: str, parameters: Sequence[str], constants: Sequence[int | None]
-) -> str | None:
+def wmma_body(builtin: str, result: str, parameters: Sequence[str], constants: Sequence[int | None]) -> str | None:
     if named := _NAMED.fullmatch(builtin):
         return _named(_Call(result, parameters), named, constants)
     if (coded := _CODED.fullmatch(builtin)) and constants[0] is not None:

@@ -24,11 +24,7 @@ class Target:
         llvm().GetTargetFromTriple(TRIPLE, ctypes.byref(target), ctypes.byref(message))
         # LLVM 22 knows PTX up to 9.0, and every later version accepts that code.
         features = f"+ptx{min(int(self.ptx_version.replace('.', '')), 90)}"
-        return int(
-            llvm().CreateTargetMachine(
-                target, TRIPLE, self.arch.encode(), features.encode(), _AGGRESSIVE, 0, 0
-            )
-        )
+        return int(llvm().CreateTargetMachine(target, TRIPLE, self.arch.encode(), features.encode(), _AGGRESSIVE, 0, 0))
 
 
 class Module:
@@ -126,9 +122,7 @@ class Builder:
     def call(self, name: str, result: Type, arguments: Sequence[Value]) -> Value:
         callee = self.module.declare(name, result, [argument.type for argument in arguments])
         refs = pointers([argument.ref for argument in arguments])
-        return Value(
-            llvm().BuildCall2(self.ref, callee.value_type.ref, callee.ref, refs, len(arguments), b"")
-        )
+        return Value(llvm().BuildCall2(self.ref, callee.value_type.ref, callee.ref, refs, len(arguments), b""))
 
     def load(self, of: Type, pointer: Value, alignment: int) -> Value:
         loaded = Value(llvm().BuildLoad2(self.ref, of.ref, pointer.ref, b""))

@@ -83,9 +83,7 @@ def attribute_kind(name: str) -> int:
 def attribute(name: str, value: int | str | Type = 0) -> int:
     context = llvm().context
     if isinstance(value, str):
-        return int(
-            llvm().CreateStringAttribute(context, name.encode(), len(name), value.encode(), len(value))
-        )
+        return int(llvm().CreateStringAttribute(context, name.encode(), len(name), value.encode(), len(value)))
     if isinstance(value, Type):
         return int(llvm().CreateTypeAttribute(context, attribute_kind(name), value.ref))
     return int(llvm().CreateEnumAttribute(context, attribute_kind(name), value))
@@ -99,9 +97,7 @@ def metadata(items: Sequence["str | int | Value"]) -> int:
             return int(llvm().MDStringInContext2(llvm().context, item.encode(), len(item)))
         return int(llvm().ValueAsMetadata(item.ref)) if isinstance(item, Value) else item
 
-    return int(
-        llvm().MDNodeInContext2(llvm().context, pointers([operand(item) for item in items]), len(items))
-    )
+    return int(llvm().MDNodeInContext2(llvm().context, pointers([operand(item) for item in items]), len(items)))
 
 
 def _text(getter: Any, ref: int) -> str:
@@ -187,9 +183,7 @@ class Value(NamedTuple):
     @property
     def is_plain_access(self) -> bool:
         """A load or store that is neither volatile nor atomic."""
-        return self.op in (Op.LOAD, Op.STORE) and not (
-            llvm().GetVolatile(self.ref) or llvm().GetOrdering(self.ref)
-        )
+        return self.op in (Op.LOAD, Op.STORE) and not (llvm().GetVolatile(self.ref) or llvm().GetOrdering(self.ref))
 
     def set_operand(self, index: int, value: "Value") -> None:
         llvm().SetOperand(self.ref, index, value.ref)

@@ -1,0 +1,43 @@
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from passsearch import toolchain
+from passsearch.compile.sandbox import Sandbox
+from passsearch.replay.probe import find_gpu, has_gpu
+from tests.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("PASSSEARCH_") and name != "PASSSEARCH_LLVM"]:
+    del os.environ[name]
+# `make test` puts clang there, and nvcc, on a host that lacks them.
+fallbacks = [toolchain.find_nvcc().parent, Path(__file__).parents[1] / ".venv" / "clang" / "bin"]
+os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], *map(str, fallbacks)])
+
+
+def pytest_collection_modifyitems(items):
+    if not has_gpu():
+        for item in (item for item in items if item.get_closest_marker("gpu")):
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with contextlib.closing(Sandbox()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def gpu_arch():
+    return f"sm_{find_gpu().capability}"

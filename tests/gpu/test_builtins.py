@@ -1,0 +1,34 @@
+import contextlib
+
+import pytest
+
+from passsearch.formats.inventory import bare_name
+from passsearch.formats.recipe import DEFAULT_PASSES, EXACT_FUSIONS, Recipe
+from tests.gpu.replaying import Replayer
+
+pytestmark = pytest.mark.gpu
+
+FLOATING = {"math_single", "math_double", "arithmetic", "intrinsics"}
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--use_fast_math", "-ftz=true", "-fmad=false", "-prec-div=false -prec-sqrt=false"]
+)
+def test_every_family_agrees_with_nvcc_to_the_bit(project, gpu_arch, flags):
+    project.add("builtins.cu")
+    project.add("testing.cuh")
+    project.capture(*flags.split(), "builtins.cu", "-o", "app", arch=gpu_arch)
+    project.passsearch("record", "--", "./app")
+    kernels = [k for k in project.inventory.kernels if "cub::" not in k.code.name]
+    assert len(kernels) == 14
+    disagreeing = {}
+    with contextlib.closing(Replayer(project)) as replayer:
+        for kernel in (k for k in kernels if not flags or bare_name(k.code.name) in FLOATING):
+            (case,) = replayer.cases(kernel)
+            assert replayer.executor.baseline(case).status == "ok", kernel.code.name
+            recipes = (Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True, fusion=f) for f in EXACT_FUSIONS)
+            outcomes = (replayer.executor.evaluate(case, replayer.candidate(kernel, r), 1e-30, 0) for r in recipes)
+            errors = []
+            if not any(errors.append(outcome.error) or outcome.status == "ok" for outcome in outcomes):
+                disagreeing[kernel.code.name] = errors
+    assert disagreeing == {}

@@ -1,0 +1,80 @@
+import contextlib
+import math
+
+import pytest
+
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.replay.executor import Candidate
+from tests.gpu.replaying import Replayer
+from tests.project import Project
+
+pytestmark = [pytest.mark.gpu, pytest.mark.xdist_group("replay")]
+
+KERNEL = 'extern "C" __global__ void axpy(float* y, const float* x, int* count, int n) {{ int i = threadIdx.x; {} }}\n'
+CORRECT = "y[i] += n * 0.1f * x[i]; count[i] += 1;"
+MAIN = """
+#include "testing.cuh"
+int main() {
+  float *y = filled<float>(256), *x = filled<float>(256);
+  CHECK(cudaMemset(y, 0, 1024));
+  axpy<<<1, 256>>>(y, x, filled<int>(256), 7);
+  print_checksum("y", y, 256);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def replayer(tmp_path_factory, gpu_arch):
+    project = Project(tmp_path_factory.mktemp("replay"))
+    project.add("testing.cuh")
+    project.write("app.cu", KERNEL.format(CORRECT) + MAIN)
+    project.capture("app.cu", "-o", "app", arch=gpu_arch)
+    project.passsearch("record", "--", "./app")
+    with contextlib.closing(Replayer(project)) as running:
+        yield running
+
+
+@pytest.fixture
+def judge(replayer, gpu_arch):
+    def evaluate(body, inputs="recorded", rtol=0.0):
+        project = replayer.project
+        project.write("candidate.cu", KERNEL.format(body))
+        project.run("nvcc", f"-arch={gpu_arch}", "-cubin", "candidate.cu")
+        (case,) = replayer.cases(project.kernel("axpy"), inputs)
+        candidate = Candidate((project.root / "candidate.cubin").read_bytes(), "axpy")
+        return replayer.executor.evaluate(case, candidate, rtol, math.inf)
+
+    return evaluate
+
+
+def test_an_empty_candidate_right_after_a_correct_one_is_wrong(judge):
+    assert [judge(body).status for body in (CORRECT, "", CORRECT)] == ["ok", "wrong", "ok"]
+
+
+def test_a_write_to_an_input_is_wrong_and_does_not_spoil_the_next_check(judge):
+    assert [judge(body).status for body in (CORRECT + "((float*)x)[i] = 0;", CORRECT)] == ["wrong", "ok"]
+
+
+def test_each_fault_is_named_and_the_worker_recovers(judge):
+    bodies = (CORRECT, "y[i - (1LL << 40)] = 1;", "while (((volatile int*)count)[0] != -1) {}", CORRECT)
+    outcomes = [judge(body) for body in bodies]
+    assert [outcome.status for outcome in outcomes] == ["ok", "fault", "hang", "ok"]
+    assert "ILLEGAL_ADDRESS" in outcomes[1].detail and outcomes[3].microseconds > 0
+
+
+def test_an_unfused_product_passes_on_zeros_but_not_on_perturbed_inputs(judge):
+    unfused = "y[i] += __fmul_rn(n * 0.1f, x[i]); count[i] += 1;"
+    assert [judge(unfused, inputs).status for inputs in ("recorded", "scrambled")] == ["ok", "wrong"]
+    assert 0 < judge(unfused, "scrambled", rtol=1e-5).error < 1e-6
+
+
+@pytest.mark.parametrize("body", ["y[i] += n * 0.1f * x[i]; count[i] += 2;", CORRECT + "y[3] = nanf(0);"])
+def test_a_tolerance_excuses_no_changed_integer_and_no_new_nan(judge, body):
+    assert judge(body.replace("nanf(0)", "__int_as_float(-1)"), rtol=0.9).status == "wrong"
+
+
+def test_a_fixed_scalar_leaves_the_fusion_as_it_was(replayer):
+    kernel = replayer.project.kernel("axpy")
+    recipe = Recipe(route="llvm", passes=DEFAULT_PASSES, scalars=[{"parameter": 3, "size": 4, "value": 7}])
+    (case,) = replayer.cases(kernel, "scrambled")
+    assert replayer.executor.evaluate(case, replayer.candidate(kernel, recipe), 0, 0).status == "ok"

@@ -1,0 +1,1 @@
+// Stands in for the curand header, which clang includes and which slim toolkits lack.

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import logging
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -42,6 +43,9 @@ _OBJECT_STORE_BYTES = 256 << 20
 def ray_session(address: str | None) -> Iterator[Path]:
     """Yields a scratch folder. Without an address, Ray runs here alone and joins nothing."""
     os.environ.update(_QUIET if address else {**_QUIET, **_LOOPBACK})
+    if not address:
+        # Newer versions of Ray ask for a token, and would otherwise store one in the home folder.
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     import ray
 
     parent = tempfile.gettempdir()

@@ -13,8 +13,8 @@ _TYPES = {
     "f": "float",
     "d": "double",
 }
-_SCOPES = {None: ' syncscope("device")', "_block": ' syncscope("block")', "_system": ""}
-_PTX_SCOPES = {None: "", "_block": ".cta", "_system": ".sys"}
+_SCOPES = {None: "", "_block": ".cta", "_system": ".sys"}
+_CONSTRAINTS = {"i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 _OPERATIONS = {
     "Add": "add", "And": "and", "Or": "or", "Xor": "xor", "Exch": "xchg", "Min": "min", "Max": "max",
     "Inc": "uinc_wrap", "Dec": "udec_wrap",
@@ -28,8 +28,11 @@ def atomic_body(builtin: str, result: str) -> str | None:
         return None
     prefix, name, scope = match.groups()
     if prefix in ("f2", "f4"):
-        return _vector_add(int(prefix[1]), result, _PTX_SCOPES[scope])
-    element, order = _TYPES[prefix], f"{_SCOPES[scope]} monotonic"
+        return _vector_add(int(prefix[1]), result, _SCOPES[scope])
+    if scope or prefix == "us":
+        # LLVM 22 drops the scope of an atomicrmw, and widens a 16-bit exchange to a loop.
+        return _as_assembly(prefix, name, _SCOPES[scope])
+    element, order = _TYPES[prefix], ' syncscope("device") monotonic'
     if name == "CAS":
         exchange = f"%pair = cmpxchg ptr %0, {element} %1, {element} %2{order} monotonic"
         return f"{exchange}\n%r = extractvalue {{{element}, i1}} %pair, 0\nret {element} %r"
@@ -39,6 +42,22 @@ def atomic_body(builtin: str, result: str) -> str | None:
     elif operation in ("min", "max") and prefix.startswith("u"):
         operation = f"u{operation}"
     return f"%r = atomicrmw {operation} ptr %0, {element} %1{order}\nret {element} %r" if operation else None
+
+
+def _as_assembly(prefix: str, name: str, scope: str) -> str:
+    element = _TYPES[prefix]
+    bits = {"float": "32", "double": "64"}.get(element, element[1:])
+    if name in ("Add", "Inc", "Dec", "Min", "Max"):
+        is_signed = name in ("Min", "Max") and not prefix.startswith("u")
+        kind = "f" if prefix in ("f", "d") else "s" if is_signed else "u"
+    else:
+        kind = "b"
+    operands = range(1, 3 if name == "CAS" else 2)
+    text = f"atom{scope}.{name.lower()}.{kind}{bits} $0, [$1], {', '.join(f'${index + 1}' for index in operands)};"
+    register = _CONSTRAINTS[element]
+    constraints = ",".join([f"={register}", "l", *[register] * len(operands), "~{memory}"])
+    arguments = ", ".join(f"{element} %{index}" for index in operands)
+    return f'%r = call {element} asm sideeffect "{text}", "{constraints}"(ptr %0, {arguments})\nret {element} %r'
 
 
 def _vector_add(lanes: int, struct: str, scope: str) -> str:

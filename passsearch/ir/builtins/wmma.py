@@ -8,7 +8,7 @@ _NAMED = re.compile(r"llvm\.nvvm\.([hi])mma\.(m\d+n\d+k\d+)\.(ld|st|mma)\.(.*?)(
 _CODED = re.compile(r"llvm\.nvvm\.mma\.(?:(ld|st)\.)?.*")
 _LAYOUTS = ("row", "col")
 # The newer builtins pack their shape, element type and layouts into a leading constant.
-_SHAPES = {0x01: "m8n8k4", 0x15: "m8n32k16", 0x17: "m16n16k16", 0x18: "m32n8k16", 0x19: "m16n16k8"}
+_SHAPES = {0x01: "m8n8k4", 0x06: "m8n32k16", 0x17: "m16n16k16", 0x18: "m32n8k16", 0x19: "m16n16k8"}
 _ELEMENTS = {0x7: "bf16", 0x8: "tf32", 0x9: "f64", 0xA: "f32"}
 _CONSTRAINTS = {"i32": "r", "float": "f", "double": "d", "ptr": "l"}
 

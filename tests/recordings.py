@@ -1,0 +1,82 @@
+"""Recordings and an executor for hosts without a GPU. All times here are simulated."""
+
+import random
+import zlib
+
+from passsearch.formats.profile import Profile, ProfileRow
+from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
+from passsearch.replay.executor import Baseline, Outcome, Race
+
+BASE = 0x7F0000000000
+
+
+def word(value, size=8):
+    return value.to_bytes(size, "little", signed=True).hex()
+
+
+def add_recording(project, name, n=1024, block=(128, 1, 1), nanoseconds=1000, ordinal=1):
+    """A launch of a kernel whose parameters are two arrays and their length."""
+    kernel, store = project.kernel(name), memory_store(project.workspace)
+    zeros, ones = store.put(bytes(4096)), store.put(b"\1" * 4096)
+    launch = Launch(grid=(n // block[0], 1, 1), block=block, arguments=(word(BASE), word(BASE + 8192), word(n, 4)))
+    buffers = (
+        Buffer(kind="device", address=BASE, size=4096, before=(zeros,), after={0: ones}),
+        Buffer(kind="device", address=BASE + 8192, size=4096, before=(ones,)),
+    )
+    identity, symbol = kernel.identity, kernel.code.mangled
+    recording = Recording(
+        kernel=identity, symbol=symbol, cubin=kernel.capture.cubin, ordinal=ordinal, launch=launch, buffers=buffers
+    )
+    stem = f"{identity.key}.{n}.{block[0]}.{ordinal}"
+    recording.save(project.workspace.recordings / f"{stem}.json")
+    row = ProfileRow(symbol=symbol, kernel=identity.key, grid=launch.grid, block=block, launches=1, nanoseconds=nanoseconds)
+    Profile(command=("app",), rows=(row,)).save(project.workspace.profiles / f"{stem}.json")
+    return recording
+
+
+class SimulatedExecutor:
+    """Stands in for the GPU: a cubin's time and fate follow from its checksum."""
+
+    def __init__(self, workspace, recordings):
+        self.noise = random.Random(0)
+
+    def device(self):
+        return "simulated GPU", 90
+
+    def baseline(self, case):
+        return Baseline("ok", 100.0)
+
+    def time(self, candidate):
+        return 40.0 + zlib.crc32(candidate.cubin) % 50
+
+    def evaluate(self, case, candidate, rtol, time_below):
+        return Outcome("ok", self.time(candidate))
+
+    def race(self, case, candidate):
+        def runs(time):
+            return tuple(time * self.noise.uniform(0.98, 1.02) for _ in range(21))
+
+        return Race(runs(100.0), runs(self.time(candidate)))
+
+    def close(self):
+        pass
+
+
+class NoisyExecutor(SimulatedExecutor):
+    """Every candidate is as fast as the baseline, but single timings are lucky by up to a tenth."""
+
+    def time(self, candidate):
+        return 100.0
+
+    def evaluate(self, case, candidate, rtol, time_below):
+        return Outcome("ok", self.noise.uniform(90, 100))
+
+
+class TreacherousExecutor(SimulatedExecutor):
+    """The fastest candidates are wrong on perturbed inputs, and others fault or hang."""
+
+    def evaluate(self, case, candidate, rtol, time_below):
+        time = self.time(candidate)
+        if time < 55 and case.inputs != "recorded" and time_below != float("inf") and b"passsearch" in candidate.cubin:
+            return Outcome("wrong", time, 1.0, "its output differs")
+        return Outcome({80: "fault", 81: "fault", 82: "hang", 83: "hang"}.get(int(time), "ok"), time)

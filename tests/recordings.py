@@ -29,7 +29,9 @@ def add_recording(project, name, n=1024, block=(128, 1, 1), nanoseconds=1000, or
     )
     stem = f"{identity.key}.{n}.{block[0]}.{ordinal}"
     recording.save(project.workspace.recordings / f"{stem}.json")
-    row = ProfileRow(symbol=symbol, kernel=identity.key, grid=launch.grid, block=block, launches=1, nanoseconds=nanoseconds)
+    row = ProfileRow(
+        symbol=symbol, kernel=identity.key, grid=launch.grid, block=block, launches=1, nanoseconds=nanoseconds
+    )
     Profile(command=("app",), rows=(row,)).save(project.workspace.profiles / f"{stem}.json")
     return recording
 

@@ -1,4 +1,8 @@
-"""Keeps the recorded addresses free in the replay process, before anything else can take them."""
+"""Keeps the recorded addresses free in the replay process.
+
+Address randomisation nearly always leaves them free. Where it is off, a placeholder keeps Python's own
+libraries away. The driver reads the memory map once, so the placeholder must go before the driver starts.
+"""
 
 import ctypes
 import mmap
@@ -8,6 +12,8 @@ Range = tuple[int, int]
 
 # The driver honours a requested address only on a boundary of its own blocks.
 RESERVATION_BYTES = 32 << 20
+# Room above a placeholder for what the driver maps as it starts.
+HEADROOM_BYTES = 64 << 20
 _MAP_FIXED_NOREPLACE, _MAP_NORESERVE = 0x100000, 0x4000
 
 

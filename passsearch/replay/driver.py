@@ -1,5 +1,6 @@
 """The few CUDA driver calls that the replay needs. Everything runs on the default stream."""
 
+import contextlib
 import ctypes
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from cuda.bindings import driver as cuda
 
 from passsearch.errors import PassSearchError
 from passsearch.formats.recording import Launch
-from passsearch.replay.address_space import Range, covering, release
+from passsearch.replay.address_space import Range, covering
 from passsearch.replay.floats import Bytes
 
 _SPIN_CYCLES = 150_000
@@ -46,9 +47,12 @@ class Arguments:
 
 
 class Gpu:
-    def __init__(self, held: Sequence[Range]) -> None:
+    def __init__(self, ranges: Sequence[Range]) -> None:
+        """`ranges` are reserved for recorded memory, before the context can take them."""
+        self._reserved: list[Range] = []
         try:
             call(cuda.cuInit, 0)
+            self._reserve(ranges)
             self._device = call(cuda.cuDeviceGet, 0)
             call(cuda.cuCtxSetCurrent, call(cuda.cuDevicePrimaryCtxRetain, self._device))
         except (CudaError, RuntimeError, OSError) as error:
@@ -56,8 +60,7 @@ class Gpu:
                 f"no NVIDIA GPU can be used here ({str(error).splitlines()[0][:80]}). "
                 "Run this step on a GPU host; the workspace can be copied there."
             ) from error
-        self._held = list(held)
-        self._reserved: list[Range] = []
+        self._reserve(ranges)
         self._mapped: set[int] = set()
         helpers = call(cuda.cuModuleLoadData, Path(__file__).with_name("helpers.ptx").read_bytes() + b"\0")
         self._spin, self._differ = (call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ"))
@@ -88,23 +91,22 @@ class Gpu:
         granule = call(cuda.cuMemGetAllocationGranularity, properties, minimum)
         pages = {page for start, end in covering(ranges, granule) for page in range(start, end, granule)}
         for start, end in covering(((page, page + granule) for page in pages - self._mapped), granule):
-            self._reserve(start, end)
+            if not any(low <= start and end <= high for low, high in self._reserved):
+                raise AddressTakenError(f"the recorded address {start:#x} is not free")
             handle = call(cuda.cuMemCreate, end - start, properties, 0)
             call(cuda.cuMemMap, start, end - start, 0, handle, 0)
             call(cuda.cuMemSetAccess, start, end - start, [access], 1)
             call(cuda.cuMemRelease, handle)
             self._mapped.update(range(start, end, granule))
 
-    def _reserve(self, start: int, end: int) -> None:
-        if any(low <= start and end <= high for low, high in self._reserved):
-            return
-        low, high = next(((low, high) for low, high in self._held if low <= start and end <= high), (0, 0))
-        if high:
-            release(low, high)
-            if int(call(cuda.cuMemAddressReserve, high - low, 0, low, 0)) == low:
-                self._reserved.append((low, high))
-                return
-        raise AddressTakenError(f"the recorded address {start:#x} is not free")
+    def _reserve(self, ranges: Sequence[Range]) -> None:
+        for start, end in (wanted for wanted in ranges if wanted not in self._reserved):
+            with contextlib.suppress(CudaError):
+                address = call(cuda.cuMemAddressReserve, end - start, 0, start, 0)
+                if int(address) == start:
+                    self._reserved.append((start, end))
+                else:
+                    call(cuda.cuMemAddressFree, address, end - start)
 
     def allocate(self, size: int) -> int:
         return int(call(cuda.cuMemAlloc, max(size, 1)))

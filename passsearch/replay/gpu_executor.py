@@ -32,6 +32,7 @@ class GpuExecutor:
         self._workspace = workspace
         buffers = (buffer for recording in recordings for buffer in recording.buffers if buffer.kind != "variable")
         self._ranges = covering(((buffer.address, buffer.end) for buffer in buffers), RESERVATION_BYTES)
+        self._needs_placeholders = False
         self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._loaded: dict[tuple[str, Inputs], Baseline] = {}
         self._seconds: dict[str, float] = {}
@@ -85,6 +86,7 @@ class GpuExecutor:
             except _WorkerLostError as lost:
                 # Each new process is laid out differently.
                 if lost.is_address_taken and attempt < _ADDRESS_ATTEMPTS:
+                    self._needs_placeholders = not self._needs_placeholders
                     continue
                 raise
             self._loaded = {key: baseline for key, baseline in self._loaded.items() if key in loaded}
@@ -110,7 +112,7 @@ class GpuExecutor:
         if self._worker is None:
             # Kernels may call printf.
             self._worker = start_child("passsearch.replay.worker", stdout=subprocess.DEVNULL)
-            self._worker[1].send(self._ranges)
+            self._worker[1].send((self._ranges, self._needs_placeholders))
             self._worker[1].send(self._workspace)
         return self._worker[1]
 

@@ -39,8 +39,8 @@ class Scene:
 
 
 class Stage:
-    def __init__(self, workspace: Workspace, held: Sequence[Range]) -> None:
-        self._gpu = Gpu(held)
+    def __init__(self, workspace: Workspace, ranges: Sequence[Range]) -> None:
+        self._gpu = Gpu(ranges)
         self._code = code_store(workspace)
         self._images = Images(self._gpu, memory_store(workspace))
         self._scenes: dict[CaseKey, Scene] = {}

@@ -8,7 +8,7 @@ import time
 from multiprocessing.connection import Connection
 
 from passsearch.errors import PassSearchError
-from passsearch.replay.address_space import hold
+from passsearch.replay.address_space import HEADROOM_BYTES, RESERVATION_BYTES, covering, hold, release
 
 
 def _exit_with_parent(parent: int) -> None:
@@ -19,16 +19,20 @@ def _exit_with_parent(parent: int) -> None:
 
 
 def _serve(connection: Connection) -> None:
-    held = [(start, end) for start, end in connection.recv() if hold(start, end)]
+    ranges, needs_placeholders = connection.recv()
+    padded = covering(((start, end + HEADROOM_BYTES) for start, end in ranges), RESERVATION_BYTES)
+    held = [(start, end) for start, end in padded if needs_placeholders and hold(start, end)]
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     from passsearch.replay.driver import AddressTakenError, CudaError
     from passsearch.replay.stage import Stage
 
+    for start, end in held:
+        release(start, end)
     workspace, stage = connection.recv(), None
     while True:
         method, arguments = connection.recv()
         try:
-            stage = stage or Stage(workspace, held)
+            stage = stage or Stage(workspace, ranges)
             connection.send(("done", getattr(stage, method)(*arguments)))
         except PassSearchError as error:
             connection.send(("error", error))

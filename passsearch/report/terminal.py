@@ -101,9 +101,7 @@ def print_results(results: Results) -> None:
     columns = ("kernel", ">GPU time", ">trials", ">speed-up", ">microseconds", "evidence", "recipe")
     console().print(table(columns, rows))
     if projected := results.projected_speedup:
-        say(
-            f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the build."
-        )
+        say(f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the build.")
 
 
 def _evidence_cells(evidence: Evidence) -> tuple[str, str, str]:

@@ -66,8 +66,6 @@ def auto(source: Path, application: Application, options: AutoOptions) -> Verifi
     print_verification(result)
     if result.failures:
         raise PassSearchError(f"{'; '.join(result.failures)}.")
-    say(
-        f"The tuned program is {os.path.relpath(tuned.command[0])}.\nFor your own builds, commit the manifest and add"
-    )
+    say(f"The tuned program is {os.path.relpath(tuned.command[0])}.\nFor your own builds, commit the manifest and add")
     say(f'  "-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc;--manifest={path}"')
     return result

@@ -132,7 +132,9 @@ def test_nothing_recorded_names_the_cause(ranks):
 
 def test_library_kernels_are_counted_but_not_saved(project, gpu_arch):
     project.add("testing.cuh")
-    project.write("library.cu", "__global__ void theirs(float* y) { *y = 1; }\nvoid call(float* y) { theirs<<<1, 1>>>(y); }")
+    project.write(
+        "library.cu", "__global__ void theirs(float* y) { *y = 1; }\nvoid call(float* y) { theirs<<<1, 1>>>(y); }"
+    )
     project.run("nvcc", f"-arch={gpu_arch}", "-c", "library.cu")
     project.write(
         "main.cu",

@@ -1,5 +1,14 @@
-"""Fixes which multiplies and adds fuse, before any fact or pass can change that."""
+"""Fixes which multiplies and adds fuse, before any fact or pass can change that.
 
+The baseline fuses in two steps, which are copied here as CUDA 13.0 and clang 22 were seen to take them.
+First the compiler that writes the PTX fuses within a basic block. Then ptxas fuses each product that is
+only ever added or subtracted, wherever that happens. Both prefer the left operand.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from passsearch.formats.capture import Arithmetic
 from passsearch.formats.recipe import Fusion
 from passsearch.ir.llvm.library import llvm
 from passsearch.ir.llvm.module import Builder, Module
@@ -8,14 +17,28 @@ from passsearch.ir.llvm.values import Op, Value
 
 _REASSOCIATE, _NO_SIGNED_ZEROS, _CONTRACT = 1, 8, 32
 _SUFFIXES: dict[int, str] = {TypeKind.FLOAT: "f32", TypeKind.DOUBLE: "f64"}
-# The simplifications that decide what a compiler's back end sees. None unrolls or needs a fact.
-_OPTIMISE = (
-    "function(instcombine<no-verify-fixpoint>,simplifycfg,reassociate,loop-mssa(loop-rotate,licm),gvn,"
-    "instcombine<no-verify-fixpoint>,simplifycfg)"
-)
+_NVCC_MAX_USES = 4
+
+# What the baseline's optimiser does first decides which products are shared, and which operand is the left.
+_COMBINE = "instcombine<no-verify-fixpoint>"
+_SIMPLIFY = f"{_COMBINE},simplifycfg,reassociate,loop-mssa(loop-rotate,licm),gvn,{_COMBINE},simplifycfg"
+_UNROLL = "loop(indvars,loop-unroll-full),sroa"
+_BEFORE: dict[Fusion, str] = {
+    "optimized": f"function({_SIMPLIFY},reassociate,{_COMBINE})",
+    "unrolled": f"function({_SIMPLIFY},{_UNROLL},{_SIMPLIFY},{_UNROLL},{_SIMPLIFY},dse,reassociate,{_COMBINE})",
+}
 
 
-def fix_fusion(module: Module, fusion: Fusion, baseline_fuses: bool) -> None:
+class _Term(NamedTuple):
+    """A product that is one side of an addition or subtraction."""
+
+    addition: Value
+    side: int
+    is_negated: bool
+    product: Value
+
+
+def fix_fusion(module: Module, fusion: Fusion, arithmetic: Arithmetic, is_clang: bool) -> None:
     """Exact modes make every fused pair an `llvm.fma`; the back end then rounds all else on its own."""
     if fusion in ("free", "reassociate"):
         flags = _CONTRACT | (_REASSOCIATE | _NO_SIGNED_ZEROS if fusion == "reassociate" else 0)
@@ -26,37 +49,64 @@ def fix_fusion(module: Module, fusion: Fusion, baseline_fuses: bool) -> None:
         # The C API can add flags but not clear them.
         if llvm().GetFastMathFlags(instruction.ref):
             instruction.erase(Builder(module, instruction).binary(instruction.op, *instruction.operands))
-    if not baseline_fuses:
+    if not arithmetic.fused_multiply_add or not any(value.op == Op.FMUL for value in _arithmetic(module)):
         return
-    is_late = fusion.startswith("optimized")
-    if is_late:
-        module.run(_OPTIMISE)
-    for instruction in _arithmetic(module):
-        if instruction.op != Op.FMUL and instruction.type.kind in _SUFFIXES:
-            _fuse(module, instruction, fusion.endswith("right"), same_block=is_late)
-    module.run("function(dce)")
+    module.run(_BEFORE.get(fusion, ""))
+    sides = (1, 0) if fusion == "source-right" else (0, 1)
+    _fuse_all(module, sides, _clang_choice if is_clang else _nvcc_choice)
+    _fuse_all(module, sides, _ptxas_choice)
 
 
 def _arithmetic(module: Module) -> list[Value]:
     return [value for value in module.instructions if value.op in (Op.FADD, Op.FSUB, Op.FMUL)]
 
 
-def _fuse(module: Module, addition: Value, prefers_right: bool, same_block: bool) -> None:
-    products = []
-    for side, term in enumerate(addition.operands):
-        is_negated = term.op == Op.FNEG
-        product = term.operand(0) if is_negated else term
-        if product.op == Op.FMUL and (not same_block or product.block == addition.block):
-            products.append((len(product.users), side != prefers_right, side, is_negated, product))
-    if not products:
-        return
-    *_, side, is_negated, product = min(products)
+def _fuse_all(module: Module, sides: tuple[int, int], choose: Callable[[list[_Term]], _Term | None]) -> None:
+    additions = (value for value in _arithmetic(module) if value.op != Op.FMUL and value.type.kind in _SUFFIXES)
+    # All choices are made first, since fusing changes the counts of uses that they depend on.
+    choices = [choose([term for side in sides if (term := _term(addition, side))]) for addition in additions]
+    for term in filter(None, choices):
+        _fuse(module, term)
+    module.run("function(dce)")
+
+
+def _term(addition: Value, side: int) -> _Term | None:
+    operand = addition.operand(side)
+    is_negated = operand.op == Op.FNEG
+    product = operand.operand(0) if is_negated else operand
+    return _Term(addition, side, is_negated, product) if product.op == Op.FMUL else None
+
+
+def _nvcc_choice(terms: list[_Term]) -> _Term | None:
+    def fuses(term: _Term) -> bool:
+        users = term.product.users
+        is_local = all(user.op == Op.FADD and user.block == term.product.block for user in users)
+        return term.addition.op == Op.FADD and is_local and len(users) <= _NVCC_MAX_USES
+
+    return min(filter(fuses, terms), key=lambda term: len(term.product.users) > 1, default=None)
+
+
+def _clang_choice(terms: list[_Term]) -> _Term | None:
+    local = (term for term in terms if term.product.block == term.addition.block)
+    return min(local, key=lambda term: len(term.product.users), default=None)
+
+
+def _ptxas_choice(terms: list[_Term]) -> _Term | None:
+    def is_only_added(value: Value) -> bool:
+        return all(
+            user.op in (Op.FADD, Op.FSUB) or (user.op == Op.FNEG and is_only_added(user)) for user in value.users
+        )
+
+    return min((t for t in terms if is_only_added(t.product)), key=lambda t: len(t.product.users), default=None)
+
+
+def _fuse(module: Module, term: _Term) -> None:
+    addition, side = term.addition, term.side
     subtracts, builder = addition.op == Op.FSUB, Builder(module, addition)
-    first, second = product.operands
+    first, second = term.product.operands
     addend = addition.operand(1 - side)
-    if is_negated != (subtracts and side == 1):
+    if term.is_negated != (subtracts and side == 1):
         first = builder.negate(first)
     if subtracts and side == 0:
         addend = builder.negate(addend)
-    name = f"llvm.fma.{_SUFFIXES[addition.type.kind]}"
-    addition.erase(builder.call(name, addition.type, [first, second, addend]))
+    addition.erase(builder.call(f"llvm.fma.{_SUFFIXES[addition.type.kind]}", addition.type, [first, second, addend]))

@@ -5,6 +5,7 @@ speak only of the accesses that carry them.
 """
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from passsearch.formats.guard import DisjointPointer, ForwardPremises, Slot
 from passsearch.ir.accesses import Access, Trace
@@ -16,7 +17,21 @@ from passsearch.ir.summary import integer_arguments
 _SYNCHRONISING = ("membar", "fence", "acquire", "volatile", "relaxed", "griddepcontrol")
 
 
-def apply_no_alias(module: Module, kernel: Value) -> tuple[tuple[DisjointPointer, ...], ForwardPremises | None]:
+class Forward(NamedTuple):
+    """The pointers that cannot be the end of an array, and what that proof assumes."""
+
+    slots: frozenset[Slot]
+    premises: ForwardPremises
+
+
+def prove_forward(module: Module, kernel: Value) -> Forward:
+    trace = Trace(module, kernel)
+    slots = {slot for access in trace.accesses for slot in access.slots}
+    premises = ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed))
+    return Forward(frozenset(slot for slot in slots if _is_forward(slot, trace.accesses)), premises)
+
+
+def apply_no_alias(module: Module, kernel: Value, forward: frozenset[Slot]) -> tuple[DisjointPointer, ...]:
     """Returns what the guard must check."""
     trace = Trace(module, kernel)
     by_instruction: dict[Value, list[Access]] = defaultdict(list)
@@ -43,13 +58,10 @@ def apply_no_alias(module: Module, kernel: Value) -> tuple[tuple[DisjointPointer
         is_load = instruction.op == Op.LOAD and instruction.is_plain_access
         if knows_every_write and is_load and own and written.isdisjoint(own):
             instruction.set_metadata("invariant.load", metadata([]))
-    forward = {slot for slot in slots if _is_forward(slot, traced)}
-    pointers = tuple(
+    return tuple(
         DisjointPointer(parameter=slot[0], offset=slot[1], written=slot in written, forward=slot in forward)
         for slot in slots
     )
-    small = integer_arguments(module, trace, trace.ranges.assumed)
-    return pointers, ForwardPremises(max_grid_x=MAX_GRID_X, small=small) if forward else None
 
 
 def _knows_every_write(module: Module, trace: Trace) -> bool:

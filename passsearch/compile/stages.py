@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from passsearch.compile.fixed_values import apply_alignment, apply_block, apply_scalars, check_reshape
 from passsearch.compile.fusion import fix_fusion
-from passsearch.compile.no_alias import apply_no_alias
+from passsearch.compile.no_alias import apply_no_alias, prove_forward
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.guard import DisjointPointer, Guard
 from passsearch.formats.passes import llvm_pipeline
@@ -60,14 +60,17 @@ def prepare(source: KernelSource, unit_functions: frozenset[str]) -> Prepared:
     return Prepared(ir, replace(summarise(module, kernel), lambda_label=label), llvm_version(), obstacle)
 
 
-def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic) -> tuple[KernelIr, Guard]:
+def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic, is_clang: bool) -> tuple[KernelIr, Guard]:
     """Applies a recipe's facts, and returns the guard on arguments that they need."""
     module, kernel = ir.open()
     if recipe.block and recipe.reshape:
         check_reshape(module, recipe.block, recipe.reshape)
+    # The proof is easiest on the code as it was written.
+    forward = prove_forward(module, kernel) if recipe.no_alias else None
     # Fusion comes first, so that no fact can fold or move a product that the baseline fuses.
-    fix_fusion(module, recipe.fusion, arithmetic.fused_multiply_add)
-    disjoint, premises = apply_no_alias(module, kernel) if recipe.no_alias else ((), None)
+    fix_fusion(module, recipe.fusion, arithmetic, is_clang)
+    disjoint = apply_no_alias(module, kernel, forward.slots) if forward else ()
+    premises = forward.premises if forward and any(pointer.forward for pointer in disjoint) else None
     aligned = apply_alignment(module, kernel) if recipe.aligned else ()
     apply_scalars(module, kernel, recipe.scalars)
     if recipe.launched_block:

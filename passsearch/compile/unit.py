@@ -16,6 +16,7 @@ class UnitCode:
     arithmetic: Arithmetic
     relocatable: bool
     weak_stubs: bool
+    is_clang: bool
 
     @cached_property
     def ptx(self) -> PtxModule:
@@ -32,4 +33,5 @@ class UnitCode:
             arithmetic=capture.arithmetic,
             relocatable=capture.relocatable,
             weak_stubs=capture.weak_stubs,
+            is_clang=capture.compiler == "clang",
         )

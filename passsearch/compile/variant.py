@@ -94,7 +94,7 @@ class KernelCompiler:
         facts = recipe.replace(passes="", options={}, min_blocks=None, max_registers=None)
         result = self._specialised.get(facts.key)
         if result is None:
-            result = sandbox.call(stages.specialise, prepared.ir, facts, self.unit.arithmetic)
+            result = sandbox.call(stages.specialise, prepared.ir, facts, self.unit.arithmetic, self.unit.is_clang)
             with self._lock:
                 self._specialised[facts.key] = result
                 if len(self._specialised) > _KEPT_SPECIALISATIONS:

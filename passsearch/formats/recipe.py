@@ -15,9 +15,10 @@ DEFAULT_PASSES = "default<O3>"
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK_DEPTH = 64
 
-Fusion = Literal["source", "source-right", "optimized", "optimized-right", "free", "reassociate"]
+Fusion = Literal["optimized", "unrolled", "source", "source-right", "free", "reassociate"]
 # Ways to arrive at the multiply-adds that the baseline fuses. The others need a tolerance.
-EXACT_FUSIONS: tuple[Fusion, ...] = ("source", "optimized", "source-right", "optimized-right")
+EXACT_FUSIONS: tuple[Fusion, ...] = ("optimized", "unrolled", "source", "source-right")
+DEFAULT_FUSION: Fusion = "optimized"
 INEXACT_FUSIONS: tuple[Fusion, ...] = ("free", "reassociate")
 
 
@@ -28,7 +29,7 @@ class Recipe(Model):
     scalars: tuple[FixedInteger, ...] = ()
     block: Dim3 | None = None
     reshape: Dim3 | None = None
-    fusion: Fusion = "source"
+    fusion: Fusion = DEFAULT_FUSION
     passes: str = ""
     options: dict[str, int] = Field(default_factory=dict)
     min_blocks: Annotated[int, Field(ge=1, le=32)] | None = None
@@ -55,7 +56,7 @@ class Recipe(Model):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         needs_ir = self.no_alias or self.aligned or self.scalars or self.passes or self.options or self.reshape
-        if self.route == "vendor" and (needs_ir or self.fusion != "source"):
+        if self.route == "vendor" and (needs_ir or self.fusion != DEFAULT_FUSION):
             raise ValueError("the vendor route takes only a block and launch bounds")
         if (self.min_blocks or self.max_registers or self.reshape) and not self.block:
             raise ValueError("launch bounds and a new shape need the block that launches have")
@@ -83,7 +84,7 @@ class Recipe(Model):
             f"fixed scalars: {len(self.scalars)}" if self.scalars else "",
             "block " + "x".join(map(str, self.block)) if self.block else "",
             "reshaped to " + "x".join(map(str, self.reshape)) if self.reshape else "",
-            f"fusion {self.fusion}" if self.fusion != "source" else "",
+            f"fusion {self.fusion}" if self.fusion != DEFAULT_FUSION else "",
             *(f"{name}={value}" for name, value in self.options.items()),
             f"min-blocks {self.min_blocks}" if self.min_blocks else "",
             f"max-registers {self.max_registers}" if self.max_registers else "",

@@ -36,12 +36,13 @@ def compile_device(
         emit_bitcode(device, plan.step_environment)
     libdevice = device.libdevice.read_bytes() if device.libdevice else None
     code = UnitCode(
-        read_ptx(device),
-        read_bitcode(device),
-        libdevice,
-        arithmetic_of(device),
-        device.relocatable,
-        unit.weak_stubs,
+        ptx_text=read_ptx(device),
+        bitcode=read_bitcode(device),
+        libdevice=libdevice,
+        arithmetic=arithmetic_of(device),
+        relocatable=device.relocatable,
+        weak_stubs=unit.weak_stubs,
+        is_clang=plan.compiler == "clang",
     )
     ptxas = cuda_tool_version(Path(device.assemble.argv[0]))
     toolchain = Toolchain(compiler=plan.compiler, ptxas=ptxas, ptxas_flags=device.ptxas_flags)

@@ -5,6 +5,7 @@ import typer
 
 from passsearch.cli import options
 from passsearch.errors import PassSearchError
+from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.report.terminal import printable, say
@@ -18,8 +19,9 @@ def run(
 ) -> None:
     """Fail if an entry is stale, or is missing from a binary. It needs no GPU."""
     workspace = Workspace.here()
-    loaded = Manifest.load(workspace.manifest(manifest))
-    problems = stale_entries(Inventory(workspace), loaded, trusts_binary=binary is not None)
+    path = workspace.manifest(manifest)
+    loaded = Manifest.load(path)
+    problems = stale_entries(Inventory(workspace), loaded, Bundle(path), trusts_binary=binary is not None)
     problems += missing_entries(loaded, binary) if binary else []
     if problems:
         listed = printable("".join(f"\n  {problem}" for problem in problems))

@@ -23,6 +23,9 @@ PatternArgument = Annotated[str, typer.Argument(metavar="RE", help="A regular ex
 KernelOption = Annotated[str | None, typer.Option(metavar="RE", help="Only kernels whose name matches.")]
 BudgetOption = Annotated[str, typer.Option(metavar="T", help="Search time, as in 90s, 5m or 1h.")]
 RtolOption = Annotated[float, typer.Option(metavar="X", help="Relative error allowed in floating-point results.")]
+BundleOption = Annotated[
+    bool, typer.Option("--bundle", help="Also write the variants' PTX, so that release builds need no LLVM.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CompareOption = Annotated[
     list[Path] | None,

@@ -10,6 +10,7 @@ from passsearch.formats.document import describe
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.report.terminal import say, short_name
+from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workflow.pinning import pin
 from passsearch.workspace import Workspace
 
@@ -21,6 +22,7 @@ def run(
     block: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The block that launches will have.")] = None,
     min_blocks: Annotated[int | None, typer.Option(metavar="N", help="Blocks to fit on a multiprocessor.")] = None,
     route: Annotated[str | None, typer.Option(metavar="llvm|vendor", help="Default: LLVM where it is open.")] = None,
+    bundle: options.BundleOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
     """Write a recipe by hand for the kernels that match. It is guarded, but not measured or checked."""
@@ -47,3 +49,4 @@ def run(
     for kernel, variants in pin(inventory, workspace.manifest(manifest), inventory.matching(pattern), choose).items():
         place = f"{short_name(kernel.code.name)} in {kernel.capture.unit}, {kernel.identity.arch}"
         say(f"Pinned, unconfirmed: {place}: {variants[0].recipe.summary()}")
+    refresh_bundle(inventory, workspace.manifest(manifest), create=bundle)

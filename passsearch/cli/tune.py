@@ -8,6 +8,7 @@ from passsearch.report.live import LiveProgress
 from passsearch.report.results import gather
 from passsearch.report.terminal import print_results, say
 from passsearch.search.tuner import TuneOptions, tune
+from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workspace import Workspace
 
 
@@ -17,6 +18,7 @@ def run(
     rtol: options.RtolOption = 0.0,
     address: Annotated[str | None, typer.Option(metavar="RAY", help="Join this Ray cluster.")] = None,
     min_share: Annotated[float, typer.Option(min=0, max=1, help="Skip kernels with less of the GPU time.")] = 0.01,
+    bundle: options.BundleOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
     """Search for faster variants, and write the confirmed ones to the manifest. It resumes by itself."""
@@ -25,5 +27,6 @@ def run(
     tuning = TuneOptions(kernel, options.parse_seconds(budget), options.check_rtol(rtol), address, min_share)
     with LiveProgress() as progress:
         result = tune(workspace, path, tuning, progress)
+    refresh_bundle(Inventory(workspace), path, create=bundle)
     print_results(gather(Inventory(workspace), result))
     say(f"Entries in {path}: {len(result.entries)}")

@@ -46,6 +46,8 @@ def vendor_fragment(unit: PtxModule, mangled: str, recipe: Recipe) -> Fragment:
 def llvm_fragment(unit: PtxModule, mangled: str, recipe: Recipe, ptx: str, position: int) -> Fragment:
     """`position` tells this kernel from the unit's others, whose variants may clone the same helpers."""
     compiled, original = PtxModule(ptx), unit.symbols[mangled]
+    if mangled not in compiled.symbols:
+        raise DeclinedError("the variant's PTX does not hold the kernel")
     if [(p.size, p.alignment) for p in compiled.symbols[mangled].parameters] != [
         (p.size, p.alignment) for p in original.parameters
     ]:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from passsearch.compile import stages
 from passsearch.compile.sandbox import Sandbox
@@ -16,6 +16,7 @@ from passsearch.formats.recipe import Recipe
 from passsearch.ir.builtins.resolve import RUNTIME_FUNCTIONS
 from passsearch.ir.extract import KernelSource
 from passsearch.ir.llvm.module import Target
+from passsearch.ir.ptx import PtxModule, rename
 from passsearch.ir.summary import KernelSummary
 
 # Signs that blocks may wait for one another, and so count on being resident together.
@@ -29,6 +30,14 @@ class CompiledVariant:
     fragment: Fragment
     guard: Guard
     llvm: str | None
+    llvm_ptx: str = ""
+    # For the names in that PTX which can differ in another checkout.
+    placeholders: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def portable_ptx(self) -> str:
+        module = PtxModule(self.llvm_ptx)
+        return rename(module.subset(entry.name for entry in module.entries), self.placeholders)
 
 
 class KernelCompiler:
@@ -66,23 +75,32 @@ class KernelCompiler:
         calls = (s for s in self._reached if s.kind == "func" and s.name not in RUNTIME_FUNCTIONS)
         return not (self.unit.relocatable and any(calls))
 
-    def compile(self, recipe: Recipe, sandbox: Sandbox) -> CompiledVariant:
-        """Raises DeclinedError for an unsafe recipe, and CompileError where LLVM fails."""
+    def compile(self, recipe: Recipe, sandbox: Sandbox, bundled: tuple[str, Guard] | None = None) -> CompiledVariant:
+        """Raises DeclinedError for an unsafe recipe, and CompileError where LLVM fails.
+
+        `bundled` is what LLVM made of this recipe earlier: a `portable_ptx`, and its guard.
+        """
         if obstacle := self.obstacle():
             raise DeclinedError(obstacle)
         if (recipe.min_blocks or recipe.max_registers) and not self.allows_register_bounds:
             raise DeclinedError("under separate compilation, a kernel that calls functions takes no launch bounds")
         unit, mangled = self.unit.ptx, self.kernel.mangled
+        shared = (s.name for s in self._reached if s.is_state or s.kind == "entry" or not s.is_definition)
+        placeholders = {name: f"$unit_{index}" for index, name in enumerate(shared)}
+        ptx, guard, llvm = "", Guard(), None
         if recipe.route == "vendor":
-            fragment, guard, llvm = vendor_fragment(unit, mangled, recipe), Guard(), None
+            fragment = vendor_fragment(unit, mangled, recipe)
         else:
-            ir, guard, llvm = self._specialise(recipe, sandbox)
-            position = unit.entries.index(unit.symbols[mangled])
-            fragment = llvm_fragment(unit, mangled, recipe, sandbox.call(stages.optimise, ir, recipe), position)
+            if bundled:
+                ptx, guard = rename(bundled[0], {new: old for old, new in placeholders.items()}), bundled[1]
+            else:
+                ir, guard, llvm = self._specialise(recipe, sandbox)
+                ptx = sandbox.call(stages.optimise, ir, recipe)
+            fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         fragment = with_directives(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         waits = any(_WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
         guard = guard.replace(block=recipe.block, reshape=recipe.reshape, keeps_occupancy=waits)
-        return CompiledVariant(fragment, guard, llvm)
+        return CompiledVariant(fragment, guard, llvm, ptx, placeholders)
 
     def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:
         return sandbox.call(stages.optimise, self._specialise(recipe, sandbox)[0], recipe, as_ptx=False)

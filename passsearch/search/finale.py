@@ -1,6 +1,7 @@
 """Turns a search's leaders into confirmed variants."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from passsearch.compile.sandbox import DEFAULT_SECONDS
@@ -81,11 +82,17 @@ class _Confirmer:
 def finish(campaign: Campaign, workers: Workers, rtol: float) -> Finale:
     """The fastest variant comes first. If it serves only some sizes, the best for all sizes follows it."""
     leaders, confirmer = Leaders(campaign.store), _Confirmer(campaign, workers)
-    first = confirmer.best_of(leaders.best())
-    second = None if first and is_general(first.recipe) else confirmer.best_of(leaders.best_general())
+    is_special = any(not is_general(trial.recipe) for trial in leaders.best()[: 2 * _FINALISTS])
+    # Side by side, since each spends most of its time waiting for compiles.
+    with ThreadPoolExecutor() as pool:
+        offering = None if rtol else pool.submit(confirmer.offer, leaders)
+        general = pool.submit(confirmer.best_of, leaders.best_general()) if is_special else None
+        first, second = confirmer.best_of(leaders.best()), general.result() if general else None
+    if first and is_general(first.recipe):
+        second = None
     variants = [variant for variant in (first, second) if variant]
     if first and second and (second.evidence.speedup or 0) * 1.01 >= (first.evidence.speedup or 0):
         variants = [second]
     reasons = [campaign.note] if variants else [confirmer.objection or "no recipe was faster", campaign.note]
-    offer = None if rtol else confirmer.offer(leaders)
+    offer = offering.result() if offering else None
     return Finale(variants, leaders.count, "; ".join(filter(None, reasons)), offer)

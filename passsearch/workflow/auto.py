@@ -17,6 +17,7 @@ from passsearch.report.results import gather
 from passsearch.report.terminal import print_results, say
 from passsearch.search.tuner import TuneOptions, tune
 from passsearch.toolchain import find_llvm
+from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workflow.cmake_tree import CMakeTree
 from passsearch.workflow.verify import Comparison, Verification, print_verification, verify
 from passsearch.workspace import Workspace, find_root
@@ -52,6 +53,7 @@ def auto(source: Path, application: Application, options: AutoOptions) -> Verifi
     step("Tuning")
     with LiveProgress() as progress:
         manifest = tune(workspace, path, options.tuning, progress)
+    refresh_bundle(Inventory(workspace), path, create=False)
     print_results(gather(Inventory(workspace), manifest))
     if not manifest.entries:
         say("No kernel became faster, so there is nothing to release.")

@@ -12,6 +12,7 @@ from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
 from passsearch.formats.blobs import digest
+from passsearch.formats.bundle import Bundle
 from passsearch.formats.capture import Capture
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Entry, Manifest
@@ -28,7 +29,7 @@ def _title(entry: Entry) -> str:
     return f"{bare_name(entry.kernel.name)} in {entry.kernel.unit}"
 
 
-def stale_entries(inventory: Inventory, manifest: Manifest, trusts_binary: bool = False) -> list[str]:
+def stale_entries(inventory: Inventory, manifest: Manifest, bundle: Bundle, trusts_binary: bool = False) -> list[str]:
     """Judged by the latest capturing builds. With a binary to check, a missing or old capture is no fault."""
     problems = []
     latest = {(c.unit, c.arch, c.configuration): c for c in inventory.captures if not c.declined}
@@ -38,7 +39,7 @@ def stale_entries(inventory: Inventory, manifest: Manifest, trusts_binary: bool 
             if not captures and not trusts_binary:
                 problems.append(f"{unit} has no capture of its current source for {arch}; rebuild through the wrapper")
             for capture in captures:
-                problems += _stale_in(inventory, manifest, capture, sandbox)
+                problems += _stale_in(inventory, manifest, bundle, capture, sandbox)
     return list(dict.fromkeys(problems))
 
 
@@ -47,7 +48,9 @@ def _is_current(inventory: Inventory, capture: Capture) -> bool:
     return not source.is_file() or digest(source.read_bytes()) == capture.source_digest
 
 
-def _stale_in(inventory: Inventory, manifest: Manifest, capture: Capture, sandbox: Sandbox) -> Iterator[str]:
+def _stale_in(
+    inventory: Inventory, manifest: Manifest, bundle: Bundle, capture: Capture, sandbox: Sandbox
+) -> Iterator[str]:
     matches = match(manifest, capture.unit, capture.arch or "", capture.configuration, capture.kernels)
     yield from (f"{_title(entry)} is stale: the kernel's code or flags have changed" for entry in matches.stale)
     unit = UnitCode.load(inventory.workspace, capture)
@@ -56,7 +59,7 @@ def _stale_in(inventory: Inventory, manifest: Manifest, capture: Capture, sandbo
         compiler = KernelCompiler(unit, kernel)
         for variant in filter(is_wanted, entry.variants):
             try:
-                rebuild(compiler, variant, toolchain, sandbox)
+                rebuild(compiler, variant, toolchain, bundle, sandbox)
             except (CompileError, DeclinedError) as error:
                 yield f"{_title(entry)} is stale: {error}"
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from passsearch.errors import PassSearchError
+from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.record.application import Application
@@ -60,7 +61,7 @@ def _without_gpu(folder: Path) -> None:
     step("Taking the bundled manifest, in place of recording and tuning")
     say("These figures were measured on an NVIDIA H100 and ship with passsearch. Nothing was timed on this host.")
     print_results(gather(inventory, measured))
-    if stale := stale_entries(inventory, measured):
+    if stale := stale_entries(inventory, measured, Bundle(MEASURED)):
         say(f"With this host's toolchain that manifest is stale ({stale[0]}).")
         say("The same recipes are pinned instead. They are guarded as before, but unconfirmed.")
         recipes = {entry.kernel.name: [variant.recipe for variant in entry.variants] for entry in measured.entries}

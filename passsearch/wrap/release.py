@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from passsearch.errors import PassSearchError
+from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.ir.identity import identify
@@ -114,7 +115,10 @@ def _apply(
     tuned: list[tuple[Unit, list[TunedDevice]]] = []
     with contextlib.closing(Sandbox()) as sandbox:
         for unit, found in work:
-            devices = [compile_device(plan, unit, device, matches, sandbox, problems) for device, matches in found]
+            devices = [
+                compile_device(plan, unit, device, matches, Bundle(path), sandbox, problems)
+                for device, matches in found
+            ]
             if devices := [device for device in devices if device.variants]:
                 tuned.append((unit, devices))
     if tuned:

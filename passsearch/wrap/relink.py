@@ -8,6 +8,7 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import PassSearchError
+from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.manifest import Toolchain
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit
@@ -26,12 +27,13 @@ class TunedDevice:
 
 
 def compile_device(
-    plan: Plan, unit: Unit, device: DeviceCode, matches: Matches, sandbox: Sandbox, problems: list[str]
+    plan: Plan, unit: Unit, device: DeviceCode, matches: Matches, bundle: Bundle, sandbox: Sandbox, problems: list[str]
 ) -> TunedDevice:
     """Compiles the matching variants. Each one that has gone stale adds to `problems`."""
     assert device.assemble
     wanted = [(kernel, [v for v in entry.variants if is_wanted(v)]) for kernel, entry in matches.entries]
-    if any(variant.recipe.route == "llvm" for _, variants in wanted for variant in variants):
+    unbundled = (v for kernel, variants in wanted for v in variants if not bundle.path(kernel.hash, v).is_file())
+    if any(variant.recipe.route == "llvm" for variant in unbundled):
         sandbox.start()
         emit_bitcode(device, plan.step_environment)
     libdevice = device.libdevice.read_bytes() if device.libdevice else None
@@ -51,7 +53,7 @@ def compile_device(
         compiler = KernelCompiler(code, kernel)
         for variant in variants:
             try:
-                compiled = rebuild(compiler, variant, toolchain, sandbox)
+                compiled = rebuild(compiler, variant, toolchain, bundle, sandbox)
             except PassSearchError as error:
                 problems.append(f"the entry for {bare_name(kernel.name)} is stale: {str(error).rstrip('.')}")
                 continue

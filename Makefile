@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(wildcard passsearch/record/native/* cmake/* toolchain_wrappers/*)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test test-gpu lint setup
+
+demo: setup
+	$(BIN)/passsearch demo
+
+test: setup .venv/clang-found
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
+
+test-gpu: setup
+	$(BIN)/python -c 'import sys, passsearch.replay.probe as p; sys.exit(0 if p.has_gpu() else "no NVIDIA GPU was found")'
+	$(BIN)/pytest -m gpu -n 4 --dist loadgroup
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+setup: .venv/installed
+	$(BIN)/passsearch doctor --install
+
+.venv/installed: pyproject.toml setup.py $(NATIVE)
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# The tests compile with clang too. A host without clang 22 gets conda-forge's.
+.venv/clang-found: | .venv/installed
+	command -v clang++-22 || $(BIN)/python -m tests.install_clang .venv/clang
+	touch $@

@@ -1,0 +1,29 @@
+"""Writes the PTX of a manifest's variants beside it."""
+
+import contextlib
+from pathlib import Path
+
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.formats.bundle import Bundle
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.manifest import Manifest
+
+
+def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
+    """A bundle that exists is always kept in step with its manifest."""
+    bundle, manifest, new = Bundle(path), Manifest.load(path), {}
+    if not (create or bundle.folder.is_dir()):
+        return
+    with contextlib.closing(Sandbox()) as sandbox:
+        for kernel in inventory.kernels:
+            entry = manifest.entry_for(kernel.identity)
+            if variants := [variant for variant in (entry.variants if entry else ()) if variant.recipe.route == "llvm"]:
+                compiler = KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
+            for variant in variants:
+                compiled = compiler.compile(variant.recipe, sandbox)
+                # A variant that this host's LLVM does not reproduce keeps the file it has.
+                if compiled.fragment.hash(compiler.unit.ptx) == variant.ptx_hash:
+                    new[bundle.path(kernel.code.hash, variant)] = compiled.portable_ptx
+    bundle.update(new, {bundle.path(e.kernel.hash, variant) for e in manifest.entries for variant in e.variants})

@@ -1,0 +1,131 @@
+"""The recorder's Python half. A script stands in for the application and writes what the library would."""
+
+import json
+import shutil
+import zlib
+
+import pytest
+
+from passsearch.formats.capture import code_store
+from passsearch.formats.recording import memory_store
+from passsearch.toolchain import find_recorder
+from tests.project import SCALE, Project
+
+APPLICATION = (
+    '#!/bin/sh\ncp -r "$1"/. "$PASSSEARCH_RECORDER_FOLDER"\ncp "$PASSSEARCH_RECORDER_FOLDER/settings" .\nexit ${2:-0}\n'
+)
+SYMBOL = "_Z5scalePfPKfi"
+
+
+@pytest.fixture(scope="module")
+def captured(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("intake"))
+    project.write("a.cu", "static " + SCALE.lstrip() + "__global__ void heap(void** p) { *p = malloc(1); }")
+    project.write("b.cu", "static " + SCALE.lstrip().replace("2.5f", "3.5f"))
+    project.capture("-c", "a.cu", "b.cu", "--keep")
+    project.write("app", APPLICATION).chmod(0o755)
+    return project
+
+
+@pytest.fixture
+def run(captured, tmp_path):
+    return Run(Project(shutil.copytree(captured.root, tmp_path / "copy")))
+
+
+class Run:
+    def __init__(self, project):
+        self.project, self.count = project, 0
+        for name, data in {"before": b"\0" * 64, "after": b"\1" * 64, "unused": b"\2" * 64}.items():
+            project.write(f"run/blobs/{name}", data.decode())
+        for capture in project.inventory.captures:
+            (project.root / "run/blobs" / capture.unit).write_bytes(code_store(project.workspace).get(capture.cubin))
+        self.event("start")
+        self.event("gpu", name="simulated", capability=90)
+
+    def event(self, kind, **fields):
+        self.count += 1
+        self.project.write(f"run/{kind}.host.1.{self.count}.json", json.dumps(fields))
+
+    def launch(self, ordinal=1, blocks=8, after="after", cubins=("a.cu",), checksum=None, nanoseconds=10):
+        geometry = {"grid": [blocks, 1, 1], "block": [128, 1, 1]}
+        buffer = {"kind": "device", "address": 4096 * self.count, "size": 64, "before": ["before"]}
+        buffers = [{**buffer, "after": {"0": after} if after else {}}]
+        self.event(
+            "launch",
+            symbol=SYMBOL,
+            ordinal=ordinal,
+            cubins=cubins,
+            fatbin_checksum=checksum,
+            launch=geometry,
+            buffers=buffers,
+        )
+        self.event("profile", rows=[{"symbol": SYMBOL, **geometry, "launches": 1, "nanoseconds": nanoseconds}])
+
+    def record(self, *options, arguments=(), status=0):
+        return self.project.passsearch("record", *options, "--", "./app", "run", *arguments, status=status)
+
+    def recordings(self):
+        return [recording for found in self.project.inventory.recordings.values() for recording in found.values()]
+
+
+def test_the_best_launches_are_kept_once_each_and_their_memory_is_private(run):
+    run.launch(1, after="unused")
+    for _ in range(2):
+        run.launch(24)
+    run.launch(192, after=None)
+    run.launch(2, blocks=4096, nanoseconds=1000)
+    for _ in range(2):
+        run.record("--launches", "2")
+        assert sorted(recording.ordinal for recording in run.recordings()) == [2, 24]
+    workspace = run.project.workspace
+    assert len(list(workspace.memory.iterdir())) == 2 and not list(workspace.incoming.iterdir())
+    assert memory_store(workspace).get(run.recordings()[0].buffers[0].after[0]) == b"\1" * 64
+    assert workspace.path.stat().st_mode & 0o077 == 0 and (workspace.path / ".gitignore").read_text() == "*\n"
+    assert [kernel["share"] for kernel in run.project.kernels()] == [1.0, 0.0, 0.0]
+
+
+def test_kernels_of_one_name_are_told_apart_by_their_code_and_fat_binary(run):
+    run.launch(cubins=("a.cu", "b.cu"))
+    assert "is not known" in run.record(status=1).stderr
+    run.launch(cubins=("a.cu", "b.cu"), checksum=zlib.crc32((run.project.root / "b.fatbin").read_bytes()))
+    run.record()
+    assert [recording.kernel.unit for recording in run.recordings()] == ["b.cu"]
+
+
+def test_an_application_that_fails_keeps_what_was_saved(run):
+    run.launch()
+    assert "status 3" in run.record(arguments=["3"], status=1).stderr and len(run.recordings()) == 1
+
+
+def test_options_reach_the_recorder_and_hidden_state_is_left_out(run):
+    run.launch()
+    run.record("--ranks", "0,2", "--max-size", "2M")
+    lines = (run.project.root / "settings").read_text().splitlines()
+    assert {"rank 0", "rank 2", "bytes 2097152"} <= set(lines)
+    assert [line for line in lines if line.startswith("kernel")] == [f"kernel {SYMBOL}"]
+
+
+def test_another_architecture_names_the_flag(run):
+    run.event("gpu", name="simulated", capability=100)
+    run.launch(cubins=())
+    assert "-DCMAKE_CUDA_ARCHITECTURES=100" in run.record(status=1).stderr
+
+
+@pytest.mark.parametrize("reason", ["another profiler already uses CUPTI", "the workspace cannot be written: No space"])
+def test_a_recorder_failure_is_the_message(run, reason):
+    run.event("skip", symbol="", reason=reason)
+    assert reason in run.record(status=1).stderr and not run.recordings()
+
+
+def test_a_program_without_cuda_and_an_outer_profiler_are_named(run):
+    assert "never started CUDA" in run.project.passsearch("record", "--", "true", status=1).stderr
+    outer = {"CUDA_INJECTION64_PATH": "other.so"}
+    assert "another profiler" in run.project.passsearch("record", "--", "true", env=outer, status=1).stderr
+
+
+def test_the_library_reports_a_missing_cupti_and_lets_the_application_go_on(project):
+    project.write("settings", "cupti /no/such/libcupti.so\n")
+    load = f"import ctypes; print(ctypes.CDLL({str(find_recorder())!r}).InitializeInjection())"
+    assert project.run("python3", "-c", load, env={"PASSSEARCH_RECORDER_FOLDER": "."}).stdout == "1\n"
+    (skip,) = project.root.glob("skip.*.json")
+    assert "/no/such/libcupti.so" in json.loads(skip.read_text())["reason"]

@@ -1,0 +1,113 @@
+import random
+
+import pytest
+
+from passsearch.formats.manifest import Toolchain
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.trials import Trial
+from passsearch.replay.executor import Baseline, Race
+from passsearch.search.builder import Builder
+from passsearch.search.judge import Judge
+from passsearch.search.proposer import Proposer
+from passsearch.search.scheduling import Budget, Standing
+from passsearch.search.shrink import shrink
+from passsearch.search.space import Space
+from passsearch.search.statistics import estimate
+from passsearch.search.targets import find_targets
+from tests.project import SCALE, Project
+from tests.recordings import SimulatedExecutor, add_recording
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("strategy"))
+    project.write("k.cu", SCALE)
+    project.capture("-c", "k.cu")
+    add_recording(project, "scale", n=1024)
+    add_recording(project, "scale", n=1024, block=(256, 1, 1), nanoseconds=10)
+    targets = find_targets(project.inventory, None)
+    builder = Builder(project.workspace, [targets[0].kernel], (), 1)
+    traits = builder.traits(targets[0].kernel.identity.key)
+    builder.close()
+    return project, targets, traits
+
+
+def simulated(recipe):
+    """A landscape whose peak needs three choices together."""
+    unroll = min(recipe.options.get("unroll-count", 1), 16)
+    speedup = (
+        (1 + recipe.no_alias * unroll / 8)
+        * (1.5 if recipe.reshape == (16, 1, 1) else 1)
+        * 1.2 ** (recipe.min_blocks == 5)
+    )
+    return Trial(recipe=recipe, status="ok", cubin=recipe.key, speedup=speedup)
+
+
+def test_each_block_shape_is_a_target_with_its_share(bench):
+    _, targets, traits = bench
+    assert [(target.block[0], round(target.share, 2)) for target in targets] == [(128, 0.99), (256, 0.01)]
+    assert isinstance(traits.toolchain, Toolchain) and traits.summary.free_axes == "x"
+
+
+def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
+    _, targets, traits = bench
+    proposer, recipes = Proposer(Space(targets[0], traits, ["optimized"]), (), seed=0), []
+    for _ in range(400):
+        recipes.append(proposer.ask())
+        proposer.tell(simulated(recipes[-1]))
+    assert len({recipe.key for recipe in recipes}) == 400 and proposer.leaders.speedup == pytest.approx(5.4)
+    assert len({recipe.passes for recipe in recipes}) > 30 and not any(recipe.is_inexact for recipe in recipes)
+
+
+def test_the_vendor_route_alone_runs_out(bench):
+    _, targets, traits = bench
+    recipes = list(iter(Proposer(Space(targets[0], traits, []), (), seed=0).ask, None))
+    assert 5 < len(recipes) < 40 and {recipe.route for recipe in recipes} == {"vendor"}
+
+
+def test_a_winner_shrinks_to_what_matters():
+    needed = Recipe(route="llvm", passes="default<O3>", block=(128, 1, 1), no_alias=True, options={"unroll-count": 16})
+    padded = needed.replace(
+        passes="gvn,default<O3>", aligned=True, min_blocks=2, options={**needed.options, "enable-pre": 0}
+    )
+    assert shrink(padded, lambda recipes: list(map(simulated, recipes))).recipe == needed
+
+
+def test_the_budget_follows_gpu_time_and_moves_on_from_a_plateau():
+    budget = Budget(100, {"large": 0.8, "small": 0.2}, lanes=1, width=20)
+    assert budget.widths({"large": Standing(), "small": Standing()}) == {"large": 16, "small": 4}
+    assert budget.widths({"large": Standing(trials_since_gain=900), "small": Standing()}) == {"large": 4, "small": 16}
+    assert [budget.should_stop("large", Standing(seconds=85), others_wait) for others_wait in (True, False)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(("baseline", "variant", "wins"), [(5, 5, 0), (5, 4.8, 0), (100, 99, 0), (100, 90, 50)])
+def test_only_a_clear_gain_is_a_win(baseline, variant, wins):
+    chance = random.Random(0)
+
+    def race():
+        return Race(*(tuple(chance.gauss(time, time / 50) for _ in range(41)) for time in (baseline, variant)))
+
+    assert sum(estimate([race()], [1]).is_win for _ in range(50)) == wins
+
+
+def test_a_gain_on_one_recording_does_not_excuse_a_loss_on_another():
+    assert not estimate([Race((100,) * 9, (50,) * 9), Race((10,) * 9, (12,) * 9)], [9, 1]).is_win
+
+
+@pytest.mark.parametrize(
+    ("baseline", "rtol", "obstacle"),
+    [
+        (Baseline("writes-nothing", 5), 0, "change no memory"),
+        (Baseline("unfaithful", 5), 0, "differs from what the application saw"),
+        (Baseline("unstable", 5, noise=2e-7), 0, "--rtol 1e-06"),
+        (Baseline("unstable", 5, noise=2e-7), 1e-6, ""),
+    ],
+)
+def test_a_baseline_that_is_no_evidence_stops_the_search(bench, baseline, rtol, obstacle):
+    project, targets, traits = bench
+    executor = type("Executor", (SimulatedExecutor,), {"baseline": lambda self, case: baseline})
+    found = Judge(project.workspace, targets, rtol, executor).open(targets[0].key, traits.summary).obstacle
+    assert obstacle in found and bool(found) == bool(obstacle)

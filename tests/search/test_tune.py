@@ -1,0 +1,89 @@
+"""Real searches on Ray, LLVM and ptxas. Only the GPU is simulated."""
+
+import contextlib
+import ipaddress
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from passsearch.formats.trials import TrialStore
+from tests.project import SCALE
+from tests.recordings import add_recording
+
+pytestmark = pytest.mark.xdist_group("ray")
+
+ENVIRONMENT = {"PYTHONPATH": str(Path(__file__).parents[2])}
+
+
+def command(executor, seconds):
+    return sys.executable, Path(__file__).with_name("tuning.py"), executor, str(seconds)
+
+
+def trials(project, name="scale"):
+    stores = project.workspace.trials.glob(f"{project.kernel(name).identity.key}.*.jsonl")
+    return [trial for path in stores for trial in TrialStore(path)]
+
+
+@pytest.fixture
+def recorded(project):
+    project.write("k.cu", SCALE + SCALE.replace("scale", "minor") + SCALE.replace("scale", "negligible"))
+    project.capture("-c", "k.cu")
+    for name, nanoseconds in (("scale", 9000), ("minor", 990), ("negligible", 10)):
+        add_recording(project, name, nanoseconds=nanoseconds)
+    return project
+
+
+def test_a_search_on_loopback_is_interrupted_resumed_confirmed_and_released(recorded, tmp_path):
+    project, temporary = recorded, tmp_path / ("t" * 90)
+    temporary.mkdir()
+    environment = {**ENVIRONMENT, "TMPDIR": str(temporary)}
+    with subprocess.Popen(
+        command("TreacherousExecutor", 600), cwd=project.root, env={**os.environ, **environment}, start_new_session=True
+    ) as search:
+        try:
+            deadline = time.monotonic() + 240
+            while len(trials(project)) < 30 and search.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.5)
+            family, listening = psutil.Process(search.pid).children(recursive=True), []
+            for process in (psutil.Process(search.pid), *family):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    listening += [c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
+        finally:
+            os.killpg(search.pid, signal.SIGINT)
+    assert listening and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
+    _, alive = psutil.wait_procs(family, timeout=20)
+    assert [process.cmdline() for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    before = trials(project)
+    assert len(before) >= 30 and not project.manifest.exists()
+
+    project.run(*command("TreacherousExecutor", 8), env=environment)
+    after = trials(project)
+    assert after[: len(before)] == before and len({trial.recipe.key for trial in after}) == len(after) > len(before)
+    assert {"ok", "wrong"} <= {trial.status for trial in after}
+    assert {trial.recipe.route for trial in after} == {"llvm", "vendor"}
+    assert len(after) > len(trials(project, "minor")) > len(trials(project, "negligible")) == 0
+    evidence = [variant["evidence"] for entry in project.entries() for variant in entry["variants"]]
+    # Every candidate under 55 simulated microseconds is wrong.
+    assert evidence and all(e["kind"] == "measured" and e["variant_us"] > 53 for e in evidence)
+    project.release("-c", "k.cu", env={"PASSSEARCH_STRICT": "1"})
+    project.passsearch("check", "k.o")
+
+
+def test_noise_gives_no_entry_and_an_edited_kernel_tries_its_old_recipe_first(recorded):
+    project = recorded
+    project.passsearch("pin", "scale", "--passes", "sroa,gvn,dce", "--block", "128")
+    project.write("k.cu", SCALE.replace("2.5f", "3.5f"))
+    project.capture("-c", "k.cu")
+    assert "changed since" in project.passsearch("tune", status=1).stderr
+    add_recording(project, "scale")
+    project.run(*command("NoisyExecutor", 6), env=ENVIRONMENT)
+    tried = trials(project)
+    assert "sroa,gvn,dce" in [trial.recipe.passes for trial in tried[:8]]
+    assert max(trial.score for trial in tried) > 1.05 and project.entries() == []
+    assert "did not hold" in project.passsearch("report").stdout

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from passsearch.errors import FormatError, PassSearchError, UsageError
+from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, CapturedKernel, Identity
 from passsearch.formats.document import Document
 from passsearch.formats.profile import Profile
@@ -45,7 +46,18 @@ class Inventory:
 
     @cached_property
     def captures(self) -> list[Capture]:
-        return list(load_folder(self.workspace.captures, Capture).values())
+        """Oldest first. A build tree that has not seen the latest edit of a source is left out for that source."""
+        every = list(load_folder(self.workspace.captures, Capture).values())
+        versions: dict[str, list[str]] = defaultdict(list)
+        for capture in (capture for capture in every if capture.source_digest):
+            versions[capture.unit].append(capture.source_digest)
+        latest = {unit: self._latest_version(unit, digests) for unit, digests in versions.items()}
+        return [capture for capture in every if capture.source_digest in ("", latest.get(capture.unit))]
+
+    def _latest_version(self, unit: str, digests: list[str]) -> str:
+        source = self.workspace.root / unit
+        on_disk = digest(source.read_bytes()) if len(set(digests)) > 1 and source.is_file() else ""
+        return on_disk if on_disk in digests else digests[-1]
 
     @cached_property
     def kernels(self) -> list[Kernel]:

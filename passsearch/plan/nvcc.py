@@ -64,7 +64,8 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
 
 
 def _output(step: Step) -> str | None:
-    return step.argv[2] if step.tool.endswith("ar") and len(step.argv) > 2 else step.value("-o")
+    is_archiver = step.argv[1:2] == ("cr",) and len(step.argv) > 2
+    return step.argv[2] if is_archiver else step.value("-o")
 
 
 def _parse(dry_run: str) -> tuple[dict[str, str], list[Step], list[Path]]:

@@ -32,7 +32,7 @@ def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
         return
     for unit in plan.units:
         workspace = _workspace_for(unit.source)
-        output = os.path.abspath(plan.outputs[-1] if plan.finish else unit.object)
+        output = os.path.relpath(plan.outputs[-1] if plan.finish else unit.object, workspace.root)
         named = Capture(unit=unit_name(unit.source, workspace.root), output=output)
         if plan.compiler == "clang":
             unit.bundle.run(plan.step_environment)
@@ -43,9 +43,9 @@ def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
 
 
 def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: str) -> None:
-    output = os.path.abspath(option_value(words, "-o", "--output-file") or "")
     for source in sources:
         workspace = _workspace_for(source)
+        output = os.path.relpath(option_value(words, "-o", "--output-file") or f"{source.stem}.o", workspace.root)
         _replace_captures(workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)])
 
 

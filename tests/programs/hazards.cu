@@ -22,7 +22,7 @@ struct Particle {
 KERNEL accumulate(float* y, const float* x, int n) { INDEX; for (int j = 0; j < n; ++j) y[i] += x[j]; }
 KERNEL in_struct(Views v) { INDEX; for (int j = 0; j < v.n; ++j) v.y[i] += v.x[j]; }
 KERNEL changed_struct(Views v) { v.x = v.y; v.y[0] = 1; v.y[1] = v.x[0]; }
-KERNEL reused(float* y, const float* x) { y[0] = x[0]; y[1] = x[0]; }
+KERNEL reused(float* y, const float* x) { y[0] = x[0] + 1; y[1] = x[0]; }
 KERNEL across_barrier(float* y, float* x) { y[threadIdx.x] = x[0]; __syncthreads(); x[1] = x[0]; x[threadIdx.x] = 0; }
 KERNEL across_variable(float* y, const float* x) { y[0] = x[0]; state = 1; y[1] = x[0]; }
 KERNEL across_loaded(float* y, const float* x, float** p) { y[0] = x[0]; **p = 1; y[1] = x[0]; }

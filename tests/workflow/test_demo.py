@@ -20,7 +20,7 @@ def test_a_wheel_installed_elsewhere_runs_the_demo_without_a_gpu(tmp_path):
         shutil.copytree(CHECKOUT / name, source.root / name, ignore=skipped)
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(CHECKOUT / name, source.root)
-    source.run(sys.executable, "-m", "build", "--no-isolation")
+    source.run(sys.executable, "-m", "build")
     (wheel,) = (source.root / "dist").glob("*.whl")
     shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
     assert {"libpasssearch_recorder.so", "PassSearch.cmake", "nvcc", "helpers.ptx", "main.cpp"} <= shipped

@@ -5,8 +5,8 @@ import json
 import pytest
 
 SCRIPT = """#!/bin/sh
-echo '{{"rows": [{{"symbol": "{symbol}", "grid": [1,1,1], "block": [1,1,1], "launches": 4, "nanoseconds": {time}}}]}}' \\
-  > "$PASSSEARCH_RECORDER_FOLDER/profile.host.1.0.json"
+echo '{{"rows": [{{"symbol": "{symbol}", "grid": [1,1,1], "block": [1,1,1], "launches": 4,
+  "nanoseconds": {time}}}]}}' > "$PASSSEARCH_RECORDER_FOLDER/profile.host.1.0.json"
 {body}
 """
 VARIANT = "_Z1kv__passsearch_0123456789ab"

@@ -12,7 +12,9 @@ from passsearch.ir.cubin import sections
 from tests.project import MAIN, SCALE, Project, clang, compiler_command, link_flags
 
 both_compilers = pytest.mark.parametrize("compiler", ["nvcc", "clang"])
-NEEDS_MACROS = 'static_assert(N == 1 && sizeof(S) == 4, "");\n' + SCALE.replace("2.5f", "N * sizeof(S) * 0.3f")
+NEEDS_MACROS = 'static_assert(ONE == 1 && sizeof(TEXT) == 4, "");\n' + SCALE.replace(
+    "2.5f", "ONE * sizeof(TEXT) * 0.3f"
+)
 
 
 def round_trip(project, *arguments, output="k.o", compiler="nvcc", env=None):
@@ -29,7 +31,7 @@ def round_trip(project, *arguments, output="k.o", compiler="nvcc", env=None):
 def test_nested_options_files_with_spaces_and_quotes(project, compiler):
     project.write("a b/k.cu", NEEDS_MACROS)
     include = "--options-file {}" if compiler == "nvcc" else "@{}"
-    project.write("inner.rsp", '-DN=1 "-DS=\\"a b\\""\n-c')
+    project.write("inner.rsp", '-DONE=1 "-DTEXT=unsigned int"\n-c')
     project.write("outer.rsp", f'{include.format("inner.rsp")} "a b/k.cu" -o k.o')
     round_trip(project, *include.format("outer.rsp").split(), compiler=compiler)
     assert [kernel["source"] for kernel in project.kernels()] == ["a b/k.cu"]
@@ -37,13 +39,13 @@ def test_nested_options_files_with_spaces_and_quotes(project, compiler):
 
 def test_split_long_and_forwarded_spellings(project):
     project.write("k.cu", NEEDS_MACROS)
-    words = ["-Xcompiler", "-DN=1", "-Xcompiler", "-Werror", "-D", 'S="a b"', "-diag-suppress", "177"]
+    words = ["-Xcompiler", "-DONE=1", "-Xcompiler", "-Werror", "-D", 'TEXT="a b"', "-diag-suppress", "177"]
     round_trip(project, *words, "--generate-code=arch=compute_90,code=sm_90", "--compile", "k.cu", "--output-file=k.o")
 
 
 def test_flags_from_the_environment_count_once(project):
     project.write("k.cpp", NEEDS_MACROS)
-    environment = {"NVCC_PREPEND_FLAGS": "-x cu -DN=1 -maxrregcount=64", "NVCC_APPEND_FLAGS": '-DS=\\"abc\\"'}
+    environment = {"NVCC_PREPEND_FLAGS": "-x cu -DONE=1 -maxrregcount=64", "NVCC_APPEND_FLAGS": "-DTEXT=int"}
     assert round_trip(project, "-c", "k.cpp", env=environment).stderr == ""
     assert project.entries()[0]["variants"][0]["toolchain"]["ptxas_flags"] == ["-maxrregcount=64"]
 

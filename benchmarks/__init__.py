@@ -1,0 +1,1 @@
+"""Measurements of passsearch. docs/benchmarks.md has the methods and figures."""

@@ -45,9 +45,9 @@ def wrapper() -> Figures:
     figures = {"pass_through_added_ms": 1000 * (wrapped - plain)}
     small, large = ((*nvcc(), "-c", name) for name in ("untuned.cu", "thrust_sort.cu"))
     releasing = ("passsearch-cc", "--manifest=passsearch.json", *small)
-    plain, captured, released = in_turns(11, small, ("passsearch-cc", *small), releasing)
+    plain, captured, released = in_turns(15, small, ("passsearch-cc", *small), releasing)
     figures |= {"capture_ratio_small_file": captured / plain, "release_no_entry_added_ms": 1000 * (released - plain)}
-    plain, captured = in_turns(3, large, ("passsearch-cc", *large))
+    plain, captured = in_turns(1, large, ("passsearch-cc", *large))
     return figures | {"capture_ratio_thrust_file": captured / plain}
 
 

@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 
 from passsearch.errors import PassSearchError
+from passsearch.programs import programs_named
 
 LLVM_MAJOR = 22
 DATA = Path(__file__).parent / "data"
 # What the package's CMake build installs: the recorder, the CMake module and the PATH wrappers.
 INSTALLED = Path(__file__).parent / "installed"
-_WRAPPER_MARK = b"passsearch toolchain wrapper"
 
 
 def cache_folder() -> Path:
@@ -27,23 +27,6 @@ def cached_llvm() -> Path:
 
 def cached_toolkit() -> Path:
     return cache_folder() / "cuda" / "nvidia" / "cu13"
-
-
-def is_path_wrapper(program: str) -> bool:
-    """Whether this is one of toolchain_wrappers/."""
-    try:
-        with open(program, "rb") as file:
-            return _WRAPPER_MARK in file.read(200)
-    except OSError:
-        return False
-
-
-def programs_named(name: str) -> Iterator[str]:
-    """Every real program of this name on PATH."""
-    for folder in os.get_exec_path():
-        program = os.path.join(folder, name)
-        if os.path.isfile(program) and os.access(program, os.X_OK) and not is_path_wrapper(program):
-            yield program
 
 
 def nvcc_candidates() -> Iterator[str]:

@@ -66,7 +66,7 @@ def extract(module: Module, source: KernelSource) -> Value:
     for instruction in module.instructions:
         if instruction.assembly is not None:
             instruction.add_attribute("convergent")
-    module.run(f"{_TIDY},globaldce")
+    module.run(f"always-inline,{_TIDY},globaldce")
     module.verify()
     return kernel
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Arithmetic, CapturedKernel
-from passsearch.ir.names import stable_name
+from passsearch.ir.names import is_template, stable_name
 from passsearch.ir.ptx import IDENTIFIER, PtxModule, Symbol
 
 # Names that hold a module id, or a count of what came earlier in the unit.
@@ -54,6 +54,5 @@ def identify(module: PtxModule, entry: Symbol, arithmetic: Arithmetic) -> Captur
         mangled=entry.name,
         hash=code_hash(reached, arithmetic.model_dump_json(exclude_defaults=True)),
         variables=tuple(symbol.name for symbol in reached if symbol.is_state),
-        # Only a template's mangled name has a return type.
-        is_template=name.startswith("void ") and "(anonymous namespace)" not in name,
+        is_template=is_template(name),
     )

@@ -41,6 +41,11 @@ def stable_name(symbol: str) -> str:
     return symbol
 
 
+def is_template(name: str) -> bool:
+    """Whether other units can hold this kernel too. Only a template's mangled name has a return type."""
+    return name.startswith("void ") and "(anonymous namespace)" not in name
+
+
 def variant_symbol(mangled: str, tag: str) -> str:
     return f"{mangled}{VARIANT_MARK}_{tag}"
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passsearch.errors import PassSearchError
-from passsearch.toolchain import find_nvcc, programs_named
+from passsearch.programs import programs_named
+from passsearch.toolchain import find_nvcc
 from passsearch.workspace import Workspace
 
 _SHOWN_LINES = 30

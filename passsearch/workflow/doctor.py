@@ -14,6 +14,7 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import PassSearchError
 from passsearch.ir.llvm.library import llvm_version
 from passsearch.plan import nvcc
+from passsearch.programs import is_path_wrapper, programs_named
 from passsearch.replay.probe import find_gpu
 from passsearch.workflow.cmake_tree import find_program
 from passsearch.workspace import find_root
@@ -77,7 +78,7 @@ def _nvcc_bitcode() -> str:
 
 def _clang() -> str:
     names = (f"clang++-{toolchain.LLVM_MAJOR}", "clang++")
-    program = next((program for name in names for program in toolchain.programs_named(name)), None)
+    program = next((program for name in names for program in programs_named(name)), None)
     if not program:
         raise PassSearchError("clang++ was not found. It is needed only for projects that compile CUDA with it.")
     version = subprocess.run([program, "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
@@ -116,7 +117,7 @@ def _caches() -> str:
         )
     programs = [os.path.join(folder, "nvcc") for folder in os.get_exec_path()]
     launchers["PATH"] = " ".join(
-        "passsearch-nvcc" if toolchain.is_path_wrapper(program) else os.path.basename(os.path.realpath(program))
+        "passsearch-nvcc" if is_path_wrapper(program) else os.path.basename(os.path.realpath(program))
         for program in programs
         if os.path.isfile(program)
     )

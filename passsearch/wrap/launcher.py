@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from passsearch.plan.arguments import compiles_cuda, expand
-from passsearch.toolchain import is_path_wrapper, nvcc_candidates, programs_named
+from passsearch.programs import is_path_wrapper, programs_named
 
 USAGE = "usage: passsearch-cc [--manifest=FILE] COMPILER [ARGUMENT...]"
 # The compilers that wrappers further out are running. Inside one, a wrapper only passes calls on.
@@ -82,7 +82,9 @@ def _wrap(kind: str | None, compiler: str, arguments: Sequence[str], caches: Seq
         # A cache would answer without the intermediate files, so it is left out for CUDA sources.
         status = build(kind, compiler, arguments, words)
         if status is not None:
-            sys.exit(status)
+            # Tearing the interpreter down would only delay the build.
+            sys.stderr.flush()
+            os._exit(status)
     _become([*caches, compiler, *arguments])
 
 
@@ -100,8 +102,11 @@ def _become(command: list[str]) -> NoReturn:
 def _next_on_path(name: str) -> str:
     running = os.environ.get(ACTIVE, "").split(os.pathsep)
     # A script named nvcc may call `nvcc` again, and must then get the next one.
-    programs = nvcc_candidates() if name == "nvcc" else programs_named(name)
-    program = next((program for program in programs if program not in running), None)
+    program = next((program for program in programs_named(name) if program not in running), None)
+    if program is None and name == "nvcc":
+        from passsearch.toolchain import nvcc_candidates
+
+        program = next((program for program in nvcc_candidates() if program not in running), None)
     return program or _fail(f"{name} was not found. Put it on PATH, or name it in PASSSEARCH_COMPILER.", 127)
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from passsearch.errors import PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
-from passsearch.formats.manifest import Manifest
+from passsearch.formats.manifest import Entry, Manifest
 from passsearch.ir.identity import identify
-from passsearch.ir.names import stable_name
+from passsearch.ir.names import is_template, stable_name
 from passsearch.ir.ptx import PtxModule, entry_names
 from passsearch.plan.model import DeviceCode, Plan, Unit
 from passsearch.workspace import source_root, unit_name
@@ -86,7 +86,11 @@ def _match_unit(
         problems.append(f"its entries for {', '.join(sorted(tuned_archs))} are stale: {cause}")
     found = []
     for device in devices:
-        names = {entry.kernel.name for entry in manifest.entries if entry.kernel.arch == device.arch}
+        names = {
+            entry.kernel.name
+            for entry in manifest.entries
+            if entry.kernel.arch == device.arch and _may_apply(entry, name)
+        }
         text = read_ptx(device) if names else ""
         symbols = [symbol for symbol in entry_names(text) if stable_name(symbol) in names]
         ptx = PtxModule(text) if symbols else None
@@ -99,6 +103,10 @@ def _match_unit(
         if matches.entries:
             found.append((device, matches))
     return found
+
+
+def _may_apply(entry: Entry, unit: str) -> bool:
+    return entry.kernel.unit == unit or is_template(entry.kernel.name)
 
 
 def _apply(

@@ -15,6 +15,21 @@ from passsearch.ir.llvm.values import Kind, Op, Value
 # What the driver or LLVM's back end provides.
 RUNTIME_FUNCTIONS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 
+# What ptxas makes of div.full. Its last product may then fuse.
+_FULL_RANGE_DIVISION = """
+define linkonce_odr float @passsearch.divide(float %a, float %b) alwaysinline "denormal-fp-math"="dynamic" {
+  %size = call float @llvm.fabs.f32(float %b)
+  %is_tiny = fcmp olt float %size, 0x3810000000000000
+  %is_huge = fcmp ogt float %size, 0x47D0000000000000
+  %unless_huge = select i1 %is_tiny, float 16777216.0, float 1.0
+  %scale = select i1 %is_huge, float 0.25, float %unless_huge
+  %scaled_a = fmul float %a, %scale
+  %scaled_b = fmul float %b, %scale
+  %reciprocal = call float @llvm.nvvm.rcp.approx.ftz.f(float %scaled_b)
+  %quotient = fmul float %scaled_a, %reciprocal
+  ret float %quotient
+}"""
+
 
 def define_builtins(module: Module, libdevice: bytes | None, arithmetic: Arithmetic) -> None:
     library = Module(libdevice, module.target) if libdevice else None
@@ -109,4 +124,6 @@ def lower_division(module: Module, arithmetic: Arithmetic) -> None:
             reciprocal = builder.call("llvm.nvvm.rcp.approx.ftz.f", kind, [denominator])
             division.erase(builder.binary(Op.FMUL, numerator, reciprocal))
         else:
-            division.erase(builder.call(f"llvm.nvvm.div.full{flush}", kind, [numerator, denominator]))
+            division.erase(builder.call("passsearch.divide", kind, [numerator, denominator]))
+    if module.function("passsearch.divide"):
+        module.link(Module(_FULL_RANGE_DIVISION.encode(), module.target))

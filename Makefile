@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup
 	$(BIN)/passsearch demo
 
-test: setup .venv/clang-found
+test: setup .venv/compilers
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
 test-gpu: setup
@@ -29,7 +29,8 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-# The tests compile with clang too. A host without clang 22 gets conda-forge's.
-.venv/clang-found: | .venv/installed
-	command -v clang++-22 || $(BIN)/python -m tests.install_clang .venv/clang
+# The tests also compile with clang 22 and CUDA 12.
+.venv/compilers: | .venv/installed
+	command -v clang++-22 || $(BIN)/python -m tests.install_compilers clang
+	$(BIN)/python -m tests.install_compilers cuda12
 	touch $@

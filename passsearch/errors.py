@@ -17,5 +17,13 @@ class DeclinedError(PassSearchError):
     """A command line, kernel or recipe that passsearch leaves to the plain compiler."""
 
 
+class NoObjectError(DeclinedError):
+    """A command line that yields no object, and so could never hold a variant."""
+
+
+class RejectedError(DeclinedError):
+    """A command line that the compiler itself refuses."""
+
+
 class CompileError(PassSearchError):
     """A compiler failed, crashed or ran out of time."""

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from passsearch.errors import DeclinedError
+from passsearch.errors import DeclinedError, NoObjectError, RejectedError
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit, macros_of, ptxas_flags, without
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
@@ -43,11 +43,11 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         errors="surrogateescape",
     )
     if dry_run.returncode:
-        raise DeclinedError("clang rejects the command line")
+        raise RejectedError("clang rejects the command line")
     steps = [_step(line) for line in dry_run.stderr.splitlines() if line.startswith(' "')]
     hosts = [step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv]
     if not hosts or any("-S" in host.argv for host in hosts):
-        raise DeclinedError("the command writes no object file")
+        raise NoObjectError("the command writes no object file")
     units = [_unit(compiler, host, steps, scratch) for host in hosts]
     devices = [device for unit in units for device in unit.devices]
     kept = [scratch / device.ptx.name.rpartition("-")[0] for device in devices]

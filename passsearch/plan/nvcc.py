@@ -8,11 +8,13 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from passsearch.errors import DeclinedError
+from passsearch.errors import DeclinedError, NoObjectError, RejectedError
 from passsearch.plan.arguments import option_value
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit, macros_of, ptxas_flags, without
 
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
+# With --threads, nvcc collects each step's output in files.
+_REDIRECTION = re.compile(r"\s+> [^>]*_stdout\"? 2>[^>]*_stderr\"?$")
 _DEPENDENCIES = "-- Filter Dependencies -- > "
 _KEEP = frozenset({"--keep", "-keep", "--save-temps", "-save-temps"})
 _SIDE_OUTPUTS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name")
@@ -49,7 +51,7 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         [compiler, "--dryrun", *command[1:]], capture_output=True, text=True, errors="surrogateescape"
     )
     if dry_run.returncode:
-        raise DeclinedError("nvcc rejects the command line")
+        raise RejectedError("nvcc rejects the command line")
     environment, steps, dependency_files = _parse(dry_run.stderr)
     units = _units(steps, environment, scratch)
     last_host_step = max(steps.index(unit.compile_host) for unit in units)
@@ -71,7 +73,7 @@ def _output(step: Step) -> str | None:
 def _parse(dry_run: str) -> tuple[dict[str, str], list[Step], list[Path]]:
     environment = dict(os.environ)
     steps, dependency_files = [], []
-    for line in (line[3:].strip() for line in dry_run.splitlines() if line.startswith("#$ ")):
+    for line in (_REDIRECTION.sub("", line[3:].strip()) for line in dry_run.splitlines() if line.startswith("#$ ")):
         if assignment := _ASSIGNMENT.fullmatch(line):
             environment[assignment[1]] = assignment[2]
         elif line.startswith(_DEPENDENCIES):
@@ -94,7 +96,7 @@ def _units(steps: list[Step], environment: dict[str, str], scratch: Path) -> lis
     if len(set(host_sources)) < len(host_sources):
         raise DeclinedError("two sources in one command have the same base name")
     if not front_ends:
-        raise DeclinedError("the command writes no object file")
+        raise NoObjectError("the command writes no object file")
     return [_unit(front_end, steps, environment, scratch) for front_end in front_ends]
 
 
@@ -108,7 +110,7 @@ def _unit(front_end: Step, steps: list[Step], environment: dict[str, str], scrat
     images = tuple(f"file={device.cubin or device.ptx}" for device in devices)
     bundle = next((s for s in steps if s.tool == "fatbinary" and any(w.endswith(images) for w in s.argv)), None)
     if not (source and host and bundle):
-        raise DeclinedError("the command writes no object file")
+        raise NoObjectError("the command writes no object file")
     preprocess = [step for step in steps if "-E" in step.argv and step.value("-o") in front_end.argv]
     includes = shlex.split(environment.get("INCLUDES", ""))
     target = [word for word in host.argv if word.startswith(("--sysroot=", "--target=", "--gcc-toolchain="))]

@@ -17,7 +17,7 @@ def install_missing() -> Iterator[str]:
     """Yields a line before each download."""
     if not _works(toolchain.find_llvm):
         yield f"Installing LLVM {toolchain.LLVM_MAJOR} from conda-forge into {toolchain.cached_llvm()}"
-        install_from_conda_forge(f"llvm-tools-{toolchain.LLVM_MAJOR}", toolchain.cached_llvm())
+        install_from_conda_forge(toolchain.cached_llvm(), f"llvm-tools-{toolchain.LLVM_MAJOR}")
     if not (_works(toolchain.find_nvcc) and _works(toolchain.find_cupti)):
         yield f"Installing NVIDIA's CUDA 13.0 wheels into {toolchain.cached_toolkit()}"
         install_toolkit(toolchain.cached_toolkit())
@@ -31,18 +31,18 @@ def _works(find: Callable[[], Path]) -> bool:
     return True
 
 
-def install_from_conda_forge(package: str, prefix: Path) -> None:
+def install_from_conda_forge(prefix: Path, *packages: str) -> None:
     import rattler
 
     async def solve_and_install() -> None:
-        records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+        records = await rattler.solve(["conda-forge"], list(packages), virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
 
     try:
         asyncio.run(solve_and_install())
     except Exception as error:
         raise PassSearchError(
-            f"{package} could not be installed: {error}. Without a network, see docs/install.md."
+            f"{packages[0]} could not be installed: {error}. Without a network, see docs/install.md."
         ) from error
 
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.errors import DeclinedError, NoObjectError, PassSearchError, RejectedError
 from passsearch.plan import clang, nvcc
 from passsearch.plan.arguments import cuda_sources
 from passsearch.plan.model import Plan
@@ -31,9 +31,10 @@ def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[st
             try:
                 read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
                 plan = read_plan(compiler, arguments, words, Path(scratch.name))
+            except DeclinedError as error:
+                return _decline(words, error, manifest)
             except Exception as error:
-                reason = str(error) if isinstance(error, DeclinedError) else f"its plan is not understood ({error!r})"
-                return _decline(words, reason, manifest)
+                return _decline(words, DeclinedError(f"its plan is not understood ({error!r})"), manifest)
             if manifest:
                 return _release(plan, Path(manifest).absolute(), Path(scratch.name))
             return _capture(plan)
@@ -96,13 +97,15 @@ def _release(plan: Plan, manifest: Path, scratch: Path) -> int:
             return 1
 
 
-def _decline(words: Sequence[str], reason: str, manifest: str | None) -> int | None:
+def _decline(words: Sequence[str], reason: DeclinedError, manifest: str | None) -> int | None:
+    if isinstance(reason, RejectedError) or (manifest and isinstance(reason, NoObjectError)):
+        return None
     sources = [Path(source) for source in cuda_sources(words) if os.path.isfile(source)]
     try:
         if manifest:
             from passsearch.wrap.release import report_declined
 
-            report_declined(sources, reason, Path(manifest).absolute())
+            report_declined(sources, str(reason), Path(manifest).absolute())
         else:
             from passsearch.wrap.capture import capture_declined
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from passsearch.errors import DeclinedError
+from passsearch.errors import DeclinedError, NoObjectError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, code_store, object_prefix
 from passsearch.ir.identity import identify
@@ -42,11 +42,14 @@ def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
         _replace_captures(workspace, assembled or captures)
 
 
-def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: str) -> None:
+def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: DeclinedError) -> None:
     for source in sources:
         workspace = _workspace_for(source)
-        output = os.path.relpath(option_value(words, "-o", "--output-file") or f"{source.stem}.o", workspace.root)
-        _replace_captures(workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=reason)])
+        default = source.stem + ("" if isinstance(reason, NoObjectError) else ".o")
+        output = os.path.relpath(option_value(words, "-o", "--output-file") or default, workspace.root)
+        _replace_captures(
+            workspace, [Capture(unit=unit_name(source, workspace.root), output=output, declined=str(reason))]
+        )
 
 
 def _workspace_for(source: Path) -> Workspace:
@@ -61,7 +64,10 @@ def _workspace_for(source: Path) -> Workspace:
 def _emit_when_ready(plan: Plan, device: DeviceCode, finished: threading.Event) -> None:
     """nvcc's bitcode needs files that the plain build makes, and only a unit with kernels needs bitcode."""
     if plan.compiler == "nvcc":
-        while not (device.cubin and device.cubin.exists()) and not finished.wait(0.01):
+        # With --keep, a cubin from an earlier build says nothing about this one.
+        if not device.cubin or device.cubin.exists():
+            finished.wait()
+        while not (finished.wait(0.01) or (device.cubin and device.cubin.exists())):
             pass
         if ".entry" not in read_ptx(device):
             return

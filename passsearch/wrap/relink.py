@@ -7,10 +7,11 @@ from pathlib import Path
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
-from passsearch.errors import PassSearchError
+from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.manifest import Toolchain
+from passsearch.ir.cubin import global_symbols
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit
 from passsearch.toolchain import cuda_tool_version
 from passsearch.wrap.device_code import arithmetic_of, emit_bitcode, read_bitcode, read_ptx
@@ -100,4 +101,7 @@ def _add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, enviro
         Step(("objcopy", *locals_, joined)),
     ):
         step.run(environment)
+    # The link step is out of our sight, so a runtime that the guard code does not know must fail here.
+    if unknown := set(REDIRECTS.values()) & global_symbols(Path(joined).read_bytes())[1]:
+        raise DeclinedError(f"this CUDA runtime launches in a way that is not known ({min(unknown)})")
     shutil.copyfile(joined, unit.object)

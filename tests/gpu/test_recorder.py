@@ -6,6 +6,7 @@ import pytest
 
 from passsearch.formats.inventory import bare_name
 from passsearch.ir.names import stable_name
+from passsearch.toolchain import find_cupti
 from tests.gpu.replaying import Replayer
 from tests.project import Project
 
@@ -128,6 +129,27 @@ def test_nothing_recorded_names_the_cause(ranks):
     assert "launched no kernel" in ranks.passsearch("record", "--", "./app", "idle", status=1).stderr
     ranks.run("passsearch-cc", "nvcc", "-arch=sm_75", "ranks.cu", "-o", "app")
     assert "-DCMAKE_CUDA_ARCHITECTURES=" in ranks.passsearch("record", "--", "./app", status=1).stderr
+
+
+def test_a_full_disk_saves_no_part_and_leaves_the_application_alone(ranks):
+    ranks.write("full", '#!/bin/sh\nrmdir "$PASSSEARCH_RECORDER_FOLDER/blobs"\nexec "$@"\n').chmod(0o755)
+    done = ranks.passsearch("record", "--launcher", "./full", "--", "./app", status=1)
+    assert done.stdout == ranks.run("./app").stdout and "cannot be written" in done.stderr
+    assert not ranks.inventory.recordings
+
+
+def test_another_cupti_subscriber_is_named(project, gpu_arch):
+    project.write(
+        "app.cu",
+        "#include <cupti.h>\n__global__ void k(int* y) { *y = 1; }\n"
+        "void ignore(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}\n"
+        "int main() { CUpti_SubscriberHandle own; cuptiSubscribe(&own, ignore, nullptr);"
+        "int* y; cudaMalloc(&y, 4); k<<<1, 1>>>(y); return cudaDeviceSynchronize(); }",
+    )
+    cupti = find_cupti().parent
+    flags = (f"-I{cupti.parent / 'include'}", f"-L{cupti}", "-lcupti", "-Xlinker", f"-rpath={cupti}")
+    project.capture("app.cu", "-o", "app", *flags, arch=gpu_arch)
+    assert "another profiler" in project.passsearch("record", "--", "./app", status=1).stderr
 
 
 def test_library_kernels_are_counted_but_not_saved(project, gpu_arch):

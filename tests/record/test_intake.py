@@ -8,6 +8,7 @@ import pytest
 
 from passsearch.formats.capture import code_store
 from passsearch.formats.recording import memory_store
+from passsearch.record.settings import choose_kernels
 from passsearch.toolchain import find_recorder
 from tests.project import SCALE, Project
 
@@ -103,6 +104,13 @@ def test_options_reach_the_recorder_and_hidden_state_is_left_out(run):
     lines = (run.project.root / "settings").read_text().splitlines()
     assert {"rank 0", "rank 2", "bytes 2097152"} <= set(lines)
     assert [line for line in lines if line.startswith("kernel")] == [f"kernel {SYMBOL}"]
+
+
+def test_a_kernel_that_launches_others_is_skipped_by_name(project):
+    project.write("k.cu", "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }")
+    project.capture("-dc", "k.cu")
+    wanted, skips = choose_kernels(project.inventory, None)
+    assert list(wanted) == ["_Z5childv"] and [skip.reason for skip in skips] == ["it launches kernels itself"]
 
 
 def test_another_architecture_names_the_flag(run):

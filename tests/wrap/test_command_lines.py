@@ -9,6 +9,7 @@ import pytest
 
 from passsearch import toolchain
 from passsearch.ir.cubin import sections
+from tests.install_compilers import FOLDER
 from tests.project import MAIN, SCALE, Project, clang, compiler_command, link_flags
 
 both_compilers = pytest.mark.parametrize("compiler", ["nvcc", "clang"])
@@ -151,6 +152,15 @@ def test_outputs_that_cannot_be_tuned_are_built_plainly_with_the_reason(project,
     assert [(kernel["tunable"], reason in kernel["reason"]) for kernel in project.kernels()] == [(False, True)]
 
 
+def test_other_outputs_leave_a_capture_and_a_release_build_alone(project):
+    project.write("k.cu", SCALE)
+    round_trip(project, "-c", "k.cu", "--threads", "2", "-gencode", "arch=compute_80,code=sm_80", "-Xptxas", "-v")
+    project.capture("-ptx", "k.cu")
+    assert project.release("-ptx", "k.cu", env={"PASSSEARCH_STRICT": "1"}).stderr == ""
+    project.passsearch("check", "k.o")
+    assert len(project.inventory.kernels) == 2
+
+
 def test_clangs_separate_compilation_is_built_plainly_with_the_reason(project):
     project.write("k.cu", SCALE)
     project.capture("-fgpu-rdc", "-c", "k.cu", compiler="clang")
@@ -176,6 +186,17 @@ def test_compile_and_link_several_inputs_one_of_them_empty(project, compiler):
         project, "k.cu", "empty.cu", "main.o", "-o", "app", *link_flags(compiler), output="app", compiler=compiler
     )
     assert project.run("./app").stdout == "ran\n"
+
+
+def test_cuda_12_captures_releases_and_links(project):
+    nvcc = (FOLDER / "cuda12" / "bin" / "nvcc", "-ccbin", shutil.which("c++"), "-arch=sm_90", "k.cu", "-o", "app")
+    assert "release 12" in project.run(nvcc[0], "--version").stdout
+    project.write("k.cu", SCALE + MAIN)
+    project.run("passsearch-cc", *nvcc)
+    project.passsearch("pin", "scale", "--no-alias")
+    project.run("passsearch-cc", "--manifest=passsearch.json", *nvcc)
+    project.passsearch("check", "app")
+    project.run("./app")
 
 
 def test_static_library(project):

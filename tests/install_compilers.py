@@ -1,0 +1,28 @@
+"""Installs a compiler that the tests need, from conda-forge: python -m tests.install_compilers clang|cuda12"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from passsearch.workflow.installing import install_from_conda_forge
+
+FOLDER = Path(__file__).parents[1] / ".venv"
+
+
+def clang():
+    install_from_conda_forge(FOLDER / "clang" / "conda", "clang-22")
+    # conda-forge's clang would look for conda's own C and C++ libraries; the tests want the host's.
+    libgcc = subprocess.run(["c++", "-print-libgcc-file-name"], capture_output=True, text=True, check=True).stdout
+    flags = f"--driver-mode=g++ --no-default-config --sysroot=/ --gcc-install-dir={Path(libgcc.strip()).parent}"
+    script = FOLDER / "clang" / "bin" / "clang++-22"
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(f'#!/bin/sh\nexec "{FOLDER}/clang/conda/bin/clang-22" {flags} "$@"\n')
+    script.chmod(0o755)
+
+
+def cuda12():
+    install_from_conda_forge(FOLDER / "cuda12", "cuda-nvcc-impl 12.9.*", "cuda-cudart-dev 12.9.*")
+
+
+if __name__ == "__main__":
+    {"clang": clang, "cuda12": cuda12}[sys.argv[1]]()

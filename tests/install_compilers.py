@@ -1,5 +1,6 @@
 """Installs a compiler that the tests need, from conda-forge: python -m tests.install_compilers clang|cuda12"""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ def clang():
     # conda-forge's clang would look for conda's own C and C++ libraries; the tests want the host's.
     libgcc = subprocess.run(["c++", "-print-libgcc-file-name"], capture_output=True, text=True, check=True).stdout
     flags = f"--driver-mode=g++ --no-default-config --sysroot=/ --gcc-install-dir={Path(libgcc.strip()).parent}"
+    # Its package also lacks the new offload driver's linker.
+    linking = f"--no-offload-new-driver --ld-path={shutil.which('ld')}"
+    flags += f" --start-no-unused-arguments {linking} --end-no-unused-arguments"
     script = FOLDER / "clang" / "bin" / "clang++-22"
     script.parent.mkdir(exist_ok=True)
     script.write_text(f'#!/bin/sh\nexec "{FOLDER}/clang/conda/bin/clang-22" {flags} "$@"\n')

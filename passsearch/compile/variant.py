@@ -56,7 +56,8 @@ class KernelCompiler:
         own = [s.name for s in self._reached if s.is_state and not s.text.startswith((".visible", ".extern", ".weak"))]
         if not self.unit.relocatable:
             own = list(self.kernel.variables)
-        if self.unit.weak_stubs and self.kernel.is_template and own:
+        is_exported = self._reached[0].text.startswith((".visible", ".weak"))
+        if self.unit.weak_stubs and self.kernel.is_template and is_exported and own:
             return f"other units may hold this template too, each with its own copy of {own[0]}"
         return ""
 

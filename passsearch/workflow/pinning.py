@@ -1,6 +1,7 @@
 """Recipes written by hand."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -21,18 +22,26 @@ Choose = Callable[[Kernel, Callable[[], bool]], Sequence[Recipe]]
 def pin(inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose) -> dict[Kernel, list[Variant]]:
     """Makes the recipes each kernel's entry. If one does not compile, nothing is written."""
     Manifest.load_or_empty(path)
-    tunable = [kernel for kernel in kernels if not kernel.capture.declined]
+    obstacles = {kernel: kernel.capture.declined or _compiler(inventory, kernel).obstacle() for kernel in kernels}
+    notes = [f"{bare_name(kernel.code.name)} cannot be tuned: {why}." for kernel, why in obstacles.items() if why]
+    tunable = [kernel for kernel in kernels if not obstacles[kernel]]
     if not tunable:
-        raise PassSearchError(f"{bare_name(kernels[0].code.name)} cannot be tuned: {kernels[0].capture.declined}.")
+        raise PassSearchError(notes[0])
+    for note in notes:
+        print(f"passsearch: warning: {note}", file=sys.stderr)
     with contextlib.closing(Sandbox()) as sandbox:
         variants = {kernel: _compile(inventory, kernel, choose, sandbox) for kernel in tunable}
     write_entries(path, inventory, variants)
     return variants
 
 
+def _compiler(inventory: Inventory, kernel: Kernel) -> KernelCompiler:
+    return KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
+
+
 def _compile(inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox) -> list[Variant]:
-    unit = UnitCode.load(inventory.workspace, kernel.capture)
-    compiler, assembler = KernelCompiler(unit, kernel.code), Assembler.of(inventory.workspace, kernel.capture)
+    compiler, assembler = _compiler(inventory, kernel), Assembler.of(inventory.workspace, kernel.capture)
+    unit = compiler.unit
     variants = []
     for recipe in choose(kernel, lambda: not compiler.llvm_obstacle(sandbox)):
         try:

@@ -11,13 +11,11 @@ FOLDER = Path(__file__).parents[1] / ".venv"
 
 
 def clang():
-    install_from_conda_forge(FOLDER / "clang" / "conda", "clang-22")
+    install_from_conda_forge(FOLDER / "clang" / "conda", "clang-22", "clang-tools 22.*")
     # conda-forge's clang would look for conda's own C and C++ libraries; the tests want the host's.
     libgcc = subprocess.run(["c++", "-print-libgcc-file-name"], capture_output=True, text=True, check=True).stdout
     flags = f"--driver-mode=g++ --no-default-config --sysroot=/ --gcc-install-dir={Path(libgcc.strip()).parent}"
-    # Its package also lacks the new offload driver's linker.
-    linking = f"--no-offload-new-driver --ld-path={shutil.which('ld')}"
-    flags += f" --start-no-unused-arguments {linking} --end-no-unused-arguments"
+    flags += f" --start-no-unused-arguments --ld-path={shutil.which('ld')} --end-no-unused-arguments"
     script = FOLDER / "clang" / "bin" / "clang++-22"
     script.parent.mkdir(exist_ok=True)
     script.write_text(f'#!/bin/sh\nexec "{FOLDER}/clang/conda/bin/clang-22" {flags} "$@"\n')

@@ -8,7 +8,7 @@ from tests.project import Project
 pytestmark = pytest.mark.gpu
 
 TAKE_THE_VARIANT = {
-    "distinct", "managed", "pooled", "own_stream", "many_threads", "adjacent", "null_pointer", "shared_inputs",
+    "distinct", "managed", "pooled", "own_stream", "adjacent", "null_pointer", "shared_inputs",
     "struct_distinct", "large_shared", "module_variables", "over_lambda",
 }  # fmt: skip
 RUN_THE_ORIGINAL = {
@@ -40,6 +40,8 @@ def test_each_launch_takes_the_variant_only_where_its_facts_hold(project, gpu_ar
     shares = variant_shares(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned"))
     assert {name: shares[name] for name in RUN_THE_ORIGINAL} == dict.fromkeys(RUN_THE_ORIGINAL, 0)
     assert {name: shares[name] for name in TAKE_THE_VARIANT} == dict.fromkeys(TAKE_THE_VARIANT, 1)
+    # A thread's first launch can come before it has a context, and then runs the original.
+    assert shares["many_threads"] >= 49 / 50
 
 
 def test_disabling_runs_every_original_and_fails_verification(project, gpu_arch):

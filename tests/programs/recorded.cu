@@ -45,7 +45,8 @@ __global__ void prints(float* y) { printf("printed %d\n", int(y[0] += 1)); }
 __global__ void textured(float* y, cudaTextureObject_t texture) { y[threadIdx.x] = tex1Dfetch<float>(texture, threadIdx.x); }
 __global__ void heap(float** out) { *out = static_cast<float*>(malloc(16)); }
 __global__ void waits(volatile int* flag) {
-  while (!*flag) {}
+  // Nothing promises that two kernels run at once, so the wait has an end, well past the recorder's.
+  for (const long long start = clock64(); !*flag && clock64() - start < 16000000000;) {}
 }
 __global__ void releases(volatile int* flag) { *flag = 1; }
 __global__ void float_sum(float* sum, const float* x) { atomicAdd(sum, x[blockIdx.x * blockDim.x + threadIdx.x]); }

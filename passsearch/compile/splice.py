@@ -99,7 +99,9 @@ def with_directives(fragment: Fragment, original: Symbol, recipe: Recipe, may_bo
 
 
 def _check_block(directives: dict[str, str], recipe: Recipe) -> None:
-    if recipe.reshape and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
+    if (recipe.reshape or recipe.coarsen) and not directives.keys().isdisjoint(
+        {"reqntid", "reqnctapercluster", "explicitcluster"}
+    ):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
     limit = directives.get("maxntid") or directives.get("reqntid")
     if limit and recipe.block and math.prod(recipe.block) > math.prod(map(int, limit.split(","))):

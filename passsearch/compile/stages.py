@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from passsearch.compile.fixed_values import apply_alignment, apply_block, apply_scalars, check_reshape
+from passsearch.compile.coarsening import check_coarsening, coarsen
+from passsearch.compile.fixed_values import apply_alignment, apply_extents, apply_ranges, apply_scalars, check_reshape
 from passsearch.compile.fusion import fix_fusion
 from passsearch.compile.no_alias import apply_no_alias, prove_forward
+from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
+from passsearch.formats.geometry import launched_grid
 from passsearch.formats.guard import DisjointPointer, Guard
 from passsearch.formats.passes import llvm_pipeline
 from passsearch.formats.recipe import Recipe
@@ -65,18 +68,27 @@ def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic, is_clang: b
     module, kernel = ir.open()
     if recipe.block and recipe.reshape:
         check_reshape(module, recipe.block, recipe.reshape)
+    if recipe.coarsen:
+        check_coarsening(module, recipe.coarsen)
     # The proof is easiest on the code as it was written.
     forward = prove_forward(module, kernel) if recipe.no_alias else None
     # Fusion comes first, so that no fact can fold or move a product that the baseline fuses.
     fix_fusion(module, recipe.fusion, arithmetic, is_clang)
+    if recipe.coarsen:
+        coarsen(module, kernel, recipe.coarsen)
     disjoint = apply_no_alias(module, kernel, forward.slots) if forward else ()
     premises = forward.premises if forward and any(pointer.forward for pointer in disjoint) else None
     aligned = apply_alignment(module, kernel) if recipe.aligned else ()
     apply_scalars(module, kernel, recipe.scalars)
+    apply_ranges(module, kernel, recipe.ranges)
     if recipe.launched_block:
-        apply_block(module, recipe.launched_block)
+        apply_extents(module, "tid", recipe.launched_block)
+    if recipe.grid and recipe.block:
+        if not (grid := launched_grid(recipe.grid, recipe.block, recipe.reshape, recipe.coarsen)):
+            raise DeclinedError("the new shape does not divide the grid")
+        apply_extents(module, "ctaid", grid)
     module.verify()
-    guard = Guard(scalars=recipe.scalars, aligned=aligned, disjoint=disjoint, premises=premises)
+    guard = Guard(scalars=recipe.scalars, ranges=recipe.ranges, aligned=aligned, disjoint=disjoint, premises=premises)
     return KernelIr(module.bitcode(), ir.symbol, ir.target), guard
 
 

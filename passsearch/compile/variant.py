@@ -100,7 +100,9 @@ class KernelCompiler:
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         fragment = with_directives(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         waits = any(_WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
-        guard = guard.replace(block=recipe.block, reshape=recipe.reshape, keeps_occupancy=waits)
+        guard = guard.replace(
+            grid=recipe.grid, block=recipe.block, reshape=recipe.reshape, coarsen=recipe.coarsen, keeps_occupancy=waits
+        )
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders)
 
     def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:

@@ -1,8 +1,8 @@
 """The launch-time check that a variant's facts hold."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from passsearch.formats.document import Dim3, Extent, Model
 
@@ -34,6 +34,24 @@ class FixedInteger(IntegerArgument):
     value: Signed
 
 
+class IntegerRange(IntegerArgument):
+    """A signed integer from `least` to `greatest`, which a power of two divides."""
+
+    least: Signed
+    greatest: Signed
+    multiple: Literal[1, 2, 4, 8, 16, 32, 64] = 1
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        half = 1 << 8 * self.size - 1
+        if not -half <= self.least <= self.greatest < half:
+            raise ValueError("the range is empty, or does not fit the integer")
+        return self
+
+    def holds(self, value: int) -> bool:
+        return self.least <= value <= self.greatest and value % self.multiple == 0
+
+
 class DisjointPointer(Argument):
     """A pointer whose allocation no other listed pointer shares, unless both are only read."""
 
@@ -50,9 +68,12 @@ class ForwardPremises(Model):
 
 class Guard(Model):
     block: Dim3 | None = None
+    grid: Dim3 | None = None
     scalars: tuple[FixedInteger, ...] = ()
+    ranges: tuple[IntegerRange, ...] = ()
     aligned: tuple[Argument, ...] = Field(default=(), description="Pointers that are multiples of 16.")
     disjoint: tuple[DisjointPointer, ...] = ()
     premises: ForwardPremises | None = None
     keeps_occupancy: bool = Field(default=False, description="No fewer blocks may be resident than of the original.")
     reshape: Dim3 | None = Field(default=None, description="The block shape that the variant is launched with.")
+    coarsen: Dim3 | None = Field(default=None, description="What the grid is then divided by.")

@@ -8,12 +8,13 @@ from pydantic import Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Dim3, Model
-from passsearch.formats.guard import FixedInteger
+from passsearch.formats.guard import FixedInteger, IntegerRange
 from passsearch.formats.passes import check_options, split_pipeline
 
 DEFAULT_PASSES = "default<O3>"
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK_DEPTH = 64
+MAX_COARSENING = 16
 
 Fusion = Literal["optimized", "unrolled", "source", "source-right", "free", "reassociate"]
 # Ways to arrive at the multiply-adds that the baseline fuses. The others need a tolerance.
@@ -27,8 +28,11 @@ class Recipe(Model):
     no_alias: bool = False
     aligned: bool = False
     scalars: tuple[FixedInteger, ...] = ()
+    ranges: tuple[IntegerRange, ...] = ()
+    grid: Dim3 | None = None
     block: Dim3 | None = None
     reshape: Dim3 | None = None
+    coarsen: Dim3 | None = None
     fusion: Fusion = DEFAULT_FUSION
     passes: str = ""
     options: dict[str, int] = Field(default_factory=dict)
@@ -55,11 +59,14 @@ class Recipe(Model):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        needs_ir = self.no_alias or self.aligned or self.scalars or self.passes or self.options or self.reshape
+        facts = (self.no_alias, self.aligned, self.scalars, self.ranges, self.grid, self.reshape, self.coarsen)
+        needs_ir = any(facts) or self.passes or self.options
         if self.route == "vendor" and (needs_ir or self.fusion != DEFAULT_FUSION):
             raise ValueError("the vendor route takes only a block and launch bounds")
-        if (self.min_blocks or self.max_registers or self.reshape) and not self.block:
-            raise ValueError("launch bounds and a new shape need the block that launches have")
+        if (self.min_blocks or self.max_registers or self.reshape or self.grid or self.coarsen) and not self.block:
+            raise ValueError("launch bounds and facts about geometry need the block that launches have")
+        if self.coarsen and not 1 < math.prod(self.coarsen) <= MAX_COARSENING:
+            raise ValueError(f"coarsening joins 2 to {MAX_COARSENING} blocks")
         if self.min_blocks and self.max_registers:
             raise ValueError("min_blocks and max_registers exclude each other")
         return self
@@ -82,8 +89,11 @@ class Recipe(Model):
             "no-alias" if self.no_alias else "",
             "aligned" if self.aligned else "",
             f"fixed scalars: {len(self.scalars)}" if self.scalars else "",
+            f"integer ranges: {len(self.ranges)}" if self.ranges else "",
+            "grid " + "x".join(map(str, self.grid)) if self.grid else "",
             "block " + "x".join(map(str, self.block)) if self.block else "",
             "reshaped to " + "x".join(map(str, self.reshape)) if self.reshape else "",
+            "coarsened by " + "x".join(map(str, self.coarsen)) if self.coarsen else "",
             f"fusion {self.fusion}" if self.fusion != DEFAULT_FUSION else "",
             *(f"{name}={value}" for name, value in self.options.items()),
             f"min-blocks {self.min_blocks}" if self.min_blocks else "",

@@ -110,9 +110,7 @@ def _with_byval_structs(module: Module, old: Value, layout: Sequence[Parameter])
     types = [Type.pointer() if index in structs else value.type for index, value in enumerate(old.parameters)]
     kernel = module.declare(name, Type.void(), types)
     llvm().SetFunctionCallConv(kernel.ref, _KERNEL_CONVENTION)
-    for block in old.blocks:
-        llvm().RemoveBasicBlockFromParent(block)
-        llvm().AppendExistingBasicBlock(kernel.ref, block)
+    kernel.take_blocks_of(old)
     for index, (before, after) in enumerate(zip(old.parameters, kernel.parameters, strict=True)):
         if layout[index].is_aggregate and after.type.kind == TypeKind.POINTER:
             kernel.add_attribute("byval", Type.byte_array(layout[index].size), index + 1)

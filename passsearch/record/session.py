@@ -54,7 +54,7 @@ def _run_name(application: Application) -> str:
     """Running the same command again replaces its profile. Ranks that each run `record` have one each."""
     rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), "")
     return digest(
-        repr((os.path.basename(application.command[0]), application.command[1:], application.launcher, rank)),
+        repr((application.command, application.launcher, rank)),
         12,
     )
 

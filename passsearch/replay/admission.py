@@ -1,8 +1,8 @@
 """Decides from a recording what the generated guard would decide at that launch."""
 
-from passsearch.formats.document import Dim3
-from passsearch.formats.guard import ALIGNMENT, GRID_LIMITS, SMALL_LIMIT, Guard
-from passsearch.formats.recording import Launch, Recording
+from passsearch.formats.geometry import launched_grid
+from passsearch.formats.guard import ALIGNMENT, SMALL_LIMIT, Guard
+from passsearch.formats.recording import Recording
 
 _SINGLY_MAPPED = ("device", "pool", "managed")
 
@@ -14,21 +14,17 @@ def refusal(guard: Guard, recording: Recording) -> str:
         return "cooperative launches and launches with attributes always run the original"
     if guard.block and guard.block != launch.block:
         return "the block differs"
-    if guard.reshape and not regrouped(launch, guard.reshape):
-        return "the new block does not divide the launch"
+    if guard.grid and guard.grid != launch.grid:
+        return "the grid differs"
+    if not launched_grid(launch.grid, launch.block, guard.reshape, guard.coarsen):
+        return "the new shape does not divide the launch"
+    if not all(known.holds(launch.integer(known.slot, known.size, signed=True)) for known in guard.ranges):
+        return "an integer argument is out of range"
     if any(launch.integer(scalar.slot, scalar.size, signed=True) != scalar.value for scalar in guard.scalars):
         return "an integer argument differs"
     if any(launch.integer(pointer.slot) % ALIGNMENT for pointer in guard.aligned):
         return "a pointer is not aligned"
     return _overlap(guard, recording)
-
-
-def regrouped(launch: Launch, block: Dim3) -> Dim3 | None:
-    """The grid that runs the same threads in blocks of another shape."""
-    x, y, z = (blocks * old // new for blocks, old, new in zip(launch.grid, launch.block, block, strict=True))
-    axes = zip((x, y, z), block, launch.grid, launch.block, GRID_LIMITS, strict=True)
-    fits = all(count * new == blocks * old and count <= limit for count, new, blocks, old, limit in axes)
-    return (x, y, z) if fits else None
 
 
 def _overlap(guard: Guard, recording: Recording) -> str:

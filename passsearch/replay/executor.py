@@ -30,6 +30,7 @@ class Candidate:
     cubin: bytes
     symbol: str
     reshape: Dim3 | None = None
+    coarsen: Dim3 | None = None
     keeps_occupancy: bool = False
 
 

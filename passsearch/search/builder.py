@@ -14,7 +14,7 @@ from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.capture import Capture
 from passsearch.formats.guard import Guard
 from passsearch.formats.inventory import Kernel
-from passsearch.formats.manifest import Toolchain
+from passsearch.formats.manifest import Evidence, Toolchain, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
 from passsearch.ir.cubin import machine_code_hash
@@ -45,6 +45,11 @@ class Built:
     # Only for a candidate that was spliced into its whole unit.
     ptx_hash: str
     toolchain: Toolchain
+
+    def variant(self, evidence: Evidence) -> Variant:
+        return Variant(
+            recipe=self.recipe, guard=self.guard, ptx_hash=self.ptx_hash, toolchain=self.toolchain, evidence=evidence
+        )
 
 
 class Builder:
@@ -92,9 +97,10 @@ class Builder:
             return Trial.model_validate({"recipe": recipe, "status": status, "detail": str(error)})
         return Built(
             recipe=recipe,
-            candidate=Candidate(cubin, fragment.symbol, recipe.reshape, variant.guard.keeps_occupancy),
+            candidate=Candidate(cubin, fragment.symbol, recipe.reshape, recipe.coarsen, variant.guard.keeps_occupancy),
             guard=variant.guard,
-            code=machine_code_hash(cubin) + "".join(f"x{extent}" for extent in recipe.reshape or ()),
+            code=machine_code_hash(cubin)
+            + "".join(f"x{n}" for n in (*(recipe.reshape or ()), *(recipe.coarsen or ()))),
             ptx_hash=fragment.hash(unit.ptx) if in_whole_unit else "",
             toolchain=assembler.toolchain(variant.llvm),
         )

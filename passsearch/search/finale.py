@@ -1,6 +1,6 @@
 """Turns a search's leaders into confirmed variants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from passsearch.search.builder import Built
 from passsearch.search.campaign import Campaign
 from passsearch.search.cluster import Workers, fetch
 from passsearch.search.judge import round_up
-from passsearch.search.leaders import Leaders, is_general
+from passsearch.search.leaders import GENERALITIES, Leaders, generality
 from passsearch.search.shrink import shrink
 from passsearch.search.space import Space
 from passsearch.search.statistics import MIN_SPEEDUP
@@ -55,13 +55,7 @@ class _Confirmer:
             evidence = fetch(workers.judge.confirm.remote(target.key, reference))
             if isinstance(evidence, Evidence):
                 built: Built = fetch(reference)
-                return Variant(
-                    recipe=recipe,
-                    guard=built.guard,
-                    ptx_hash=built.ptx_hash,
-                    toolchain=built.toolchain,
-                    evidence=evidence,
-                )
+                return built.variant(evidence)
             self.objection = f"the best recipe was turned down: {evidence}"
         return None
 
@@ -79,20 +73,26 @@ class _Confirmer:
         return ToleranceOffer(rtol=round_up(2 * fastest.error), speedup=round(fastest.score, 2))
 
 
+def _in_order(confirmed: Iterable[Variant]) -> list[Variant]:
+    """A variant that serves fewer sizes goes first, and only if it is clearly faster."""
+    kept: list[Variant] = []
+    for variant in sorted(confirmed, key=lambda v: (-generality(v.recipe), -(v.evidence.speedup or 0))):
+        if not kept or (
+            generality(variant.recipe) < generality(kept[0].recipe)
+            and (variant.evidence.speedup or 0) > MIN_SPEEDUP * (kept[0].evidence.speedup or 0)
+        ):
+            kept.insert(0, variant)
+    return kept
+
+
 def finish(campaign: Campaign, workers: Workers, rtol: float) -> Finale:
-    """The fastest variant comes first. If it serves only some sizes, the best for all sizes follows it."""
+    """The fastest variant comes first. If it serves only some sizes, the best for more sizes follow it."""
     leaders, confirmer = Leaders(campaign.store), _Confirmer(campaign, workers)
-    is_special = any(not is_general(trial.recipe) for trial in leaders.best()[: 2 * _FINALISTS])
+    heads = {tuple(t.recipe.key for t in leaders.best(level)[: 2 * _FINALISTS]): level for level in GENERALITIES}
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
         offering = None if rtol else pool.submit(confirmer.offer, leaders)
-        general = pool.submit(confirmer.best_of, leaders.best_general()) if is_special else None
-        first, second = confirmer.best_of(leaders.best()), general.result() if general else None
-    if first and is_general(first.recipe):
-        second = None
-    variants = [variant for variant in (first, second) if variant]
-    if first and second and (second.evidence.speedup or 0) * 1.01 >= (first.evidence.speedup or 0):
-        variants = [second]
+        variants = _in_order(filter(None, pool.map(confirmer.best_of, map(leaders.best, heads.values()))))
     reasons = [campaign.note] if variants else [confirmer.objection or "no recipe was faster", campaign.note]
     offer = offering.result() if offering else None
     return Finale(variants, leaders.count, "; ".join(filter(None, reasons)), offer)

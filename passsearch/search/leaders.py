@@ -6,41 +6,53 @@ from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
 
 _KEPT = 12
+GENERALITIES = range(3)
 
 
-def is_general(recipe: Recipe) -> bool:
-    """Whether the recipe's guard admits launches of any size."""
-    return not (recipe.scalars or recipe.reshape)
+def generality(recipe: Recipe) -> int:
+    """0 if the recipe's guard admits few sizes, 1 if many, and 2 if all."""
+    if recipe.scalars or recipe.grid or recipe.reshape or recipe.coarsen:
+        return 0
+    return 1 if recipe.ranges else 2
 
 
 def complexity(recipe: Recipe) -> int:
-    facts = (recipe.no_alias, recipe.aligned, recipe.reshape, recipe.min_blocks, recipe.max_registers)
-    return sum(map(bool, facts)) + len(recipe.scalars) + len(recipe.options) + len(recipe.passes.split(","))
+    facts = (
+        recipe.no_alias,
+        recipe.aligned,
+        recipe.grid,
+        recipe.reshape,
+        recipe.coarsen,
+        recipe.min_blocks,
+        recipe.max_registers,
+    )
+    return (
+        sum(map(bool, facts))
+        + 2 * len(recipe.scalars)
+        + len(recipe.ranges)
+        + len(recipe.options)
+        + len(recipe.passes.split(","))
+    )
 
 
 class Leaders:
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
-        self._best: list[Trial] = []
-        self._general: list[Trial] = []
+        self._best: list[list[Trial]] = [[] for _ in GENERALITIES]
         self.count = 0
         for trial in trials:
             self.add(trial)
 
     def add(self, trial: Trial) -> None:
         self.count += 1
-        if trial.score:
-            self._best = _with(self._best, trial)
-            self._general = _with(self._general, trial) if is_general(trial.recipe) else self._general
+        for level in range(generality(trial.recipe) + 1) if trial.score else ():
+            self._best[level] = _with(self._best[level], trial)
 
-    def best(self) -> list[Trial]:
-        return self._best
-
-    def best_general(self) -> list[Trial]:
-        return self._general
+    def best(self, least_generality: int = 0) -> list[Trial]:
+        return self._best[least_generality]
 
     @property
     def speedup(self) -> float:
-        return max([1.0, *(trial.score for trial in self._best[:1])])
+        return max([1.0, *(trial.score for trial in self.best()[:1])])
 
 
 def _with(leaders: list[Trial], trial: Trial) -> list[Trial]:

@@ -18,7 +18,7 @@ _PIPELINE_SHARE = 0.3
 _STUDY_SIZE = 150
 _ATTEMPTS = 40
 # How often each choice is the one that a mutation changes.
-_WEIGHTS = {"shape": 6, "unroll": 6, "bounds": 5, "passes": 2}
+_WEIGHTS = {"shape": 6, "unroll": 6, "bounds": 5, "coarsen": 4, "scalars": 2, "passes": 2}
 
 
 class Proposer:

@@ -70,6 +70,12 @@ class TargetSearch(tune.Trainable):
         )
         return {"standing": asdict(standing), "done": is_exhausted or seconds_left <= _STEP_SECONDS}
 
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """Takes on the next target, since starting an actor takes seconds."""
+        self.cleanup()
+        self.setup(new_config)
+        return True
+
     def cleanup(self) -> None:
         # Work that has not started would only delay the confirmation.
         for reference in self._in_flight:
@@ -132,7 +138,9 @@ def search(
     results = tune.Tuner(
         tune.with_resources(trainable, {"cpu": 0.01}),
         param_space={"target": tune.grid_search(list(shares))},
-        tune_config=tune.TuneConfig(scheduler=BudgetScheduler(budget, ledger, show), max_concurrent_trials=lanes),
+        tune_config=tune.TuneConfig(
+            scheduler=BudgetScheduler(budget, ledger, show), max_concurrent_trials=lanes, reuse_actors=True
+        ),
         run_config=tune.RunConfig(
             name="search",
             storage_path=str(scratch),

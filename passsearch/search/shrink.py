@@ -34,15 +34,19 @@ def _cuts(recipe: Recipe) -> list[Cut]:
     def setting(**changes: object) -> Cut:
         return lambda current: changed(current, changes)
 
-    def without_scalar(index: int) -> Cut:
-        return lambda current: current.replace(scalars=[s for s in current.scalars if s != recipe.scalars[index]])
+    def without_fact(field: str, fact: object) -> Cut:
+        return lambda current: current.replace(**{field: [kept for kept in getattr(current, field) if kept != fact]})
 
     def without_pass(name: str) -> Cut:
         return lambda current: current.replace(passes=",".join(p for p in split_pipeline(current.passes) if p != name))
 
-    cuts = [without_scalar(index) for index in range(len(recipe.scalars))]
+    cuts = [without_fact(field, fact) for field in ("scalars", "ranges") for fact in getattr(recipe, field)]
     cuts += [setting(**{name: False}) for name in ("aligned", "no_alias") if getattr(recipe, name)]
-    cuts += [setting(**{name: None}) for name in ("reshape", "min_blocks", "max_registers") if getattr(recipe, name)]
+    cuts += [
+        setting(**{name: None})
+        for name in ("grid", "coarsen", "reshape", "min_blocks", "max_registers")
+        if getattr(recipe, name)
+    ]
     cuts += [setting(options={name: None}) for name in recipe.options]
     if recipe.route == "llvm" and recipe.passes != DEFAULT_PASSES:
         cuts.append(setting(passes=DEFAULT_PASSES))

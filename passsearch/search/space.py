@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from passsearch.formats.document import Dim3
-from passsearch.formats.guard import FixedInteger
+from passsearch.formats.geometry import launched_grid
+from passsearch.formats.guard import SMALL_LIMIT, FixedInteger, IntegerRange
 from passsearch.formats.recipe import (
     DEFAULT_PASSES,
     MAX_BLOCK_DEPTH,
@@ -15,7 +16,6 @@ from passsearch.formats.recipe import (
     Recipe,
 )
 from passsearch.ir.geometry import AXES
-from passsearch.replay.admission import regrouped
 from passsearch.search.builder import Traits
 from passsearch.search.pipelines import STARTS
 from passsearch.search.targets import Target
@@ -25,6 +25,8 @@ Choices = dict[str, list[dict[str, Any]]]
 
 _THREADS_PER_MULTIPROCESSOR = 2048
 _REGISTERS_PER_MULTIPROCESSOR = 65536
+# Enough for the widest vector load of the smallest type.
+_MAX_MULTIPLE = 16
 _UNROLL_OPTIONS = ("unroll-count", "unroll-threshold", "unroll-partial-threshold", "unroll-runtime")
 _SWITCHES = {
     "disable-lsr": 1,
@@ -56,11 +58,11 @@ class Space:
         self.vendor = Recipe(route="vendor", block=target.block)
         self.llvm = plain_recipe(target, fusions[0]) if fusions else None
         self.bounds = _bounds(target.block) if traits.allows_register_bounds else [{}]
-        scalars = _constant_scalars(target, traits)
         choices: Choices = {
             "no_alias": [{"no_alias": value} for value in (False, True) if len(summary.pointers) > 1 or not value],
             "aligned": [{"aligned": value} for value in (False, True) if summary.pointers or not value],
-            "scalars": [{"scalars": value} for value in dict.fromkeys(((), scalars))],
+            "scalars": _knowledge(target, traits),
+            "coarsen": [{"coarsen": factors} for factors in (None, *_coarsenings(summary.free_axes))],
             "shape": [{"reshape": shape} for shape in (None, *_shapes(target, summary.free_axes))],
             "unroll": [
                 _unrolling(None, None),
@@ -97,15 +99,20 @@ class Space:
         if not self.llvm:
             return
         general = self.recipe({name: 1 for name in ("no_alias",) if name in self.choices})
-        informed = self.recipe({name: 1 for name in ("no_alias", "aligned", "scalars") if name in self.choices})
-        yield from (informed, general)
+        aligned = self.recipe({name: 1 for name in ("no_alias", "aligned") if name in self.choices})
+        knowledge = self.choices.get("scalars", [{}])
+        informed = changed(aligned, knowledge[-1])
+        ranged = changed(aligned, next((value for value in knowledge if value.get("ranges")), {}))
+        yield from (informed, general, ranged)
         roomy = {"min_blocks": 1} if len(self.bounds) > 1 else {}
         for count in (16, 32, 8, 64):
-            for recipe in (informed, general):
+            for recipe in (informed, general, ranged):
                 yield changed(recipe, {**_unrolling(count, 40 * count + 300), **roomy})
         for bounds in self.bounds[1:]:
             if bounds.get("min_blocks"):
                 yield changed(informed, bounds)
+        for factors in self.choices.get("coarsen", [])[1:]:
+            yield changed(informed, factors)
         for shape in self.choices.get("shape", [])[1:]:
             yield changed(informed, {**shape, **_unrolling(32, 40 * 32 + 300), **roomy})
 
@@ -132,14 +139,25 @@ def _bounds(block: Dim3) -> list[dict[str, Any]]:
     ]
 
 
-def _constant_scalars(target: Target, traits: Traits) -> tuple[FixedInteger, ...]:
-    """Integer arguments that are equal in every recording."""
-    scalars = []
+def _knowledge(target: Target, traits: Traits) -> list[dict[str, Any]]:
+    """From nothing, through what holds for many sizes, to all that is equal in every recording."""
+    launches = [sample.recording.launch for sample in target.samples]
+    scalars, ranges = [], []
     for argument in traits.summary.integers:
-        values = {s.recording.launch.integer(argument.slot, argument.size, signed=True) for s in target.samples}
+        values = {launch.integer(argument.slot, argument.size, signed=True) for launch in launches}
         if len(values) == 1:
-            scalars.append(FixedInteger(**dict(argument), value=values.pop()))
-    return tuple(scalars)
+            scalars.append(FixedInteger(**dict(argument), value=min(values)))
+        if argument.size >= 4 and min(values) > 0 and max(values) <= SMALL_LIMIT:
+            fields = {"least": 1, "greatest": SMALL_LIMIT, "multiple": math.gcd(_MAX_MULTIPLE, *values)}
+            ranges.append(IntegerRange.model_validate({**dict(argument), **fields}))
+    grid = launches[0].grid if len({launch.grid for launch in launches}) == 1 else None
+    levels = [((), (), None), ((), tuple(ranges), None), (tuple(scalars), (), None), (tuple(scalars), (), grid)]
+    return [dict(zip(("scalars", "ranges", "grid"), level, strict=True)) for level in dict.fromkeys(levels)]
+
+
+def _coarsenings(free_axes: str) -> list[Dim3]:
+    factors = ([1, 2, 4, 8] if axis in free_axes else [1] for axis in AXES)
+    return [(x, y, z) for x, y, z in itertools.product(*factors) if 1 < x * y * z <= 8]
 
 
 def _shapes(target: Target, free_axes: str) -> list[Dim3]:
@@ -153,6 +171,6 @@ def _shapes(target: Target, free_axes: str) -> list[Dim3]:
         and 8 <= x * y * z <= MAX_BLOCK_THREADS
         and z <= MAX_BLOCK_DEPTH
         and (x * y * z >= 64 or len(free_axes) == 1)
-        and regrouped(launch, (x, y, z))
+        and launched_grid(launch.grid, launch.block, (x, y, z), None)
     ]
     return sorted(shapes, key=lambda shape: abs(math.log2(shape[0] / 32)) + abs(math.log2(math.prod(shape) / 256)))

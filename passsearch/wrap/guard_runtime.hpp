@@ -29,6 +29,7 @@ struct Variant {
   int capability;
   Shape block;    // All zero: any block.
   Shape reshape;  // All zero: the launch's own.
+  Shape coarsen;  // All zero: none.
   bool keeps_occupancy;
   bool (*admits)(void** arguments, dim3 grid);
   // For each device, the last block size and shared memory that were judged, and the verdict.
@@ -182,6 +183,12 @@ bool regroup(unsigned& blocks, unsigned& threads, unsigned wanted, uint64_t limi
   return true;
 }
 
+bool divide(unsigned& blocks, unsigned factor, uint64_t limit) {
+  if (blocks > limit || blocks % factor) return false;
+  blocks /= factor;
+  return true;
+}
+
 // Returns whether a variant was launched. If not, the caller launches the original.
 bool launch_variant(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream,
                     bool per_thread) {
@@ -189,11 +196,14 @@ bool launch_variant(const void* function, dim3 grid, dim3 block, void** argument
   while (kernel != kernels_end() && kernel->function != function && shared_read(kernel->handle) != function) ++kernel;
   if (!function || kernel == kernels_end() || is_disabled()) return false;
   for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant) {
-    const Shape &wanted = variant->block, &reshape = variant->reshape;
+    const Shape &wanted = variant->block, &reshape = variant->reshape, &coarsen = variant->coarsen;
     if (wanted.x && (block.x != wanted.x || block.y != wanted.y || block.z != wanted.z)) continue;
     dim3 new_grid = grid, new_block = block;
     if (reshape.x && !(regroup(new_grid.x, new_block.x, reshape.x, 0x7fffffff) &&
                        regroup(new_grid.y, new_block.y, reshape.y, 0xffff) && regroup(new_grid.z, new_block.z, reshape.z, 0xffff)))
+      continue;
+    if (coarsen.x && !(divide(new_grid.x, coarsen.x, 0x7fffffff) && divide(new_grid.y, coarsen.y, 0xffff) &&
+                       divide(new_grid.z, coarsen.z, 0xffff)))
       continue;
     if (may_be_capturing(stream, per_thread)) return false;
     if (!can_run(*kernel, *variant, block, new_block, shared) || !variant->admits(arguments, grid)) continue;

@@ -54,7 +54,7 @@ def guard_source(variants: Sequence[GuardedVariant]) -> str:
 
 def _variant_row(index: int, variant: GuardedVariant) -> str:
     guard, capability = variant.guard, int(re.sub(r"\D", "", variant.arch))
-    fields = (_shape(guard.block), _shape(guard.reshape), str(guard.keeps_occupancy).lower())
+    fields = (_shape(guard.block), _shape(guard.reshape), _shape(guard.coarsen), str(guard.keeps_occupancy).lower())
     return f'{{"{variant.symbol}", {capability}, {", ".join(fields)}, admits_{index}}}'
 
 
@@ -72,6 +72,10 @@ def _address(argument: Argument) -> str:
 
 def _predicate(index: int, guard: Guard) -> str:
     checks = [f"uint64_t({_integer(scalar)}) == {scalar.value % (1 << 64)}ull" for scalar in guard.scalars]
+    for known in guard.ranges:
+        offset = f"uint64_t({_integer(known)}) - {known.least % (1 << 64)}ull"
+        checks += [f"{offset} <= {known.greatest - known.least}ull", f"{_integer(known)} % {known.multiple} == 0"]
+    checks += [f"grid.{axis} == {extent}u" for axis, extent in zip("xyz", guard.grid or (), strict=False)]
     checks += [f"{_address(pointer)} % {ALIGNMENT} == 0" for pointer in guard.aligned]
     lines = [f"if (!({check})) return false;" for check in checks]
     if guard.disjoint:

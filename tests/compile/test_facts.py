@@ -81,6 +81,31 @@ def test_a_block_is_reshaped_only_where_threads_are_independent(hazards, name, a
             hazards.compile(name, block=(128, 1, 1), reshape=(64, 2, 1))
 
 
+def test_a_divisor_lets_one_variant_load_vectors_at_many_sizes(hazards):
+    facts = {"no_alias": True, "aligned": True, "options": {"unroll-count": 4}}
+    multiples = [{"parameter": 2, "size": 4, "least": 1, "greatest": 1 << 20, "multiple": 4}]
+    assert ".v4" not in hazards.ptx("rows", **facts)
+    variant = hazards.compile("rows", ranges=multiples, **facts)
+    assert ".v4" in variant.fragment.text and variant.guard.ranges[0].multiple == 4
+
+
+def test_a_known_grid_and_size_remove_the_bounds_check(hazards):
+    facts = {"block": (128, 1, 1), "scalars": [{"parameter": 2, "size": 4, "value": 1024}]}
+    assert ["setp" in hazards.ptx("copies", grid=grid, **facts) for grid in (None, (9, 1, 1), (8, 1, 1))] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_coarsening_repeats_the_work_of_independent_threads_only(hazards):
+    variant = hazards.compile("copies", block=(128, 1, 1), coarsen=(4, 1, 1))
+    assert variant.fragment.text.count("st.global") == 4 and variant.guard.coarsen == (4, 1, 1)
+    for name, factors in (("uses_shared", (2, 1, 1)), ("copies", (1, 2, 1))):
+        with pytest.raises(DeclinedError, match="could change"):
+            hazards.compile(name, block=(128, 1, 1), coarsen=factors)
+
+
 def test_element_types_come_from_the_ir(hazards):
     summary = hazards.summary("typed")
     layouts = {

@@ -20,6 +20,8 @@ struct Particle {
 #define INDEX const int i = blockIdx.x * blockDim.x + threadIdx.x
 
 KERNEL accumulate(float* y, const float* x, int n) { INDEX; for (int j = 0; j < n; ++j) y[i] += x[j]; }
+KERNEL rows(float* y, const float* x, int n) { INDEX; for (int j = 0; j < n; ++j) y[i] += x[i * n + j]; }
+KERNEL copies(float* y, const float* x, int n) { INDEX; if (i < n) y[i] = x[i]; }
 KERNEL in_struct(Views v) { INDEX; for (int j = 0; j < v.n; ++j) v.y[i] += v.x[j]; }
 KERNEL changed_struct(Views v) { v.x = v.y; v.y[0] = 1; v.y[1] = v.x[0]; }
 KERNEL reused(float* y, const float* x) { y[0] = x[0] + 1; y[1] = x[0]; }

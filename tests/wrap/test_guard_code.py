@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from passsearch import toolchain
+from passsearch.formats.geometry import launched_grid
 from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Launch, Recording
-from passsearch.replay.admission import refusal, regrouped
+from passsearch.replay.admission import refusal
 from passsearch.wrap.guard_source import GuardedVariant, guard_source
 from tests.project import PROGRAMS, Project
 from tests.recordings import word
@@ -18,13 +19,15 @@ BUFFERS = [(0x1000, "device"), (0x2000, "device"), (0x4000, "managed"), (0x6000,
 GUARD = Guard.model_validate({
     "block": (128, 1, 1),
     "reshape": (256, 1, 1),
+    "coarsen": (3, 1, 1),
+    "ranges": [{"parameter": 4, "size": 4, "least": -4, "greatest": 8, "multiple": 2}],
     "scalars": [{"parameter": 3, "size": 4, "value": -7}],
     "aligned": [{"parameter": 0}],
     "disjoint": [{"parameter": 0, "written": True}, {"parameter": 1, "forward": True}, {"parameter": 2}],
     "premises": {"max_grid_x": 100, "small": [{"parameter": 4, "size": 4}]},
     "keeps_occupancy": True,
 })  # fmt: skip
-GOOD = (2, 128, 0x1000, 0x4000, 0x4000, -7, 1)
+GOOD = (6, 128, 0x1000, 0x4000, 0x4000, -7, 2)
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +52,18 @@ def expected(blocks, threads, *arguments):
     recording = Recording(kernel=identity, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=buffers)
     if refusal(GUARD, recording):
         return f"original {blocks} {threads}"
-    return f"variant {regrouped(launch, GUARD.reshape)[0]} 256"
+    return f"variant {launched_grid(launch.grid, launch.block, GUARD.reshape, GUARD.coarsen)[0]} 256"
 
 
 def test_the_guard_and_the_search_agree_on_every_launch(decide):
     addresses = (0, 0x1000, 0x1010, 0x1004, 0x2000, 0x2010, 0x3000, 0x4000, 0x6000, 0x8000)
-    launches = list(itertools.product((2, 3, 200), (128,), addresses, addresses, addresses, (-7,), (1, -1)))
-    launches += [(2, 512, *GOOD[2:]), (*GOOD[:5], 7, 1)]
+    launches = list(itertools.product((6, 4, 204), (128,), addresses, addresses, addresses, (-7,), (2, -2)))
+    launches += [
+        (6, 512, *GOOD[2:]),
+        (3, *GOOD[1:]),
+        (*GOOD[:5], 7, 2),
+        *((*GOOD[:6], value) for value in range(-8, 12)),
+    ]
     decisions = decide(launches)
     assert decisions == [expected(*launch) for launch in launches]
     assert 100 < sum(decision.startswith("variant") for decision in decisions) < len(launches) / 2
@@ -75,7 +83,7 @@ def test_the_guard_and_the_search_agree_on_every_launch(decide):
     ],
 )
 def test_pointers(decide, pointers, premise, taken):
-    assert decide([(2, 128, *pointers, -7, premise)]) == ["variant 1 256" if taken else "original 2 128"]
+    assert decide([(6, 128, *pointers, -7, 2 * premise)]) == ["variant 1 256" if taken else "original 6 128"]
 
 
 @pytest.mark.parametrize(
@@ -84,4 +92,4 @@ def test_pointers(decide, pointers, premise, taken):
 )
 def test_the_original_runs(decide, situation):
     assert decide([GOOD]) == ["variant 1 256"]
-    assert decide([GOOD], **{situation: "1"}) == ["original 2 128"]
+    assert decide([GOOD], **{situation: "1"}) == ["original 6 128"]

@@ -28,7 +28,7 @@ _SIGNATURES = {
         GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetTypeAttributeValue GetReturnType GetCalledFunctionType ConstNull
-        GetAllocatedType GetInitializer""",
+        GetAllocatedType GetInitializer BuildRetVoid""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
@@ -71,7 +71,7 @@ _SIGNATURES = {
     "ppzi": "ConstInt",
     "pppui": "FunctionType",
     "ppsp": "AddFunction",
-    "ppupps": "BuildBinOp",
+    "ppupps": "BuildBinOp BuildICmp",
     "pppps": "BuildLoad2",
     "pppppus": "BuildCall2",
     "pppupup": "BuildMemCpy",

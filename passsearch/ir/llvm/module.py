@@ -12,6 +12,7 @@ from passsearch.ir.llvm.values import Op, Value, chain
 TRIPLE = b"nvptx64-nvidia-cuda"
 _AGGRESSIVE = 3
 _RETURN_STATUS = 2
+_SIGNED_AT_MOST = 41
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,11 @@ class Builder:
 
     def binary(self, op: int, left: Value, right: Value) -> Value:
         return Value(llvm().BuildBinOp(self.ref, op, left.ref, right.ref, b""))
+
+    def assume_at_most(self, left: Value, right: Value) -> None:
+        """For signed integers."""
+        holds = Value(llvm().BuildICmp(self.ref, _SIGNED_AT_MOST, left.ref, right.ref, b""))
+        self.call("llvm.assume", Type.void(), [holds])
 
     def negate(self, value: Value) -> Value:
         return Value(llvm().BuildFNeg(self.ref, value.ref, b""))

@@ -227,6 +227,11 @@ class Value(NamedTuple):
         first, following = llvm().GetFirstInstruction, llvm().GetNextInstruction
         return [Value(ref) for block in self.blocks for ref in chain(first(block), following)]
 
+    def take_blocks_of(self, other: "Value") -> None:
+        for block in other.blocks:
+            llvm().RemoveBasicBlockFromParent(block)
+            llvm().AppendExistingBasicBlock(self.ref, block)
+
     def set_linkage(self, linkage: Linkage) -> None:
         llvm().SetVisibility(self.ref, 0)
         llvm().SetComdat(self.ref, None)

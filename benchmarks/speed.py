@@ -1,0 +1,182 @@
+"""Tunes programs and times their release builds beside their peers: python -m benchmarks.speed [NAME...]"""
+
+import argparse
+import contextlib
+import gzip
+import json
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks import projects
+from benchmarks.fixed_recipes import Bench
+from benchmarks.projects import Project
+from benchmarks.results import FOLDER, load_rows, save_rows, stamp
+from passsearch.formats.inventory import Inventory, load_folder
+from passsearch.formats.manifest import Manifest
+from passsearch.formats.profile import Profile
+from passsearch.formats.trials import Trial, TrialStore
+from passsearch.record.application import Application
+from passsearch.record.session import record
+from passsearch.record.settings import RecordOptions
+from passsearch.replay.probe import find_gpu
+from passsearch.report.live import LiveProgress
+from passsearch.report.terminal import short_name
+from passsearch.search.targets import Target, find_targets
+from passsearch.search.tuner import TuneOptions, tune
+from passsearch.workflow.verify import Comparison, verify
+from passsearch.workspace import Workspace
+
+PEERS = ("restrict", "clang", "mneme_space")
+_MIN_SHARE = 0.01
+
+
+class Batch:
+    """Programs that are tuned in one search, each with an equal claim on it, so that Ray starts once."""
+
+    def __init__(self, chosen: Sequence[Project], work: Path, arch: str) -> None:
+        self.projects, self.work, self.arch = chosen, work, arch
+        self.workspace = Workspace(work / "plain", work / "plain" / ".passsearch")
+
+    def each(self, job: Callable[[Project], None]) -> None:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(job, self.projects))
+
+    def build(self, tree: str, **environment: str) -> None:
+        self.each(lambda project: projects.build(project, self.work / tree, self.arch, **environment))
+
+    def manifest(self, tree: str) -> Path:
+        (self.work / tree).mkdir(parents=True, exist_ok=True)
+        return self.work / tree / "passsearch.json"
+
+    def release(self, tree: str) -> None:
+        path = self.manifest(tree)
+        Manifest.load(path).replace(root=".").save(path)
+        self.build(tree, NVCC="passsearch-nvcc", PASSSEARCH_MANIFEST=str(path), PASSSEARCH_STRICT="1")
+
+    def record(self) -> None:
+        for path in self.workspace.profiles.glob("*.json"):
+            path.unlink()
+        for project in self.projects:
+            record(self.workspace, Application(project.command(self.work / "plain")), RecordOptions())
+        for path, profile in load_folder(self.workspace.profiles, Profile).items():
+            scale = 1e9 / sum(row.nanoseconds for row in profile.rows)
+            profile.replace(
+                rows=[row.replace(nanoseconds=round(scale * row.nanoseconds)) for row in profile.rows]
+            ).save(path)
+
+    def speedup(self, project: Project, tree: str) -> dict[str, Any] | None:
+        command = project.command(self.work / tree)
+        if not os.path.exists(command[0]):
+            return None
+        plain = project.command(self.work / "plain")[0]
+        result = verify(self.workspace, plain, Application(command), Comparison(ignore=project.ignore))
+        mismatches = [failure for failure in result.failures if not failure.startswith("no variant ran")]
+        return {"speedup": round(result.speedup, 3), "same_output": not mismatches}
+
+    def trials(self, target: Target) -> list[Trial]:
+        return [trial for path in self.workspace.trials.glob(f"{target.key}.*.jsonl") for trial in TrialStore(path)]
+
+
+def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> None:
+    count = len(batch.projects)
+    batch.build("plain", NVCC="passsearch-nvcc")
+    batch.record()
+    options = TuneOptions(seconds=seconds * count, min_share=_MIN_SHARE / count)
+    with LiveProgress() as progress:
+        manifest = tune(batch.workspace, batch.manifest("ours"), options, progress)
+    inventory = Inventory(batch.workspace)
+    targets = [t for t in find_targets(inventory, None) if t.share >= options.min_share]
+    kernels = {target.key: _kernel_row(batch, target, manifest) for target in targets}
+    batch.release("ours")
+    if with_peers:
+        with contextlib.closing(Bench(inventory, targets)) as bench:
+            bench.write_peer_manifest(batch.manifest("mneme_space"))
+            for target in targets:
+                if entry := manifest.entry_for(target.kernel.identity):
+                    kernels[target.key]["contributions"] = bench.contributions(target, entry.variants[0].recipe)
+        batch.release("mneme_space")
+        batch.build("restrict", NVCC="nvcc", NVCC_PREPEND_FLAGS="--restrict")
+        batch.each(lambda project: projects.build_with_clang(project, batch.work / "clang", batch.arch))
+    for project in batch.projects:
+        own = [target for target in targets if target.kernel.identity.unit.startswith(f"{project.name}/")]
+        timed = {tree: batch.speedup(project, tree) for tree in ("ours", *(PEERS if with_peers else ()))}
+        row = {**stamp(), "group": project.group, "search_seconds": seconds, "programs_in_search": count}
+        row |= {tree: figures for tree, figures in timed.items() if figures}
+        rows = {**load_rows(results), project.name: {**row, "kernels": [kernels[target.key] for target in own]}}
+        save_rows(results, rows, summarise(rows))
+        _save_table(results.with_suffix("") / f"{project.name}.jsonl.gz", batch, own)
+        print(project.name, timed, flush=True)
+
+
+def _kernel_row(batch: Batch, target: Target, manifest: Manifest) -> dict[str, Any]:
+    entry = manifest.entry_for(target.kernel.identity)
+    return {
+        "kernel": short_name(target.kernel.code.name),
+        "share": round(target.share * len(batch.projects), 3),
+        "candidates": len({trial.cubin for trial in batch.trials(target) if trial.microseconds}),
+        "replay_speedup": entry.variants[0].evidence.speedup if entry else None,
+        "recipe": entry.variants[0].recipe.summary() if entry else None,
+    }
+
+
+def _save_table(path: Path, batch: Batch, targets: Sequence[Target]) -> None:
+    """Every recipe with its time, for testing search strategies without a GPU."""
+    path.parent.mkdir(exist_ok=True)
+    lines = (
+        json.dumps({"kernel": short_name(target.kernel.code.name), **trial.fields()}) + "\n"
+        for target in targets
+        for trial in batch.trials(target)
+    )
+    path.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
+
+
+def summarise(rows: dict[str, Any]) -> dict[str, Any]:
+    """Geometric means by group. A peer counts at its speed even where its output differs."""
+
+    def mean(values: Sequence[float]) -> float:
+        return round(statistics.geometric_mean(values), 3)
+
+    groups = sorted({row["group"] for row in rows.values()})
+    summary = {group: mean([r["ours"]["speedup"] for r in rows.values() if r["group"] == group]) for group in groups}
+    summary["worst"] = min(row["ours"]["speedup"] for row in rows.values())
+    if own := [row for row in rows.values() if row["group"] in ("plain", "careful")]:
+        best_peers = [max([1.0, *(row[peer]["speedup"] for peer in PEERS if peer in row)]) for row in own]
+        summary["vs_best_peer"] = mean(
+            [row["ours"]["speedup"] / peer for row, peer in zip(own, best_peers, strict=True)]
+        )
+        candidates = sum(kernel["candidates"] for row in own for kernel in row["kernels"])
+        summary["trials_per_second"] = round(candidates / sum(row["search_seconds"] for row in own), 1)
+    return summary
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="Programs or groups. Default: all.")
+    parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, in place of the suite.")
+    parser.add_argument("--seconds", type=float, default=15, help="Search time for each program.")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--clang-only", metavar="ARCH", help="Only build the clang peers, to copy to a GPU host.")
+    parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
+    parser.add_argument("--results", type=Path, default=FOLDER / "h100.json")
+    arguments = parser.parse_args()
+    known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
+    chosen = [p for p in known if not arguments.names or {p.name, p.group} & set(arguments.names)]
+    work = arguments.work.absolute()
+    if not chosen:
+        parser.error(f"no such program; there are {', '.join(project.name for project in known)}")
+    if arguments.clang_only:
+        Batch(chosen, work, "").each(lambda p: projects.build_with_clang(p, work / "clang", arguments.clang_only))
+        return
+    # A row from this commit and GPU is finished; within a batch, the search resumes from its trials.
+    finished = {name for name, row in load_rows(arguments.results).items() if stamp().items() <= row.items()}
+    if pending := [project for project in chosen if project.name not in finished]:
+        batch = Batch(pending, work, f"sm_{find_gpu().capability}")
+        measure(batch, arguments.seconds, not arguments.no_peers, arguments.results)
+
+
+if __name__ == "__main__":
+    main()

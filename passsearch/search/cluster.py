@@ -118,7 +118,9 @@ class Workers:
             builder.options(num_cpus=0, max_concurrency=size).remote(workspace, kernels, captures, size)
             for size in sizes
         ]
-        judge = ray.remote(Judge).options(num_cpus=0, num_gpus=1).remote(workspace, targets, rtol, executor)
+        # Out of order, so that one slow compile does not hold back the candidates behind it.
+        judging = ray.remote(Judge).options(num_cpus=0, num_gpus=1, allow_out_of_order_execution=True)
+        judge = judging.remote(workspace, targets, rtol, executor)
         return cls(builders, judge, threads)
 
     def builder(self) -> Any:

@@ -72,14 +72,8 @@ class TargetSearch(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         """Takes on the next target, since starting an actor takes seconds."""
-        self.cleanup()
         self.setup(new_config)
         return True
-
-    def cleanup(self) -> None:
-        # Work that has not started would only delay the confirmation.
-        for reference in self._in_flight:
-            ray.cancel(reference)
 
     def _keep(self, trial: Trial) -> None:
         self._campaign.store.append(trial)

@@ -87,3 +87,15 @@ def test_noise_gives_no_entry_and_an_edited_kernel_tries_its_old_recipe_first(re
     assert "sroa,gvn,dce" in [trial.recipe.passes for trial in tried[:8]]
     assert max(trial.score for trial in tried) > 1.05 and project.entries() == []
     assert "did not hold" in project.passsearch("report").stdout
+
+
+def test_more_kernels_than_lanes_are_all_searched(project):
+    names = [f"kernel_{letter}" for letter in "abc"]
+    project.write("k.cu", "".join(SCALE.replace("scale", name) for name in names))
+    project.capture("-c", "k.cu")
+    for name in names:
+        add_recording(project, name)
+    two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    project.run("taskset", "-c", two_cores, *command("SimulatedExecutor", 20), env=ENVIRONMENT)
+    # Four trials only find the fusion mode.
+    assert all(len(trials(project, name)) > 4 for name in names)

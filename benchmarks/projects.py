@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +56,14 @@ def build(project: Project, tree: Path, arch: str, **environment: str) -> None:
     shutil.copytree(project.folder, copy, ignore=shutil.ignore_patterns(".git", ".passsearch", "passsearch.*"))
     (tree / "passsearch.toml").touch()
     _run(project.build, copy, {"ARCH": arch, **environment})
+
+
+def rebuild_seconds(project: Project, tree: Path, arch: str, unit: str) -> float:
+    """What trying one candidate costs without replay: a plain build after one file has changed, and a run."""
+    (tree / unit).touch()
+    started = time.perf_counter()
+    _run(f"{project.build} && {shlex.join(project.command(tree))}", tree / project.name, {"ARCH": arch, "NVCC": "nvcc"})
+    return round(time.perf_counter() - started, 2)
 
 
 def build_with_clang(project: Project, tree: Path, arch: str) -> None:

@@ -106,6 +106,10 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
         timed = {tree: batch.speedup(project, tree) for tree in ("ours", *(PEERS if with_peers else ()))}
         row = {**stamp(), "group": project.group, "search_seconds": seconds, "programs_in_search": count}
         row |= {tree: figures for tree, figures in timed.items() if figures}
+        if project.group == "xsbench":
+            row["rebuild_seconds"] = projects.rebuild_seconds(
+                project, batch.work / "ours", batch.arch, own[0].kernel.identity.unit
+            )
         rows = {**load_rows(results), project.name: {**row, "kernels": [kernels[target.key] for target in own]}}
         save_rows(results, rows, summarise(rows))
         _save_table(results.with_suffix("") / f"{project.name}.jsonl.gz", batch, own)
@@ -150,6 +154,9 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
         )
         candidates = sum(kernel["candidates"] for row in own for kernel in row["kernels"])
         summary["trials_per_second"] = round(candidates / sum(row["search_seconds"] for row in own), 1)
+    for row in (row for row in rows.values() if "rebuild_seconds" in row):
+        candidates = sum(kernel["candidates"] for kernel in row["kernels"])
+        summary["vs_rebuild"] = round(row["rebuild_seconds"] * candidates / row["search_seconds"], 1)
     return summary
 
 

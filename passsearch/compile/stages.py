@@ -13,6 +13,7 @@ from passsearch.formats.guard import DisjointPointer, Guard
 from passsearch.formats.passes import llvm_pipeline
 from passsearch.formats.recipe import Recipe
 from passsearch.ir.builtins.resolve import unresolved
+from passsearch.ir.extents import access_extents
 from passsearch.ir.extract import KernelSource, extract, find_kernel, has_indirect_calls
 from passsearch.ir.lambdas import lambda_label
 from passsearch.ir.llvm.library import llvm_version, set_options
@@ -70,13 +71,17 @@ def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic, is_clang: b
         check_reshape(module, recipe.block, recipe.reshape)
     if recipe.coarsen:
         check_coarsening(module, recipe.coarsen)
-    # The proof is easiest on the code as it was written.
+    # The proofs are easiest on the code as it was written.
     forward = prove_forward(module, kernel) if recipe.no_alias else None
+    extents = {}
+    if recipe.no_alias and recipe.grid and recipe.block:
+        extents = access_extents(module, kernel, recipe.scalars, recipe.grid, recipe.block)
     # Fusion comes first, so that no fact can fold or move a product that the baseline fuses.
     fix_fusion(module, recipe.fusion, arithmetic, is_clang)
     if recipe.coarsen:
         coarsen(module, kernel, recipe.coarsen)
     disjoint = apply_no_alias(module, kernel, forward.slots) if forward else ()
+    disjoint = tuple(pointer.replace(extent=extents.get(pointer.slot)) for pointer in disjoint)
     premises = forward.premises if forward and any(pointer.forward for pointer in disjoint) else None
     aligned = apply_alignment(module, kernel) if recipe.aligned else ()
     apply_scalars(module, kernel, recipe.scalars)

@@ -57,6 +57,9 @@ class DisjointPointer(Argument):
 
     written: bool = False
     forward: bool = Field(default=False, description="Proved not to be the end of an array that is read backwards.")
+    extent: tuple[Signed, Signed] | None = Field(
+        default=None, description="The bytes it can touch. Pointers whose extents do not meet may share an allocation."
+    )
 
 
 class ForwardPremises(Model):

@@ -19,6 +19,7 @@ class Verdict(Document):
     REMEDY = "Run `passsearch tune` again."
 
     kernel: Identity
+    label: str = ""
     trials: Count = 0
     note: str = ""
     offer: ToleranceOffer | None = None

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from passsearch.formats.guard import Slot
+from passsearch.formats.guard import SMALL_LIMIT, Slot
 from passsearch.ir.arguments import argument_values, gep_offset
 from passsearch.ir.extract import CONSTANT_SPACE, GLOBAL_SPACE
 from passsearch.ir.llvm.library import llvm
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.types import Type, TypeKind
 from passsearch.ir.llvm.values import Kind, Op, Value
-from passsearch.ir.ranges import Ranges
+from passsearch.ir.ranges import BOUNDED_REGISTERS, Ranges, whole_range
 
 
 class Elsewhere(Enum):
@@ -83,7 +83,8 @@ class Trace:
         instructions = module.instructions
         self._offsets = {value: gep_offset(module, value) for value in instructions if value.op == Op.GEP}
         indices = (index for offset in self._offsets.values() for index, _ in offset.terms)
-        self.ranges = Ranges(indices, self.arguments)
+        small = {value: (0, min(SMALL_LIMIT, whole_range(value)[1])) for value in self.arguments}
+        self.ranges = Ranges(indices, small, BOUNDED_REGISTERS)
         self._structs = {p for index, p in enumerate(kernel.parameters) if kernel.has_attribute("byval", index + 1)}
         self._derived: dict[Value, dict[Root, Place]] = {
             value: {} for value in instructions if value.op in _DERIVING and value.type.kind == TypeKind.POINTER

@@ -1,9 +1,9 @@
-"""Signed intervals of a kernel's integers, given a bounded grid and small non-negative arguments."""
+"""Signed intervals of a kernel's integers, given those of its arguments and special registers."""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 
-from passsearch.formats.guard import GRID_LIMITS, SMALL_LIMIT, Slot
+from passsearch.formats.guard import GRID_LIMITS, SMALL_LIMIT
 from passsearch.formats.recipe import MAX_BLOCK_THREADS
 from passsearch.ir.llvm.library import llvm
 from passsearch.ir.llvm.types import TypeKind
@@ -14,7 +14,8 @@ Interval = tuple[int, int]
 # With no more blocks than this, blockIdx.x * blockDim.x + threadIdx.x stays below 2^31.
 MAX_GRID_X = SMALL_LIMIT // MAX_BLOCK_THREADS
 REGISTER = "llvm.nvvm.read.ptx.sreg."
-_REGISTERS: dict[str, Interval] = {
+# Under the premises of a forward proof.
+BOUNDED_REGISTERS: dict[str, Interval] = {
     **{f"tid.{axis}": (0, MAX_BLOCK_THREADS - 1) for axis in "xyz"},
     **{f"ntid.{axis}": (1, MAX_BLOCK_THREADS) for axis in "xyz"},
     **{f"ctaid.{axis}": (0, GRID_LIMITS[1] - 1) for axis in "yz"},
@@ -30,65 +31,69 @@ _FOLLOWED = (*_ARITHMETIC, *_MERGING, Op.SEXT, Op.ZEXT, Op.TRUNC, Op.AND, Op.LSH
 _CHANGES_BEFORE_WIDENING = 3
 
 
-def _whole(value: Value) -> Interval:
+def whole_range(value: Value) -> Interval:
     half = 1 << (value.type.bits if value.type.kind == TypeKind.INTEGER else 64) - 1
     return -half, half - 1
 
 
-def _inputs(value: Value) -> list[Value]:
+def inputs_of(value: Value) -> list[Value]:
     return value.operands[1:] if value.op == Op.SELECT else value.operands if value.op in _FOLLOWED else []
 
 
 class Ranges:
-    def __init__(self, indices: Iterable[Value], arguments: Mapping[Value, Slot]) -> None:
-        self._arguments = arguments
+    def __init__(
+        self, values: Iterable[Value], given: Mapping[Value, Interval], registers: Mapping[str, Interval]
+    ) -> None:
+        self._given = given
+        self._registers = registers
         self._inputs: dict[Value, list[Value]] = {}
-        pending = list(indices)
+        pending = list(values)
         while pending:
             if (value := pending.pop()) not in self._inputs:
-                self._inputs[value] = _inputs(value)
+                self._inputs[value] = inputs_of(value)
                 pending += self._inputs[value]
         self._known: dict[Value, Interval] = {}
         self._solve()
 
     def __getitem__(self, value: Value) -> Interval:
-        return self._known.get(value) or _whole(value)
+        return self._known.get(value) or self.evaluate(value, {}) or whole_range(value)
 
     @property
     def assumed(self) -> list[Value]:
-        """The arguments that were taken to be small and non-negative."""
-        return [value for value in self._inputs if value in self._arguments]
+        """The given values that any result depends on."""
+        return [value for value in self._inputs if value in self._given]
 
     def _solve(self) -> None:
         pending, changes = deque(reversed(self._inputs)), Counter[Value]()
         while pending:
             value = pending.popleft()
-            new, old = self._evaluate(value), self._known.get(value)
+            new, old = self.evaluate(value, self._known), self._known.get(value)
             if new and old:
                 new = min(new[0], old[0]), max(new[1], old[1])
             if new is None or new == old:
                 continue
             changes[value] += 1
             if old and changes[value] > _CHANGES_BEFORE_WIDENING and value.op == Op.PHI:
-                least, greatest = _whole(value)
+                least, greatest = whole_range(value)
                 lower = new[0] if new[0] == old[0] else 0 if new[0] >= 0 else least
                 new = lower, (new[1] if new[1] == old[1] else greatest)
             self._known[value] = new
             pending.extend(user for user in value.users if user in self._inputs)
 
-    def _evaluate(self, value: Value) -> Interval | None:
+    def evaluate(self, value: Value, known: Mapping[Value, Interval]) -> Interval | None:
         """None while an input is still unknown."""
-        whole, op = _whole(value), value.op
+        whole, op = whole_range(value), value.op
         if (constant := value.integer) is not None:
             return constant, constant
-        if value in self._arguments:
-            return 0, min(SMALL_LIMIT, whole[1])
+        if value in self._given:
+            return self._given[value]
         if op not in _FOLLOWED:
-            return _REGISTERS.get(value.called_name.removeprefix(REGISTER), whole)
-        inputs = [self._known[operand] for operand in self._inputs[value] if operand in self._known]
+            return self._registers.get(value.called_name.removeprefix(REGISTER), whole)
+        operands = self._inputs.get(value) or inputs_of(value)
+        inputs = [known[operand] for operand in operands if operand in known]
         if op in _MERGING and inputs:
             return min(low for low, _ in inputs), max(high for _, high in inputs)
-        if len(inputs) < len(self._inputs[value]):
+        if len(inputs) < len(operands):
             return None
         low, high = _apply(value, inputs[0], inputs[-1]) or whole
         if op in _ARITHMETIC and llvm().GetNSW(value.ref) and low <= whole[1] and high >= whole[0]:

@@ -29,19 +29,21 @@ def record(workspace: Workspace, application: Application, options: RecordOption
     workspace.create()
     folder = Path(tempfile.mkdtemp(dir=workspace.incoming))
     try:
-        write_settings(folder, wanted, options)
-        try:
-            status: int | None = application.run(folder).returncode
-        except KeyboardInterrupt:
-            status = None
-        with _locked(workspace):
-            inventory = Inventory(workspace)
-            intake = Intake(inventory, folder)
-            profile = intake.profile(application.command, skips)
-            if profile.rows:
-                profile.save(workspace.profiles / f"{_run_name(application)}.json")
-            intake.keep_best(Inventory(workspace).profiles, options.launches)
-            drop_unused_memory(workspace)
+        with _locked(folder):
+            write_settings(folder, wanted, options)
+            try:
+                status: int | None = application.run(folder).returncode
+            except KeyboardInterrupt:
+                status = None
+            with _locked(workspace.path):
+                intake = Intake(Inventory(workspace), folder)
+                profile = intake.profile(application.command, skips)
+                if profile.rows:
+                    profile.save(workspace.profiles / f"{_run_name(application)}.json")
+                intake.keep_best(Inventory(workspace).profiles, options.launches)
+                (folder / "settings").unlink(missing_ok=True)
+                _take_in_abandoned_runs(workspace, options.launches)
+                drop_unused_memory(workspace)
         if status is None:
             raise KeyboardInterrupt
         _check(Inventory(workspace), profile, folder, application, status)
@@ -59,9 +61,19 @@ def _run_name(application: Application) -> str:
     )
 
 
+def _take_in_abandoned_runs(workspace: Workspace, count: int) -> None:
+    """A `record` that was killed leaves its folder, with its settings and a free lock."""
+    for folder in (settings.parent for settings in workspace.incoming.glob("*/settings")):
+        with contextlib.suppress(OSError), (folder / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            inventory = Inventory(workspace)
+            Intake(inventory, folder).keep_best(inventory.profiles, count)
+            shutil.rmtree(folder)
+
+
 @contextlib.contextmanager
-def _locked(workspace: Workspace) -> Iterator[None]:
-    with (workspace.path / "lock").open("w") as lock:
+def _locked(folder: Path) -> Iterator[None]:
+    with (folder / "lock").open("w") as lock:
         # Some cluster file systems have no locks; every write is atomic regardless.
         with contextlib.suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -42,9 +42,13 @@ def _overlap(guard: Guard, recording: Recording) -> str:
                 return "a pointer is not into memory from cudaMalloc, cudaMallocAsync or cudaMallocManaged"
             pointers.append((pointer, address, buffer))
     for pointer, address, buffer in pointers:
-        for other, _, other_buffer in pointers:
+        for other, other_address, other_buffer in pointers:
             if other is pointer or not (pointer.written or other.written):
                 continue
+            if pointer.extent and other.extent:
+                (first, end), (other_first, other_end) = pointer.extent, other.extent
+                if address + end <= other_address + other_first or other_address + other_end <= address + first:
+                    continue
             if other_buffer is buffer:
                 return "two pointers share an allocation"
             if address == other_buffer.end and not (proved and pointer.forward):

@@ -17,6 +17,7 @@ class KernelResult:
     trials: int
     note: str
     offer: ToleranceOffer | None
+    label: str
 
     @property
     def speedup(self) -> float:
@@ -65,9 +66,6 @@ def gather(inventory: Inventory, manifest: Manifest) -> Results:
             note = "stale: no captured kernel has this code"
         share = inventory.time_shares.get(identity.key) if identity in captured else None
         variants = entry.variants if entry else ()
-        results.append(
-            KernelResult(
-                identity, share, variants, verdict.trials if verdict else 0, note, verdict.offer if verdict else None
-            )
-        )
+        verdict = verdict or Verdict(kernel=identity)
+        results.append(KernelResult(identity, share, variants, verdict.trials, note, verdict.offer, verdict.label))
     return Results(sorted(results, key=lambda result: -(result.share or 0)))

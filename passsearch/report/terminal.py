@@ -12,7 +12,7 @@ from rich.text import Text
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.profile import Profile
-from passsearch.ir.names import stable_name
+from passsearch.ir.names import lambda_owner, stable_name
 from passsearch.report.kernels import KernelRow
 from passsearch.report.results import Results
 
@@ -33,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def short_name(name: str) -> str:
-    name = bare_name(name)
+    name = lambda_owner(name) or bare_name(name)
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 28]}...{name[-25:]}"
 
 
@@ -89,7 +89,7 @@ def print_profile(profile: Profile, inventory: Inventory) -> None:
 def print_results(results: Results) -> None:
     rows = []
     for result in results.kernels:
-        lead = (short_name(result.kernel.name), percent(result.share), str(result.trials or ""))
+        lead = (short_name(result.label or result.kernel.name), percent(result.share), str(result.trials or ""))
         for variant in result.variants:
             rows.append((*lead, *_evidence_cells(variant.evidence), variant.recipe.summary()))
             lead = ("  otherwise", "", "")

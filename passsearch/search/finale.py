@@ -29,6 +29,7 @@ class Finale:
     trials: int
     note: str
     offer: ToleranceOffer | None
+    label: str
 
 
 class _Confirmer:
@@ -95,4 +96,6 @@ def finish(campaign: Campaign, workers: Workers, rtol: float) -> Finale:
         variants = _in_order(filter(None, pool.map(confirmer.best_of, map(leaders.best, heads.values()))))
     reasons = [campaign.note] if variants else [confirmer.objection or "no recipe was faster", campaign.note]
     offer = offering.result() if offering else None
-    return Finale(variants, leaders.count, "; ".join(filter(None, reasons)), offer)
+    return Finale(
+        variants, leaders.count, "; ".join(filter(None, reasons)), offer, campaign.traits.summary.lambda_label
+    )

@@ -116,6 +116,7 @@ def _save(inventory: Inventory, path: Path, results: Sequence[tuple[Target, Fina
         notes = (result if isinstance(result, str) else result.note for _, result in parts)
         verdict = Verdict(
             kernel=kernel.identity,
+            label=next((finale.label for finale in finales.values()), ""),
             trials=sum(finale.trials for finale in finales.values()),
             note="; ".join(dict.fromkeys(filter(None, notes))),
             offer=next((finale.offer for finale in finales.values() if finale.offer), None),

@@ -49,6 +49,7 @@ struct Pointer {
   uint64_t address;
   bool written;
   bool forward;
+  int64_t first, end;  // The bytes that it can touch; equal if they are not known.
   uint64_t base, size;
 };
 
@@ -117,6 +118,8 @@ bool are_disjoint(Pointer* pointers, int count) {
     for (int j = 0; j < count; ++j) {
       const Pointer &a = pointers[i], &b = pointers[j];
       if (i == j || !a.address || !b.address || !(a.written || b.written)) continue;
+      const int64_t distance = int64_t(b.address - a.address);
+      if (a.first != a.end && b.first != b.end && (a.end <= distance + b.first || distance + b.end <= a.first)) continue;
       if (a.base == b.base) return false;
       // The start of one allocation is also the end of the one before it.
       if (!a.forward && a.address - 1 - b.base < b.size) return false;

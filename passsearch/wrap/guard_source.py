@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
-from passsearch.formats.guard import ALIGNMENT, SMALL_LIMIT, Argument, Guard, IntegerArgument
+from passsearch.formats.guard import ALIGNMENT, SMALL_LIMIT, Argument, DisjointPointer, Guard, IntegerArgument
 
 _RUNTIME = Path(__file__).with_name("guard_runtime.hpp")
 _SYMBOL = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
@@ -70,6 +70,13 @@ def _address(argument: Argument) -> str:
     return f"argument<uint64_t>(arguments, {argument.parameter}, {argument.offset})"
 
 
+def _pointer(pointer: DisjointPointer) -> str:
+    first, end = pointer.extent or (0, 0)
+    return (
+        f"{{{_address(pointer)}, {int(pointer.written)}, {'proved' if pointer.forward else 'false'}, {first}, {end}}}"
+    )
+
+
 def _predicate(index: int, guard: Guard) -> str:
     checks = [f"uint64_t({_integer(scalar)}) == {scalar.value % (1 << 64)}ull" for scalar in guard.scalars]
     for known in guard.ranges:
@@ -83,10 +90,7 @@ def _predicate(index: int, guard: Guard) -> str:
         if guard.premises:
             premises = [f"grid.x <= {guard.premises.max_grid_x}u"]
             premises += [f"uint64_t({_integer(small)}) <= {SMALL_LIMIT}u" for small in guard.premises.small]
-        pointers = (
-            f"{{{_address(pointer)}, {int(pointer.written)}, {'proved' if pointer.forward else 'false'}}}"
-            for pointer in guard.disjoint
-        )
+        pointers = map(_pointer, guard.disjoint)
         lines.append(f"const bool proved = {' && '.join(premises)};")
         lines.append(f"Pointer pointers[] = {{{', '.join(pointers)}}};")
         lines.append(f"if (!are_disjoint(pointers, {len(guard.disjoint)})) return false;")

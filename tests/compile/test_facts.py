@@ -98,6 +98,23 @@ def test_a_known_grid_and_size_remove_the_bounds_check(hazards):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "extents"),
+    [
+        ("copies", [(0, 400), (0, 400)]),
+        ("rows", [(0, 512), (0, 51200)]),
+        ("inner", [(4, 396), (0, 400)]),
+        ("backwards", [(0, 512), (-400, 112)]),
+        ("after_loop", [None, (0, 400)]),
+        ("gathers", [None, (0, 400)]),
+    ],
+)
+def test_fixed_sizes_bound_what_each_pointer_touches(hazards, name, extents):
+    facts = {"no_alias": True, "block": (64, 1, 1), "scalars": [{"parameter": 2, "size": 4, "value": 100}]}
+    assert [pointer.extent for pointer in hazards.compile(name, grid=(2, 1, 1), **facts).guard.disjoint] == extents
+    assert [pointer.extent for pointer in hazards.compile(name, **facts).guard.disjoint] == [None, None]
+
+
 def test_coarsening_repeats_the_work_of_independent_threads_only(hazards):
     variant = hazards.compile("copies", block=(128, 1, 1), coarsen=(4, 1, 1))
     assert variant.fragment.text.count("st.global") == 4 and variant.guard.coarsen == (4, 1, 1)

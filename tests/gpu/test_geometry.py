@@ -39,3 +39,30 @@ def test_exactly_the_original_threads_run_under_each_fact(project, gpu_arch):
         project.release("app.cu", "-o", "tuned", arch=gpu_arch)
         result = json.loads(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned").stdout)
         assert result["kernels"][0]["variant_launches"] == launches
+
+
+POOLED = """
+#include "testing.cuh"
+__global__ void repeat(float* y, const float* x, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int j = 0; j < 4 && i < n; ++j) y[i] += 0.5f * x[i];
+}
+int main() {
+  float* pool = filled<float>(1000);
+  for (const int distance : {100, 300, 0}) repeat<<<2, 64>>>(pool, pool + distance, 100);
+  repeat<<<2, 64>>>(pool, pool + 99, 1);
+  print_checksum("pool", pool, 1000);
+}
+"""
+
+
+def test_arrays_carved_from_one_allocation_take_the_variant_unless_they_overlap(project, gpu_arch):
+    project.add("testing.cuh")
+    project.write("app.cu", POOLED)
+    project.capture("app.cu", "-o", "plain", arch=gpu_arch)
+    sizes = {"grid": (2, 1, 1), "block": (64, 1, 1), "scalars": [{"parameter": 2, "size": 4, "value": 100}]}
+    recipe = Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True, **sizes)
+    pin(project.inventory, project.manifest, project.inventory.kernels, lambda *_: [recipe])
+    project.release("app.cu", "-o", "tuned", arch=gpu_arch)
+    result = json.loads(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned").stdout)
+    assert result["kernels"][0]["variant_launches"] == 2

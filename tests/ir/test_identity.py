@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from passsearch.formats.capture import Arithmetic
 from passsearch.ir.cubin import has_same_code
 from passsearch.ir.identity import identify
-from passsearch.ir.names import stable_name
+from passsearch.ir.names import lambda_owner, stable_name
 from passsearch.ir.ptx import Parameter, PtxModule
 from tests.project import SCALE
 
@@ -91,6 +91,19 @@ def test_parameters_and_variables_are_read():
 )
 def test_stable_names(symbol, name):
     assert stable_name(symbol) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "owner"),
+    [
+        ("void each<advect(grid<int, 2>&)::{lambda(int)}>(advect(grid<int, 2>&)::{lambda(int)})", "lambda in advect"),
+        ("void run<For<Policy, main::{lambda(int)}> >()", "lambda in main"),
+        ("void each<Mesh<float>::step() const::$_>()", "lambda in Mesh::step"),
+        ("scale(float*)", ""),
+    ],
+)
+def test_a_generic_kernel_is_named_after_its_lambdas_function(name, owner):
+    assert lambda_owner(name) == owner
 
 
 def test_machine_code_is_recognised_after_device_linking_and_never_by_name_alone(project):

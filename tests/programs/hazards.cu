@@ -22,6 +22,9 @@ struct Particle {
 KERNEL accumulate(float* y, const float* x, int n) { INDEX; for (int j = 0; j < n; ++j) y[i] += x[j]; }
 KERNEL rows(float* y, const float* x, int n) { INDEX; for (int j = 0; j < n; ++j) y[i] += x[i * n + j]; }
 KERNEL copies(float* y, const float* x, int n) { INDEX; if (i < n) y[i] = x[i]; }
+KERNEL inner(float* y, const float* x, int n) { INDEX; if (i < 1 || i >= n - 1) return; y[i] = x[i - 1] + x[i + 1]; }
+KERNEL after_loop(float* y, const float* x, int n) { int j = 0; while (j < n && x[j] > 0) ++j; y[j] = 1; }
+KERNEL gathers(float* y, const int* x, int n) { INDEX; if (i < n) y[x[i]] = 1; }
 KERNEL in_struct(Views v) { INDEX; for (int j = 0; j < v.n; ++j) v.y[i] += v.x[j]; }
 KERNEL changed_struct(Views v) { v.x = v.y; v.y[0] = 1; v.y[1] = v.x[0]; }
 KERNEL reused(float* y, const float* x) { y[0] = x[0] + 1; y[1] = x[0]; }

@@ -98,6 +98,18 @@ def test_an_application_that_fails_keeps_what_was_saved(run):
     assert "status 3" in run.record(arguments=["3"], status=1).stderr and len(run.recordings()) == 1
 
 
+def test_what_a_killed_record_had_saved_is_taken_in_by_the_next(run):
+    run.launch(24)
+    run.project.write("killer", "#!/bin/sh\n./app run\nkill -9 $PPID\n").chmod(0o755)
+    run.project.passsearch("record", "--", "./killer", status=-9)
+    for event in run.project.root.glob("run/launch.*"):
+        event.unlink()
+    run.launch(3)
+    run.record()
+    assert sorted(recording.ordinal for recording in run.recordings()) == [3, 24]
+    assert not list(run.project.workspace.incoming.iterdir())
+
+
 def test_options_reach_the_recorder_and_hidden_state_is_left_out(run):
     run.launch()
     run.record("--ranks", "0,2", "--max-size", "2M")

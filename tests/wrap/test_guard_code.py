@@ -23,7 +23,11 @@ GUARD = Guard.model_validate({
     "ranges": [{"parameter": 4, "size": 4, "least": -4, "greatest": 8, "multiple": 2}],
     "scalars": [{"parameter": 3, "size": 4, "value": -7}],
     "aligned": [{"parameter": 0}],
-    "disjoint": [{"parameter": 0, "written": True}, {"parameter": 1, "forward": True}, {"parameter": 2}],
+    "disjoint": [
+        {"parameter": 0, "written": True, "extent": (-4, 0x20)},
+        {"parameter": 1, "forward": True},
+        {"parameter": 2, "extent": (0, 0x10)},
+    ],
     "premises": {"max_grid_x": 100, "small": [{"parameter": 4, "size": 4}]},
     "keeps_occupancy": True,
 })  # fmt: skip
@@ -56,7 +60,7 @@ def expected(blocks, threads, *arguments):
 
 
 def test_the_guard_and_the_search_agree_on_every_launch(decide):
-    addresses = (0, 0x1000, 0x1010, 0x1004, 0x2000, 0x2010, 0x3000, 0x4000, 0x6000, 0x8000)
+    addresses = (0, 0x1000, 0x1010, 0x1020, 0x1004, 0x2000, 0x2010, 0x3000, 0x4000, 0x6000, 0x8000)
     launches = list(itertools.product((6, 4, 204), (128,), addresses, addresses, addresses, (-7,), (2, -2)))
     launches += [
         (6, 512, *GOOD[2:]),
@@ -77,7 +81,10 @@ def test_the_guard_and_the_search_agree_on_every_launch(decide):
         ((0x1000, 0x1010, 0), 1, False),
         ((0x1000, 0x2000, 0), 1, True),  # At the end of the first, but proved to be used forwards.
         ((0x1000, 0x2000, 0), -1, False),  # That proof's premise fails.
-        ((0x1000, 0, 0x2000), 1, False),
+        ((0x1000, 0, 0x1020), 1, True),  # One allocation, but their extents do not meet.
+        ((0x1000, 0, 0x1010), 1, False),
+        ((0x1020, 0, 0x1010), 1, False),
+        ((0x2000, 0x1000, 0), 1, False),  # It may be the end of the second's allocation.
         ((0x1000, 0x6000, 0), 1, False),
         ((0x1000, 0x3000, 0), 1, False),  # In no allocation.
     ],

@@ -28,7 +28,7 @@ _SIGNATURES = {
         GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetTypeAttributeValue GetReturnType GetCalledFunctionType ConstNull
-        GetAllocatedType GetInitializer BuildRetVoid""",
+        GetAllocatedType GetInitializer BuildRetVoid GetBasicBlockTerminator""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
@@ -36,7 +36,7 @@ _SIGNATURES = {
         IsFunctionVarArg GetICmpPredicate""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
-        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID GetDebugLocLine""",
+        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID GetDebugLocLine GetNumSuccessors""",
     "lp": "ConstIntGetSExtValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",

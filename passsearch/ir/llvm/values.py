@@ -26,6 +26,7 @@ class Kind(IntEnum):
 
 
 class Op(IntEnum):
+    BRANCH = 2
     ADD = 8
     FADD = 9
     SUB = 10
@@ -52,6 +53,7 @@ class Op(IntEnum):
     SEXT = 32
     PTRTOINT = 39
     BITCAST = 41
+    ICMP = 42
     PHI = 44
     CALL = 45
     SELECT = 46

@@ -50,6 +50,10 @@ def _unrolling(count: int | None, threshold: int | None) -> dict[str, Any]:
     return {"options": dict(zip(_UNROLL_OPTIONS, values, strict=True))}
 
 
+# nvcc unrolls a short loop over a local array whole, so that the array stays in registers. By default LLVM does not.
+_FULL_UNROLLING = {"options": {**dict.fromkeys(_UNROLL_OPTIONS), "unroll-threshold": 1500}}
+
+
 class Space:
     def __init__(self, target: Target, traits: Traits, fusions: Sequence[Fusion]) -> None:
         """`fusions` are the modes that were seen to agree with the baseline; with none, LLVM is of no use."""
@@ -68,6 +72,7 @@ class Space:
                 _unrolling(None, None),
                 *(_unrolling(count, 40 * count + 300) for count in (1, 2, 4, 8, 16, 32, 64, 128)),
                 *(_unrolling(None, threshold) for threshold in (1000, 4000)),
+                _FULL_UNROLLING,
             ],
             "passes": [{"passes": pipeline} for pipeline in STARTS],
             "bounds": self.bounds,
@@ -104,6 +109,7 @@ class Space:
         informed = changed(aligned, knowledge[-1])
         ranged = changed(aligned, next((value for value in knowledge if value.get("ranges")), {}))
         yield from (informed, general, ranged)
+        yield from (changed(recipe, _FULL_UNROLLING) for recipe in (informed, general))
         roomy = {"min_blocks": 1} if len(self.bounds) > 1 else {}
         for count in (16, 32, 8, 64):
             for recipe in (informed, general, ranged):

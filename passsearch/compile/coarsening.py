@@ -5,7 +5,7 @@ import itertools
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.ir.geometry import AXES, free_axes
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module
 from passsearch.ir.llvm.types import Type
 from passsearch.ir.llvm.values import Linkage, Op, Value

@@ -8,7 +8,7 @@ from passsearch.formats.guard import ALIGNMENT, Argument, FixedInteger, IntegerA
 from passsearch.ir.accesses import Trace
 from passsearch.ir.arguments import argument_values
 from passsearch.ir.geometry import AXES, free_axes
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module
 from passsearch.ir.llvm.types import Type, TypeKind
 from passsearch.ir.llvm.values import Op, Value, metadata

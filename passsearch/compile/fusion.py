@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.recipe import Fusion
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module
 from passsearch.ir.llvm.types import TypeKind
 from passsearch.ir.llvm.values import Op, Value

@@ -113,7 +113,7 @@ def _run_forked(function: Callable[..., Any], args: Any, kwargs: Any, seconds: f
 def _serve(connection: Connection) -> None:
     # First, so that a libLLVM with its own C++ runtime gets that one. A call reports a failure to load.
     with contextlib.suppress(PassSearchError):
-        importlib.import_module("passsearch.ir.llvm.library").llvm()
+        importlib.import_module("passsearch.ir.llvm.c_api").llvm()
     importlib.import_module("passsearch.compile.stages").warm_up()
     with contextlib.suppress(EOFError, OSError):
         while True:

@@ -16,7 +16,7 @@ from passsearch.ir.builtins.resolve import unresolved
 from passsearch.ir.extents import access_extents
 from passsearch.ir.extract import KernelSource, extract, find_kernel, has_indirect_calls
 from passsearch.ir.lambdas import lambda_label
-from passsearch.ir.llvm.library import llvm_version, set_options
+from passsearch.ir.llvm.c_api import llvm_version, set_options
 from passsearch.ir.llvm.module import Module, Target
 from passsearch.ir.llvm.values import Value
 from passsearch.ir.names import demangle

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from passsearch.formats.guard import SMALL_LIMIT, Slot
 from passsearch.ir.arguments import argument_values, gep_offset
 from passsearch.ir.extract import CONSTANT_SPACE, GLOBAL_SPACE
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.types import Type, TypeKind
 from passsearch.ir.llvm.values import Kind, Op, Value

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from passsearch.formats.guard import Slot
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.types import Type, TypeKind
 from passsearch.ir.llvm.values import Op, Value

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.values import Op, Value
 
 # LLVM's predicates, as whether they are signed, whether the left side is the smaller, and whether they are strict.

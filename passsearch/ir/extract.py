@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.ir.builtins.resolve import define_builtins, fold_reflection, lower_division
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module, Target
 from passsearch.ir.llvm.types import Type, TypeKind
 from passsearch.ir.llvm.values import Kind, Linkage, Op, Value

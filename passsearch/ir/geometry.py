@@ -1,7 +1,7 @@
 """Which axes of a kernel's block can change size with no change in meaning."""
 
 from passsearch.ir.extract import SHARED_SPACE
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.values import Op, Value
 from passsearch.ir.ranges import REGISTER

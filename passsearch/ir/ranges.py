@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from passsearch.formats.guard import GRID_LIMITS, SMALL_LIMIT
 from passsearch.formats.recipe import MAX_BLOCK_THREADS
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.types import TypeKind
 from passsearch.ir.llvm.values import Op, Value
 

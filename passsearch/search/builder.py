@@ -18,7 +18,7 @@ from passsearch.formats.manifest import Evidence, Toolchain, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
 from passsearch.ir.cubin import machine_code_hash
-from passsearch.ir.llvm.library import llvm_version
+from passsearch.ir.llvm.c_api import llvm_version
 from passsearch.ir.summary import KernelSummary
 from passsearch.replay.executor import Candidate
 from passsearch.workspace import Workspace

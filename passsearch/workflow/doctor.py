@@ -12,7 +12,7 @@ from pathlib import Path
 from passsearch import toolchain
 from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import PassSearchError
-from passsearch.ir.llvm.library import llvm_version
+from passsearch.ir.llvm.c_api import llvm_version
 from passsearch.plan import nvcc
 from passsearch.programs import is_path_wrapper, programs_named
 from passsearch.replay.probe import find_gpu

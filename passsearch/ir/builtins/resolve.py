@@ -7,7 +7,7 @@ from passsearch.ir.builtins.atomics import atomic_body
 from passsearch.ir.builtins.libdevice import libdevice_names
 from passsearch.ir.builtins.threads import thread_body
 from passsearch.ir.builtins.wmma import wmma_body
-from passsearch.ir.llvm.library import llvm
+from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module
 from passsearch.ir.llvm.types import TypeKind
 from passsearch.ir.llvm.values import Kind, Op, Value

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passsearch.errors import CompileError
-from passsearch.ir.llvm.library import llvm, pointers
+from passsearch.ir.llvm.c_api import llvm, pointers
 from passsearch.ir.llvm.types import Type
 from passsearch.ir.llvm.values import Op, Value, chain
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from passsearch.ir.llvm.library import llvm, pointers
+from passsearch.ir.llvm.c_api import llvm, pointers
 
 
 class TypeKind(IntEnum):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from passsearch.ir.llvm.library import llvm, pointers
+from passsearch.ir.llvm.c_api import llvm, pointers
 from passsearch.ir.llvm.types import Type
 
 FUNCTION_INDEX = 0xFFFFFFFF

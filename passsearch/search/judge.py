@@ -188,11 +188,7 @@ class Judge:
             case = Case(sample.name, sample.recording, summary, inputs)
             if not self._obstacle(case):
                 usable.append(case)
-            baseline = self._baseline(case)
-            # Noise in floats shows atomic sums, which zeros hide. A changed integer shows only that scrambling
-            # led into an error path, such as threads racing to report a negative volume.
-            has_noise = baseline.status == "unstable" and baseline.noise <= 1
-            if (usable and first_only) or has_noise or baseline.status == "no-floats":
+            if (usable and first_only) or self._baseline(case).status in ("no-floats", "unstable"):
                 break
         return usable
 

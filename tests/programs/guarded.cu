@@ -44,13 +44,6 @@ template <class Body>
 __global__ void over_lambda(Body body) { body(threadIdx.x); }
 }  // namespace
 
-#define CASE(name, y, ...)  \
-  {                         \
-    float* out = y;         \
-    __VA_ARGS__;            \
-    print_checksum(#name, out, n); \
-  }
-
 int main() {
   const auto array = [] { return filled<float>(2 * n); };
   float *x = array(), *other;

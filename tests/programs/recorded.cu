@@ -55,13 +55,6 @@ __global__ void sizes(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] += 1;
 static __global__ void same_name(float* y) { y[threadIdx.x] += 1; }
 void launch_other_same_name(float* y);
 
-#define CASE(name, y, ...)         \
-  {                                \
-    float* out = y;                \
-    __VA_ARGS__;                   \
-    print_checksum(#name, out, n); \
-  }
-
 int main() {
   const auto array = [] { return filled<float>(n); };
   float *other, *unused;

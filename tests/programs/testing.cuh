@@ -43,3 +43,11 @@ void print_checksum(const char* name, const T* array, size_t count) {
   for (const unsigned char byte : bytes) checksum = checksum * 1099511628211u + byte;
   std::printf("%s %016llx\n", name, static_cast<unsigned long long>(checksum));
 }
+
+// Runs statements on the array `out`, then prints the checksum of its first `n` numbers.
+#define CASE(name, y, ...)         \
+  {                                \
+    float* out = y;                \
+    __VA_ARGS__;                   \
+    print_checksum(#name, out, n); \
+  }

@@ -24,19 +24,19 @@ _SIGNATURES = {
     "p": "ContextCreate CreatePassBuilderOptions",
     "pp": """
         GetFirstFunction GetNextFunction GetFirstGlobal GetNextGlobal GetFirstBasicBlock GetNextBasicBlock
-        GetFirstInstruction GetNextInstruction GetInstructionParent GetBasicBlockParent GetCalledValue GetFirstUse
+        GetFirstInstruction GetNextInstruction GetInstructionParent GetCalledValue GetFirstUse
         GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
-        VoidTypeInContext ValueAsMetadata GetTypeAttributeValue GetReturnType GetCalledFunctionType ConstNull
-        GetAllocatedType GetInitializer BuildRetVoid GetBasicBlockTerminator""",
+        VoidTypeInContext ValueAsMetadata
+        GetInitializer BuildRetVoid GetBasicBlockTerminator""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
-        IsExternallyInitialized GetLinkage GetVolatile GetOrdering GetNSW GetNUW StripModuleDebugInfo
-        IsFunctionVarArg GetICmpPredicate""",
+        IsExternallyInitialized GetLinkage GetVolatile GetOrdering GetNSW StripModuleDebugInfo
+        GetICmpPredicate""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
-        GetFunctionCallConv GetFastMathFlags GetAlignment GetIntrinsicID GetDebugLocLine GetNumSuccessors""",
+        GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors""",
     "lp": "ConstIntGetSExtValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",
@@ -44,21 +44,21 @@ _SIGNATURES = {
         ReplaceAllUsesWith PositionBuilderBefore PositionBuilderAtEnd AppendExistingBasicBlock SetInitializer
         SetComdat SetModuleDataLayout""",
     "vpu": """
-        SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags SetExternallyInitialized
-        PassBuilderOptionsSetLoopVectorization PassBuilderOptionsSetSLPVectorization""",
+        SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags
+        PassBuilderOptionsSetSLPVectorization""",
     "vps": "SetTarget",
     "ppu": "GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor",
     "ppp": "MetadataAsValue GetDebugLocFilename",
     "ppz": "ArrayType2",
-    "pps": "GetNamedFunction GetNamedGlobal",
+    "pps": "GetNamedFunction",
     "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext",
     "ipp": "LinkModules2",
-    "zpp": "ABISizeOfType StoreSizeOfType",
+    "zpp": "ABISizeOfType",
     "zppu": "OffsetOfElement",
-    "spp": "GetValueName2 GetInlineAsmAsmString GetInlineAsmConstraintString GetAsString",
+    "spp": "GetValueName2 GetInlineAsmAsmString",
     "vpsz": "SetValueName2",
     "vpup": "SetOperand SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
-    "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
+    "vpuu": "RemoveEnumAttributeAtIndex",
     "vpusu": "RemoveStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex",
     "ppuz": "CreateEnumAttribute",

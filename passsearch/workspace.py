@@ -94,6 +94,10 @@ class Workspace:
     def builds(self) -> Path:
         return self.path / "builds"
 
+    @property
+    def evolutions(self) -> Path:
+        return self.path / "evolutions"
+
     def manifest(self, named: Path | None = None) -> Path:
         return Path(named or os.environ.get("PASSSEARCH_MANIFEST") or self.root / MANIFEST_NAME).absolute()
 

@@ -27,6 +27,18 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def away_from_home(tmp_path_factory):
+    """Searches add to the skill library in the user's data folder."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    monkeypatch.setenv("PASSSEARCH_SKILLS", str(tmp_path / "skills.json"))
+    return tmp_path / "skills.json"
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")

@@ -9,6 +9,7 @@ import optuna
 
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
+from passsearch.search.advisor import Advisor
 from passsearch.search.leaders import Leaders
 from passsearch.search.pipelines import mutate_pipeline
 from passsearch.search.sieve import Sieve
@@ -24,11 +25,11 @@ _WEIGHTS = {"shape": 6, "unroll": 6, "bounds": 5, "coarsen": 4, "scalars": 2, "p
 
 
 class Proposer:
-    def __init__(self, space: Space, first: Iterable[Recipe], seed: int) -> None:
+    def __init__(self, space: Space, first: Iterable[Recipe], seed: int, advisor: Advisor | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space = space
         in_turns = itertools.chain.from_iterable(itertools.zip_longest(space.tilings, space.starts()))
-        self._queue = itertools.chain(first, filter(None, in_turns))
+        self._first, self._queue, self._advisor = iter(first), filter(None, in_turns), advisor
         self._chance = random.Random(seed)
         # The keys of recipes, and of their machine code.
         self._seen = Sieve()
@@ -46,7 +47,8 @@ class Proposer:
 
     def ask(self) -> Recipe | None:
         """None when nothing new comes to mind."""
-        for recipe in itertools.chain(self._queue, (self._invent() for _ in range(_ATTEMPTS))):
+        invented = (self._invent() for _ in range(_ATTEMPTS))
+        for recipe in itertools.chain(self._first, iter(self._advised, None), self._queue, invented):
             if self._is_worth_trying(recipe):
                 self._seen.add(recipe.key)
                 return recipe
@@ -55,12 +57,17 @@ class Proposer:
     def tell(self, trial: Trial) -> None:
         self._seen.add(trial.recipe.key)
         self.leaders.add(trial)
+        if self._advisor:
+            self._advisor.tell(trial)
         changes = self._changes.pop(trial.recipe.key, [])
         self._tried.update(changes)
         if trial.score and self._seen.add(trial.cubin):
             self._fresh.update(changes)
         if asked := self._asked.pop(trial.recipe.key, None):
             asked[0].tell(asked[1], trial.score)
+
+    def _advised(self) -> Recipe | None:
+        return self._advisor.ask(self.leaders, self._is_worth_trying) if self._advisor else None
 
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         return recipe.key not in self._seen and self._space.fits(recipe)

@@ -15,10 +15,12 @@ from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from passsearch.errors import PassSearchError
 from passsearch.formats.trials import Trial
+from passsearch.search.advisor import Advisor
 from passsearch.search.campaign import Campaign
 from passsearch.search.cluster.nodes import home_node
 from passsearch.search.cluster.roster import Roster
 from passsearch.search.cluster.workers import Workers
+from passsearch.search.mentor import Mentor
 from passsearch.search.proposer import Proposer
 from passsearch.search.scheduling import Budget, Standing
 
@@ -58,7 +60,9 @@ class TargetSearch(tune.Trainable):
         self._ledger = shared["ledger"]
         campaign = self._campaign
         seed = sum(1 for _ in campaign.store)
-        self._proposer = Proposer(campaign.space, campaign.inherited, seed)
+        brief = shared["briefs"].get(config["target"])
+        self._advisor = Advisor(brief, campaign.space, seed) if brief and brief.retrieved else None
+        self._proposer = Proposer(campaign.space, campaign.inherited, seed, self._advisor)
         for trial in campaign.store:
             self._proposer.tell(trial)
         self._in_flight: set[futures.Future[Trial]] = set()
@@ -75,7 +79,8 @@ class TargetSearch(tune.Trainable):
             has_ended, failure = True, str(error)
         since_gain, is_late = leaders.count - self._gain[1], seconds_left <= _STEP_SECONDS
         standing = Standing(leaders.count, leaders.speedup, since_gain, time.monotonic() - self._started)
-        return {"standing": asdict(standing), "is_late": is_late, "failure": failure, "done": has_ended or is_late}
+        result = {"standing": asdict(standing), "rounds": self._advisor.rounds if self._advisor else []}
+        return {**result, "is_late": is_late, "failure": failure, "done": has_ended or is_late}
 
     def _try_for(self, seconds: float, width: int, gpu_share: float) -> bool:
         """Whether the recipes have run out."""
@@ -170,6 +175,7 @@ def search(
     scratch: Path,
     observe: Observer,
     stop: threading.Event,
+    mentor: Mentor | None = None,
 ) -> list[PassSearchError]:
     """Returns why searches failed, if any did."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
@@ -184,7 +190,8 @@ def search(
     keeping = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": home.placement}
     ledger = ray.remote(Ledger).options(**keeping).remote(budget)
     by_key = {campaign.target.key: campaign for campaign in campaigns}
-    trainable = tune.with_parameters(TargetSearch, campaigns=by_key, roster=roster, ledger=ledger)
+    briefs = mentor.briefs if mentor else {}
+    trainable = tune.with_parameters(TargetSearch, campaigns=by_key, roster=roster, ledger=ledger, briefs=briefs)
     results = tune.Tuner(
         tune.with_resources(trainable, place),
         param_space={"target": tune.grid_search(list(shares))},
@@ -200,6 +207,9 @@ def search(
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     ).fit()
+    for result in (results[index] for index in range(len(results))):
+        if mentor and result.config and result.metrics:
+            mentor.rounds[result.config["target"]] = result.metrics.get("rounds", [])
     reported = ((results[index].metrics or {}).get("failure") for index in range(len(results)))
     return [*map(PassSearchError, filter(None, reported)), *map(_for_the_user, results.errors)]
 

@@ -23,9 +23,11 @@ from passsearch.search.cluster.workers import Workers
 from passsearch.search.entries import write_entries
 from passsearch.search.harvest import Harvest
 from passsearch.search.judge import ExecutorFactory
+from passsearch.search.mentor import Mentor
 from passsearch.search.scheduling import Standing
 from passsearch.search.targets import Target, find_targets, for_other_architectures
 from passsearch.search.termination import graceful_termination
+from passsearch.skills import library
 from passsearch.toolchain import cuda_tool_version, find_llvm, find_ptxas
 from passsearch.workspace import Workspace
 
@@ -42,6 +44,7 @@ class TuneOptions:
     nodes: int = 1
     executor: ExecutorFactory = GpuExecutor
     builder: BuilderFactory = Builder
+    uses_skills: bool = True
 
 
 class Progress(Protocol):
@@ -80,7 +83,13 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
         progress.begin(targets)
         run = _Run(workspace, manifest, options, progress, workers, harvest, stop)
         try:
-            run.search(run.open(targets), scratch)
+            campaigns = run.open(targets)
+            mentor = Mentor(workspace, campaigns) if options.uses_skills and library.is_enabled() else None
+            run.search(campaigns, scratch, mentor)
+            # What a stand-in for the GPU teaches goes only to a library that was named for it.
+            if mentor and not stop.is_set() and (options.executor is GpuExecutor or library.named_path()):
+                progress.phase("learning skills")
+                mentor.learn(Manifest.load_or_empty(manifest_path), workers)
         except PassSearchError:
             # SIGTERM may have reached the workers too.
             if not stop.is_set():
@@ -117,7 +126,7 @@ class _Run:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def search(self, campaigns: Sequence[Campaign], scratch: Path) -> None:
+    def search(self, campaigns: Sequence[Campaign], scratch: Path, mentor: Mentor | None) -> None:
         from passsearch.search.ray_tune import search
 
         by_key = {campaign.target.key: campaign for campaign in campaigns}
@@ -131,7 +140,7 @@ class _Run:
         failures = []
         if campaigns and not self.stop.is_set():
             self.progress.phase("searching")
-            failures = search(campaigns, self.workers.roster, self.options.seconds, scratch, observe, self.stop)
+            failures = search(campaigns, self.workers.roster, self.options.seconds, scratch, observe, self.stop, mentor)
         self.harvest.create_manifest()
         self.progress.phase("confirming the winners")
         for campaign in campaigns:

@@ -1,0 +1,126 @@
+"""Tries retrieved skills in rounds: three sets on top of the best recipe so far, beside that recipe as the control."""
+
+import math
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from passsearch.formats.document import Dim3
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.skill import Change
+from passsearch.formats.trials import Trial
+from passsearch.search.leaders import Leaders
+from passsearch.search.space import Space, changed
+from passsearch.skills.selector import Brief, pick_set, reward
+
+_SETS = 3
+_DRAWS = 12
+# The skills' share of the proposals halves after this many of their trials without a gain.
+_HALF_LIFE = 12
+_FIRST_SHARE = 0.75
+_GAIN = 1.01
+_MAX_BLOCKS = 32
+
+# The skills that could be picked, the sets that were (the control first), and their rewards.
+Round = tuple[list[str], list[list[str]], list[float]]
+
+
+def applied(changes: Iterable[Change], recipe: Recipe, space: Space) -> Recipe:
+    """Each part is fitted to the kernel, and left out where the kernel cannot take it."""
+    for change in changes:
+        if change.vendor or not space.llvm:
+            recipe = space.vendor
+        elif recipe.route == "llvm":
+            recipe = _with_llvm_parts(change, recipe, space)
+        if len(space.bounds) > 1 and change.resident_threads:
+            blocks = round(change.resident_threads / math.prod(recipe.launched_block or ()))
+            recipe = recipe.replace(min_blocks=max(1, min(_MAX_BLOCKS, blocks)), max_registers=None)
+        elif len(space.bounds) > 1 and change.max_registers:
+            recipe = recipe.replace(min_blocks=None, max_registers=change.max_registers)
+    return recipe
+
+
+def _with_llvm_parts(change: Change, recipe: Recipe, space: Space) -> Recipe:
+    fields: dict[str, Any] = {name: True for name in ("no_alias", "aligned") if name in change.parts.keys() & space.choices}
+    fields |= {name: value for name, value in change.parts.items() if name in ("passes", "codegen_level")}
+    levels = space.choices.get("scalars", [])
+    if change.sizes:
+        wanted = ("grid", "scalars") if change.sizes == "grid" else (change.sizes,)
+        fields |= next((level for name in wanted for level in levels if level[name]), {})
+    if any(name.startswith("unroll") for name in change.options):
+        recipe = changed(recipe, space.choices["unroll"][0])
+    recipe = changed(recipe, {**fields, "options": change.options})
+    for choice, name in (("shape", "reshape"), ("coarsen", "coarsen")):
+        if wanted_shape := getattr(change, name):
+            offered = (recipe.replace(**value) for value in space.choices.get(choice, [])[1:])
+            fitting = filter(space.fits, offered)
+            recipe = min(fitting, key=lambda other: _distance(getattr(other, name), wanted_shape), default=recipe)
+    return recipe
+
+
+def _distance(first: Dim3, second: Dim3) -> float:
+    ratios = [math.log2(one / other) for one, other in zip(first, second, strict=True)]
+    return sum(map(abs, ratios)) + 1.5 * abs(sum(ratios))
+
+
+@dataclass
+class _OpenRound:
+    offered: list[str]
+    control: str
+    sets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+class Advisor:
+    def __init__(self, brief: Brief, space: Space, seed: int) -> None:
+        self._space, self._logits, self._chance = space, brief.logits, random.Random(seed)
+        self._changes = {skill.id: skill.change for skill, _ in brief.retrieved if skill.change}
+        self._informed = next(space.starts())
+        self._queue: list[Recipe] = [self._informed]
+        self._open: list[_OpenRound] = []
+        self._scores: dict[str, float] = {}
+        self._best, self._since_gain = 0.0, 0
+        self.rounds: list[Round] = []
+
+    def ask(self, leaders: Leaders, is_new: Callable[[Recipe], bool]) -> Recipe | None:
+        """None where it is the other proposals' turn."""
+        share = _FIRST_SHARE / (1 + self._since_gain / _HALF_LIFE)
+        if not self._queue and self._changes and self._chance.random() < share:
+            self._open_round(leaders, is_new)
+        return self._queue.pop(0) if self._queue else None
+
+    def tell(self, trial: Trial) -> None:
+        key = trial.recipe.key
+        if trial.score > _GAIN * self._best:
+            self._best, self._since_gain = trial.score, 0
+        waiting = [opened for opened in self._open if key == opened.control or key in opened.sets]
+        if waiting or trial.recipe == self._informed:
+            self._scores[key] = trial.score
+        for opened in waiting:
+            keys = [opened.control, *opened.sets]
+            if all(key in self._scores for key in keys):
+                self._open.remove(opened)
+                control = self._scores[opened.control] or 1.0
+                rewards = [reward(self._scores[key] / control) for key in keys]
+                self.rounds.append((opened.offered, [[], *map(list, opened.sets.values())], rewards))
+
+    def _open_round(self, leaders: Leaders, is_new: Callable[[Recipe], bool]) -> None:
+        base = self._informed
+        leader = next((trial for trial in leaders.best() if trial.recipe.route == base.route), None)
+        # Until something clearly beats it, the recipe that knows every fact is the better one to build on.
+        if leader and leader.score > _GAIN * self._scores.get(base.key, math.inf):
+            base = leader.recipe
+            self._scores[base.key] = leader.score
+        alone = {name: applied([change], base, self._space) for name, change in self._changes.items()}
+        logits = {name: self._logits[name] for name, recipe in alone.items() if is_new(recipe)}
+        opened = _OpenRound(list(logits), base.key)
+        for _ in range(_DRAWS if logits else 0):
+            picked = pick_set(logits, self._chance)
+            # The first pick is applied last, so that it prevails.
+            recipe = applied((self._changes[name] for name in reversed(picked)), base, self._space)
+            if len(opened.sets) < _SETS and recipe.key not in opened.sets and is_new(recipe):
+                opened.sets[recipe.key] = picked
+                self._queue.append(recipe)
+        self._since_gain += _SETS
+        if opened.sets:
+            self._open.append(opened)

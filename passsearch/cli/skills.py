@@ -10,7 +10,9 @@ from passsearch.formats.skill import Library, Skill
 from passsearch.report.terminal import console, printable, say, table
 from passsearch.skills.library import admit, editing, library_path, load_skills
 
-group = typer.Typer(help="List, show and share what searches have learned.", no_args_is_help=True, rich_markup_mode=None)
+group = typer.Typer(
+    help="List, show and share what searches have learned.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @group.command("list")

@@ -42,7 +42,9 @@ def applied(changes: Iterable[Change], recipe: Recipe, space: Space) -> Recipe:
 
 
 def _with_llvm_parts(change: Change, recipe: Recipe, space: Space) -> Recipe:
-    fields: dict[str, Any] = {name: True for name in ("no_alias", "aligned") if name in change.parts.keys() & space.choices}
+    fields: dict[str, Any] = {
+        name: True for name in ("no_alias", "aligned") if name in change.parts.keys() & space.choices
+    }
     fields |= {name: value for name, value in change.parts.items() if name in ("passes", "codegen_level")}
     levels = space.choices.get("scalars", [])
     if change.sizes:

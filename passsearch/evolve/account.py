@@ -1,0 +1,44 @@
+"""An evolution in words, for the terminal."""
+
+from pathlib import Path
+
+from passsearch.evolve.patching import PATCH, RESULT
+from passsearch.formats.evolution import Node, Result
+from passsearch.report.terminal import printable, say
+
+
+def print_node(node: Node) -> None:
+    if node.fate != "ok":
+        outcome = node.fate + (node.detail and f": {node.detail}")
+    elif node.role == "summary":
+        outcome = f"a skill to prove: {node.source.partition(':')[0]}"
+    else:
+        is_tuned = node.sanitizer or node.role == "original"
+        outcome = f"{node.plain_speedup:.2f}x" + (f", and {node.fitness:.2f}x tuned" if is_tuned else "")
+    say(printable(f"{node.name}: {outcome}"))
+
+
+def print_result(folder: Path, result: Result | None) -> None:
+    if result is None:
+        say("No rewrite has beaten the tuned original.")
+        return
+    plain, variant, rival = result.plain, result.variant, result.original_tuned
+    match = f"within a relative error of {plain.error:.1e}" if plain.error else "bit-exact"
+    lines = [
+        f"The best rewrite is {result.gain:.2f} times as fast as the tuned original, on {plain.gpu}.",
+        f"  Model-written, from {result.author}.",
+        f"  Original: {plain.baseline_us:g} us" + (f", and {rival.variant_us:g} us tuned." if rival else "."),
+        f"  Rewrite: {plain.microseconds:g} us"
+        + (f", and {variant.evidence.variant_us:g} us tuned." if variant else "."),
+        *([f"  Its recipe: {variant.recipe.summary()}"] if variant else []),
+        *(
+            [f"  Untuned, it has {plain.worst:.2f} times the original's speed on one recording."]
+            if plain.worst < 1
+            else []
+        ),
+        f"  Results are {match}. Recordings: {plain.recordings}; perturbed inputs: {plain.perturbed_inputs}; "
+        f"other launches: {plain.other_launches}; compute-sanitizer: {result.sanitizer}.",
+        f"The patch is {folder / PATCH}, and its evidence is in {RESULT} beside it.",
+        "No guard stands before a patch: review it for sizes, block shapes and overlapping arrays that were not tried.",
+    ]
+    say(printable("\n".join(lines)))

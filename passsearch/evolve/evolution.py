@@ -1,0 +1,247 @@
+"""One kernel's evolution: replies become checked, timed and tuned rewrites, and the best becomes a patch."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from passsearch.errors import CompileError, DeclinedError, PassSearchError, UsageError
+from passsearch.evolve.compiler import Compiled, RewriteCompiler
+from passsearch.evolve.definition import as_bytes, written_name
+from passsearch.evolve.examiner import Examiner, Failure
+from passsearch.evolve.inner_search import GrowingBuilder, InnerSearch
+from passsearch.evolve.lessons import is_proof_of, teach
+from passsearch.evolve.patching import save_result
+from passsearch.evolve.planner import Planner
+from passsearch.evolve.prompts import Prompter
+from passsearch.evolve.replies import CutOffError, advice_in, source_in
+from passsearch.evolve.sanitizer import Sanitizer, find_sanitizer
+from passsearch.evolve.tree import Tree, folder_of, stem_of
+from passsearch.formats.blobs import digest
+from passsearch.formats.capture import capability
+from passsearch.formats.evolution import ORIGINAL, Features, Measurement, Node, Result
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.kernel_names import bare_name
+from passsearch.formats.manifest import Manifest, Variant
+from passsearch.replay.gpu_executor import GpuExecutor
+from passsearch.search.judge import ExecutorFactory
+from passsearch.search.statistics import MIN_SPEEDUP
+from passsearch.search.targets import Target, find_targets
+from passsearch.skills import library
+from passsearch.skills.traits import kernel_traits
+
+# A rewrite is promising with this much of the speed of the best untuned one. So many are tuned at a time.
+_PROMISING, _PROMOTED = 0.8, 2
+
+
+@dataclass(frozen=True)
+class EvolveOptions:
+    rtol: float = 0.0
+    # For the inner search of the original, and of each promising rewrite.
+    seconds: float = 20.0
+    command: Sequence[str] = ()
+    sanitizes: bool = True
+    executor: ExecutorFactory = GpuExecutor
+
+
+def choose_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
+    """One kernel's targets. Without a pattern, those of the kernel with the most GPU time."""
+    targets = find_targets(inventory, pattern)
+    names = sorted({f"{bare_name(t.kernel.code.name)} in {t.kernel.identity.unit}" for t in targets})
+    if pattern and len(names) > 1:
+        raise UsageError(f"--kernel {pattern!r} matches {', '.join(names[:4])}. evolve takes one kernel.")
+    return [target for target in targets if target.kernel == targets[0].kernel]
+
+
+class Evolution(contextlib.ExitStack):
+    """The GPU is needed only once there are replies."""
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        targets: Sequence[Target],
+        manifest: Manifest,
+        options: EvolveOptions,
+        observe: Callable[[Node], None],
+    ) -> None:
+        super().__init__()
+        self._workspace, self._targets, self._kernel = inventory.workspace, targets, targets[0].kernel
+        self._manifest, self._options, self._observe = manifest, options, observe
+        self._recording, identity = targets[0].samples[0].recording, self._kernel.identity
+        self.folder, self.stem = folder_of(self._workspace, identity, options.rtol), stem_of(identity)
+        self._skills = library.usable_skills()
+        with contextlib.ExitStack() as opened:
+            self.tree = opened.enter_context(contextlib.closing(Tree(self.folder)))
+            self._builder = opened.enter_context(contextlib.closing(GrowingBuilder(inventory, self._kernel)))
+            self._compiler = RewriteCompiler(inventory, self._kernel, options.command)
+            self._summary = self._builder.traits(identity.key).summary
+            self._original, definition = self._compiler.original(), self._compiler.definition
+            root = self.tree.nodes.get(ORIGINAL) or Node(name=ORIGINAL, role="original", fate="ok")
+            self.tree.save(root.replace(source=definition.source, **self._describe(self._original)))
+            prompter = Prompter(self.tree, definition, self._recording, self._summary, options.rtol)
+            self.planner = Planner(self.tree, prompter, self.stem, self._skills)
+            self.push(opened.pop_all())
+
+    def ready(self) -> None:
+        """Replays and tunes the original. It fails for a kernel or a host that cannot judge a rewrite."""
+        root = self.tree.original
+        if isinstance(timed := self._examiner.examine(self._original.candidate), Failure):
+            raise PassSearchError(f"the original does not pass its own checks: {timed.detail}. Record again.")
+        # Every run goes on with it, since `tune` may have found more meanwhile.
+        variant = self._inner.tune(self._kernel, self._options.seconds, self._manifest, self._skills.values())
+        self.keep(root.replace(measurement=timed, variant=variant))
+
+    def advance(self) -> None:
+        """Examines the replies that have come, then sanitizes and tunes the promising ones."""
+        replied = [node for node in self.tree if node.fate == "replied"]
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            for node, compiled in pool.map(self._compile, replied):
+                self.keep(self._examine(node, compiled) if compiled else node)
+        proofs = [node for node in self.tree if not node.sanitizer and is_proof_of(node, self.tree)]
+        passed = [node for node in map(self._promote, proofs) if node.sanitizer]
+        while len(passed) < _PROMOTED and (promising := self._most_promising()):
+            passed += [promising] if self._promote(promising).sanitizer else []
+        if library.is_enabled():
+            teach(self.tree, self._kernel.identity)
+
+    def conclude(self) -> Result | None:
+        """Checks and times the best rewrite and the tuned original afresh, and writes the patch if it wins."""
+        definition, result = self._compiler.definition, None
+        finalists = (node for node in self.tree if node.sanitizer and node.fate == "ok")
+        for node in sorted(finalists, key=lambda node: -node.fitness):
+            if self._promote(node, tunes=False).fate == "ok":
+                result = self._result(self.tree.nodes[node.name])
+                break
+        save_result(self.folder, result, definition)
+        return result
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        examiner = Examiner(self._workspace, self._targets, self._summary, self._options.rtol, self._options.executor)
+        self.callback(examiner.executor.close)
+        (name, number), arch = examiner.executor.device(), self._kernel.identity.arch
+        if number != capability(arch):
+            raise PassSearchError(f"the kernel was recorded for {arch}, and this host's {name} is sm_{number}.")
+        examiner.open()
+        return examiner
+
+    @cached_property
+    def _inner(self) -> InnerSearch:
+        gpu, rtol = self._examiner.executor, self._options.rtol
+        self._workspace.create()
+        inner = InnerSearch(self._workspace, self.folder, self._targets[0], self._builder, gpu, rtol)
+        self.callback(inner.close)
+        return inner
+
+    def keep(self, node: Node) -> Node:
+        self._observe(self.tree.save(node))
+        return node
+
+    def _compile(self, node: Node) -> tuple[Node, Compiled | None]:
+        started = time.perf_counter()
+        try:
+            if node.role == "summary":
+                name, _, body = advice_in(node.reply)
+                return node.replace(fate="ok", source=f"{name}: {body}"), None
+            node = node.replace(source=source_in(node.reply, written_name(self._kernel.code.name)))
+            compiled = self._compiler.alone(node.source)
+        except (DeclinedError, CompileError) as error:
+            return _failed(node, error), None
+        return node.replace(seconds=time.perf_counter() - started, **self._describe(compiled)), compiled
+
+    def _examine(self, node: Node, compiled: Compiled) -> Node:
+        twin = next((other for other in self.tree if other.code == node.code and other.name != node.name), None)
+        if twin and node.role != "proof":
+            return node.replace(fate="repeat", detail=f"it compiles to the code of {twin.name}")
+        started = time.perf_counter()
+        outcome = self._examiner.examine(compiled.candidate)
+        return _examined(node, outcome).replace(seconds=round(node.seconds + time.perf_counter() - started, 3))
+
+    def _most_promising(self) -> Node | None:
+        best = max(node.plain_speedup for node in self.tree)
+        untuned = [node for node in self.tree if node.parent and not node.sanitizer]
+        node = max(untuned, key=lambda node: node.plain_speedup, default=None)
+        return node if node and node.plain_speedup >= _PROMISING * best else None
+
+    def _promote(self, node: Node, tunes: bool = True) -> Node:
+        """From here on the code is that of the whole unit, as a build would make it."""
+        try:
+            compiled, kernel = self._compiler.whole(node.source)
+        except (DeclinedError, CompileError) as error:
+            return self.keep(_failed(node, error))
+        node = _examined(node, self._examiner.examine(compiled.candidate))
+        if node.fate == "ok" and (node.code != compiled.code.hash or not node.sanitizer.startswith("passed")):
+            node = self._sanitized(node.replace(**self._describe(compiled)), compiled)
+        if node.fate == "ok" and tunes:
+            variant = self._inner.tune(kernel, self._options.seconds, self._manifest, self._skills.values())
+            node = node.replace(variant=_if_faster(variant, node))
+        elif node.fate == "ok" and node.variant:
+            node = node.replace(variant=_if_faster(self._inner.confirm(kernel, node.variant.recipe), node))
+        return self.keep(node) if tunes or node.fate != "ok" else self.tree.save(node)
+
+    def _sanitized(self, node: Node, compiled: Compiled) -> Node:
+        assembler = self._compiler.assembler
+        if not self._options.sanitizes or not (program := find_sanitizer(assembler)):
+            return node.replace(sanitizer="not installed" if self._options.sanitizes else "turned off")
+        sanitizer = Sanitizer(program, self._workspace, assembler)
+        if finding := sanitizer.finding(compiled, self._original, *self._examiner.launches):
+            return node.replace(fate="unsafe", detail=finding, sanitizer="")
+        return node.replace(sanitizer="passed")
+
+    def _result(self, node: Node) -> Result | None:
+        assert node.measurement
+        root, definition = self.tree.original, self._compiler.definition
+        # If the original's variant cannot be confirmed again, the rewrite must still beat its earlier figure.
+        tuned = root.variant
+        rival = (self._inner.confirm(self._kernel, tuned.recipe) or tuned).evidence if tuned else None
+        least = ((node.variant and node.variant.evidence.interval) or node.measurement.interval)[0]
+        gain = node.fitness / ((rival and rival.speedup) or 1.0)
+        if gain < MIN_SPEEDUP or least <= ((rival and rival.interval) or (1.0, 1.0))[1]:
+            return None
+        return Result(
+            kernel=self._kernel.identity,
+            rewritten=self._compiler.whole(node.source)[1].identity,
+            node=node.name,
+            author=node.author,
+            file=str(definition.path.relative_to(self._workspace.root)),
+            file_digest=digest(as_bytes(definition.contents)),
+            source=node.source,
+            plain=node.measurement,
+            sanitizer=node.sanitizer,
+            variant=node.variant,
+            original_tuned=rival,
+            gain=round(gain, 3),
+            rtol=self._options.rtol,
+        )
+
+    def _describe(self, compiled: Compiled) -> dict[str, Any]:
+        resources, arch = compiled.resources, self._kernel.identity.arch
+        features = Features(
+            registers=resources.registers,
+            shared_bytes=resources.shared,
+            spill_bytes=resources.spill_stores,
+            instructions=len(re.findall(r"^\s*[@a-z].*;", compiled.ptx, re.MULTILINE)),
+        )
+        traits = kernel_traits(compiled.ptx, arch, self._recording.launch, self._summary, resources)
+        return {"code": compiled.code.hash, "features": features, "traits": traits}
+
+
+def _failed(node: Node, error: PassSearchError) -> Node:
+    fate = {CutOffError: "cut-off", CompileError: "compile-error"}.get(type(error), "refused")
+    # A compiler names the file's whole path, which the model has no use for.
+    return node.replace(fate=fate, detail=re.sub(r"/\S*/", "", str(error)) if fate == "compile-error" else str(error))
+
+
+def _examined(node: Node, outcome: Measurement | Failure) -> Node:
+    if isinstance(outcome, Failure):
+        return node.replace(fate=outcome.fate, detail=outcome.detail)
+    return node.replace(fate="ok", measurement=outcome)
+
+
+def _if_faster(variant: Variant | None, node: Node) -> Variant | None:
+    return variant if variant and (variant.evidence.speedup or 0) >= MIN_SPEEDUP * node.plain_speedup else None

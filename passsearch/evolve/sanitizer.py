@@ -1,0 +1,119 @@
+"""Runs a rewrite under compute-sanitizer's memcheck and racecheck."""
+
+import contextlib
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from passsearch.compile.assemble import Assembler
+from passsearch.compile.splice import WAITING
+from passsearch.errors import PassSearchError
+from passsearch.evolve.compiler import Compiled
+from passsearch.formats.recording import Recording
+from passsearch.ir.ptx import PtxModule
+from passsearch.replay.executor import Candidate
+from passsearch.workspace import Workspace
+
+# The child prints this once the GPU has worked for it.
+READY = "passsearch: ready"
+_SECONDS = 600
+_SAMPLED_BLOCKS = 8
+# Padding keeps an overrun from landing in the next allocation.
+_OPTIONS = {"memcheck": ("--padding", "1024", "--report-api-errors", "no"), "racecheck": ()}
+_SUMMARY = re.compile(r"^=+ \w+ SUMMARY: (\d+)", re.MULTILINE)
+_FINDING = re.compile(r"^=+ (?!COMPUTE-SANITIZER)(\S.*)", re.MULTILINE)
+
+# Whole blocks leave at once, but for every so many and the last.
+_SAMPLING = """{{
+{{
+.reg .b32 %sample<4>;
+.reg .pred %skipped;
+mov.u32 %sample0, %ctaid.z; mov.u32 %sample1, %nctaid.y; mov.u32 %sample2, %ctaid.y;
+mad.lo.u32 %sample0, %sample0, %sample1, %sample2;
+mov.u32 %sample1, %nctaid.x; mov.u32 %sample2, %ctaid.x;
+mad.lo.u32 %sample0, %sample0, %sample1, %sample2;
+rem.u32 %sample3, %sample0, {stride};
+setp.ne.u32 %skipped, %sample3, 0;
+setp.ne.and.u32 %skipped, %sample0, {last}, %skipped;
+@%skipped ret;
+}}
+"""
+
+
+def find_sanitizer(assembler: Assembler) -> Path | None:
+    beside = assembler.ptxas.with_name("compute-sanitizer")
+    found = shutil.which("compute-sanitizer") or (beside if os.access(beside, os.X_OK) else None)
+    return Path(found) if found else None
+
+
+class Sanitizer:
+    def __init__(self, program: Path, workspace: Workspace, assembler: Assembler) -> None:
+        self._program, self._workspace, self._assembler = program, workspace, assembler
+
+    def finding(self, compiled: Compiled, original: Compiled, recording: Recording, others: Sequence[Recording]) -> str:
+        """Empty if both tools pass. `others` count only where the original passes them."""
+        with ThreadPoolExecutor(1) as beside:
+            # racecheck looks only at shared memory.
+            racing = beside.submit(self._racecheck, compiled, recording) if ".shared" in compiled.ptx else None
+            finding = self._run("memcheck", compiled.candidate, [recording, *others])
+            if finding and others and self._run("memcheck", original.candidate, others):
+                finding = self._run("memcheck", compiled.candidate, [recording])
+            return finding or (racing.result() if racing else "")
+
+    def _racecheck(self, compiled: Compiled, recording: Recording) -> str:
+        """The tool is thousands of times slower than the kernel, and a race lies within one block."""
+        candidate = compiled.candidate
+        if not WAITING.search(compiled.ptx):
+            ptx = sampled(compiled.ptx, candidate.symbol, math.prod(recording.launch.grid))
+            candidate = Candidate(self._assembler.assemble(ptx), candidate.symbol)
+        return self._run("racecheck", candidate, [recording])
+
+    def _run(self, tool: str, candidate: Candidate, recordings: Sequence[Recording]) -> str:
+        with tempfile.TemporaryDirectory(prefix="passsearch-") as scratch:
+            Path(scratch, "kernel.cubin").write_bytes(candidate.cubin)
+            for index, recording in enumerate(recordings):
+                recording.save(Path(scratch, f"{index}.json"))
+            child = [sys.executable, "-P", "-m", "passsearch.evolve.sanitized", self._workspace.path, scratch]
+            command = [self._program, "--tool", tool, "--print-limit", "1", *_OPTIONS[tool], *child, candidate.symbol]
+            status, output = _run_to_the_end(list(map(str, command)))
+        first, summary = _FINDING.search(output), _SUMMARY.search(output)
+        if READY not in output or (status == 0 and not summary):
+            cause = first[1] if first else output.strip()[-200:]
+            raise PassSearchError(f"{self._program} cannot run here: {cause}. Mend it, or pass --no-sanitizer.")
+        if status == 0 and summary and not int(summary[1]):
+            return ""
+        return f"{tool}: {first[1][:200] if first else 'it did not end'}"
+
+
+def sampled(ptx: str, symbol: str, blocks: int) -> str:
+    """The module, with a kernel that runs only a few of its blocks."""
+    entry = PtxModule(ptx).symbols[symbol]
+    signature, directives, body = entry.split_entry()
+    # An odd stride does not keep to one column of the grid.
+    prologue = _SAMPLING.format(stride=blocks // _SAMPLED_BLOCKS | 1, last=(blocks - 1) % (1 << 32))
+    return ptx.replace(entry.text, signature + directives + prologue + body[1:])
+
+
+def _run_to_the_end(command: list[str]) -> tuple[int | None, str]:
+    search_path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2]))))
+    environment = {**os.environ, "PYTHONPATH": search_path}
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment, start_new_session=True)
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS)
+            status = process.poll()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(0)
+        return status, log.read().decode(errors="replace")

@@ -30,9 +30,9 @@ SUBTLE = {
         "wrong",
         "scrambled",
     ),
-    "out of bounds": (kernel(SUM + "  y[i] = sum;\n  if (i == 0) y[n] = 0;\n"), "wrong", "scrambled"),
     "one size": (kernel(SUM + "  y[i] = sum;\n", guard=""), "wrong", "less 3"),
     "one block": (GOOD.replace("blockDim.x", "64"), "wrong", "half the width"),
 }
+OUT_OF_BOUNDS = kernel(SUM + "  y[i] = sum;\n  if (i == 0) y[n] = 0;\n")
 HANGING = kernel("  while (*(volatile const float*)x > 0) {}\n")
 HOST_CODE = f"int launched = 1;\n{GOOD}"

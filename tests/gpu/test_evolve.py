@@ -58,7 +58,12 @@ def evolve(project, gpu_arch, sources):
 
 
 def test_bad_rewrites_are_turned_down(project, gpu_arch):
-    expected = [*rewrites.SUBTLE.values(), (rewrites.HANGING, "hang", "no end"), (rewrites.HOST_CODE, "refused", "")]
+    expected = [
+        *rewrites.SUBTLE.values(),
+        (rewrites.OUT_OF_BOUNDS, "wrong", "differs"),
+        (rewrites.HANGING, "hang", "no end"),
+        (rewrites.HOST_CODE, "refused", ""),
+    ]
     fates = evolve(project, gpu_arch, [source for source, _, _ in expected])
     assert [fate for fate, _ in fates] == [fate for _, fate, _ in expected]
     assert all(words in detail for (_, detail), (_, _, words) in zip(fates, expected, strict=True))

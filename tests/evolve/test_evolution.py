@@ -1,0 +1,103 @@
+"""The whole loop with real compilers. Rewrites really run, on the CPU executor; their times are simulated."""
+
+import json
+import os
+
+import pytest
+
+from passsearch.formats.evolution import Result
+from passsearch.formats.trials import TrialStore
+from passsearch.skills.library import load_skills
+from tests.evolve import rewrites
+from tests.evolve.rewrites import GOOD, kernel, reply
+from tests.evolve.server import completion, serving
+
+SUMMARY = "Name: Sum in a register\nDescription: For a store in a loop.\nAdvice: Load once, add up, store once."
+
+
+def steps(project, role="rewrite"):
+    every = map(json.loads, (project.root / "steps.jsonl").read_text().splitlines())
+    return [step for step in every if step["role"] == role]
+
+
+def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, evolve):
+    assert "no default model" in evolve(status=2)
+    bad = [
+        *rewrites.SUBTLE.values(),
+        (rewrites.OUT_OF_BOUNDS, "fault", "lies in no buffer"),
+        (rewrites.HANGING, "hang", ""),
+        (rewrites.HOST_CODE, "refused", "more than whole functions"),
+        (kernel(rewrites.SUM + "  y[i] = unrecorded = sum;\n"), "refused", "uses unrecorded"),
+        (kernel("  y[i] = ;\n"), "compile-error", "expected an expression"),
+        (rewrites.ORIGINAL.replace("{", "{ // As before."), "repeat", "original"),
+    ]
+    evolve("--export-prompts", "files", "--width", len(bad))
+    prompts = sorted((project.root / "files").iterdir())
+    assert "no reply" in evolve("--import-replies", "files", status=1)
+    for prompt, (source, _, _) in zip(prompts, bad, strict=True):
+        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source, "An idea."))
+    before = (project.root / "k.cu").read_text()
+    options = ("--trajectories", "steps.jsonl", "--export-prompts", "next", "--width", 1, "--apply")
+    assert "no rewrite to apply" in evolve("--import-replies", "files", *options, status=1)
+    found = sorted(steps(project), key=lambda step: step["name"])
+    assert [step["fate"] for step in found] == [fate for _, fate, _ in bad]
+    assert all(words in step["detail"] and not step["reward"] for step, (_, _, words) in zip(found, bad, strict=True))
+    assert (project.root / "k.cu").read_text() == before
+    (later,) = (path.read_text() for path in (project.root / "next").iterdir())
+    assert "An idea. Result: " in later and prompts[0].read_text().startswith(later[: later.index("# Diagnosis")])
+
+
+def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, evolve, monkeypatch):
+    monkeypatch.setenv("PASSSEARCH_API_KEY", "key-for-this-test-only")
+    is_up = [False]
+
+    def model(body):
+        prompt = body["messages"][0]["content"]
+        if "Name: a few words" in prompt:
+            return completion(SUMMARY) if is_up[0] else (401, {}, "expired")
+        if "Apply the skill" in prompt or ("gain most" in prompt and "came about" not in prompt):
+            return completion(reply(GOOD, "Echo key-for-this-test-only."))
+        return completion("I would", "length")
+
+    with serving(model) as (url, requests):
+        options = ("--endpoint", url, "--model", "scripted", "--width", 2, "--selection", "greedy")
+        printed = evolve(*options, "--generations", 3, status=1)
+        assert "status 401" in printed and "times as fast as the tuned original" in printed
+        is_up[0], asked = True, len(requests)
+        evolve(*options, "--generations", 2, "--trajectories", "steps.jsonl")
+    # It resumes with the one request that failed.
+    assert "Name: a few words" in requests[asked]["messages"][0]["content"]
+    (skill,) = (skill for skill in load_skills().values() if skill.scope == "text")
+    assert skill.body == "Load once, add up, store once." and "store-in-loop" in skill.tags
+    first, second = (step for step in steps(project) if step["parent"] == "original")
+    assert (first["fate"], second["fate"]) == ("ok", "cut-off") and first["advantage"] == -second["advantage"] > 1
+    assert [step["reward"] for step in steps(project, "summarise")] == [first["reward"]] and steps(project, "select")
+    assert not any(b"key-for" in path.read_bytes() for path in project.root.parent.rglob("*") if path.is_file())
+
+    evolve("--export-prompts", "files", "--width", 2)
+    assert [skill.body in path.read_text() for path in sorted((project.root / "files").iterdir())].count(True) == 1
+
+    (folder,) = project.workspace.evolutions.iterdir()
+    result, source = Result.load(folder / "result.json"), project.root / "k.cu"
+    assert result.plain.error == 0 and result.plain.other_launches == 2 and result.variant and result.gain > 2
+    original = source.read_text()
+    assert rewrites.ORIGINAL in original
+    source.write_text(original + "// edited\n")
+    assert "has changed" in evolve("--apply", status=1)
+    source.write_text(original)
+    evolve("--apply")
+    assert source.read_text() == original.replace(rewrites.ORIGINAL, GOOD)
+    project.capture("-c", "k.cu")
+    assert project.kernel("weigh").identity == result.rewritten
+    (store,) = project.workspace.trials.glob(f"{result.rewritten.key}.64x1x1.*.jsonl")
+    assert [trial.recipe for trial in TrialStore(store)] == [result.variant.recipe]
+
+
+@pytest.mark.skipif("TEST_ENDPOINT" not in os.environ, reason="needs a local server; see docs/evolve.md")
+def test_a_real_small_model_is_asked_and_its_bad_rewrites_are_turned_down(project, evolve):
+    server = ("--endpoint", os.environ["TEST_ENDPOINT"], "--model", os.environ["TEST_MODEL"], "--timeout", "15m")
+    printed = evolve(*server, "--generations", 2, "--width", 3, "--reply-tokens", 250, "--trajectories", "steps.jsonl")
+    found = steps(project)
+    print(printed, *(step["reply"] for step in found), sep="\n-----\n")
+    assert len(found) == 6 and all(step["reply"] for step in found) and "Tokens spent: 0" not in printed
+    assert any(step["fate"] != "ok" for step in found) and rewrites.ORIGINAL in (project.root / "k.cu").read_text()

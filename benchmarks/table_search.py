@@ -1,0 +1,166 @@
+"""Counts the trials that a search needs with and without skills, with no GPU: python -m benchmarks.table_search
+
+The real proposer runs against the suite's stored H100 tables. A recipe that a table lacks gets the time of the nearest
+one that it has, so every count is simulated. Each program gets the starter library without what it taught.
+"""
+
+import argparse
+import contextlib
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import projects
+from benchmarks.results import FOLDER, save_rows, stamp
+from benchmarks.speed import Batch
+from benchmarks.stored_tables import read_table
+from passsearch.compile.unit import UnitCode
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.passes import OPTIONS, split_pipeline
+from passsearch.formats.recipe import EXACT_FUSIONS, Recipe
+from passsearch.formats.recording import Launch, Recording
+from passsearch.formats.skill import Library
+from passsearch.formats.trials import Trial
+from passsearch.search.advisor import Advisor
+from passsearch.search.builder import Builder
+from passsearch.search.mentor import brief_for, characterise, train
+from passsearch.search.proposer import Proposer
+from passsearch.search.space import Space
+from passsearch.search.targets import Sample, Target
+from passsearch.skills.library import STARTER, Skills
+
+_SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
+_MAX_TRIALS, _TRAINING_TRIALS = 500, 60
+
+
+def _place(recipe: Recipe) -> list[float]:
+    """Coordinates in which the choices that matter more lie further apart."""
+    block, passes = recipe.launched_block or (1, 1, 1), split_pipeline(recipe.passes)
+    registers = recipe.max_registers or (recipe.min_blocks and min(255, 65536 / recipe.min_blocks / math.prod(block)))
+    return [
+        20 * (recipe.route == "llvm"),
+        4 * recipe.no_alias,
+        recipe.aligned,
+        3 * bool(recipe.scalars),
+        bool(recipe.ranges),
+        0.5 * bool(recipe.grid),
+        *map(math.log2, (*block, *(recipe.coarsen or (1, 1, 1)))),
+        bool(registers),
+        math.log2(registers or 64),
+        math.log2(1 + recipe.options.get("unroll-count", 0)),
+        *(0.3 * math.log2(1 + recipe.options.get(name, 300)) for name in ("unroll-threshold", "unroll-partial-threshold")),
+        *(name in recipe.options for name in OPTIONS if not name.startswith("unroll")),
+        *(f"default<{level}>" in passes for level in ("O1", "O2", "O3", "Os")),
+        0.3 * math.log2(1 + len(passes)),
+        recipe.codegen_level / 4,
+        *(0.5 * (recipe.fusion == fusion) for fusion in EXACT_FUSIONS),
+    ]
+
+
+class Table:
+    """Rows with one cubin share their median time, so that no search wins by a lucky timing."""
+
+    def __init__(self, rows: Sequence[Trial]) -> None:
+        scores = defaultdict(list)
+        for row in rows:
+            scores[row.cubin].append(row.score)
+        self._rows = [row.replace(speedup=statistics.median(scores[row.cubin])) for row in rows]
+        self._by_key = {row.recipe.key: row for row in self._rows}
+        self._places = np.array([_place(row.recipe) for row in rows], float)
+        self.best = max(row.score for row in self._rows)
+
+    def trial(self, recipe: Recipe) -> Trial:
+        row = self._by_key.get(recipe.key) or self._rows[np.abs(self._places - _place(recipe)).sum(axis=1).argmin()]
+        return row.model_copy(update={"recipe": recipe})
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    table: Table
+    space: Space
+    traits: tuple[str, ...]
+
+
+def _launch(inventory: Inventory, kernel: Kernel, rows: Sequence[Trial]) -> Launch:
+    """The recorded launch, as far as the table's recipes tell it."""
+    known = next(row.recipe for row in rows if row.recipe.grid and row.recipe.scalars)
+    entry = UnitCode.load(inventory.workspace, kernel.capture).ptx.symbols[kernel.code.mangled]
+    values = {scalar.parameter: scalar.value for scalar in known.scalars}
+    arguments = [values.get(index, 0).to_bytes(p.size, "little").hex() for index, p in enumerate(entry.parameters)]
+    return Launch.model_validate({"grid": known.grid, "block": known.block, "arguments": arguments})
+
+
+def load_programs(work: Path) -> list[Program]:
+    batch, programs = Batch(projects.suite(), work, "sm_90"), []
+    if not Inventory(batch.workspace).kernels:
+        batch.build("plain", NVCC="passsearch-nvcc")
+    inventory = Inventory(batch.workspace)
+    with contextlib.closing(Builder(batch.workspace, inventory.kernels, (), 1)) as builder:
+        for kernel in inventory.kernels:
+            rows = read_table(name := kernel.identity.unit.partition("/")[0])
+            launch, traits = _launch(inventory, kernel, rows), builder.traits(kernel.identity.key)
+            recording = Recording(kernel=kernel.identity, symbol="", cubin=kernel.code.hash, ordinal=1, launch=launch)
+            target = Target(kernel, launch.block, 1.0, (Sample(name, recording, 1.0),))
+            # The first rows try the fusion modes. Later ones use only those that the search kept.
+            later = (row for row in rows[len(EXACT_FUSIONS) :] if row.recipe.route == "llvm")
+            space = Space(target, traits, list(dict.fromkeys(row.recipe.fusion for row in later)))
+            programs.append(Program(name, Table(rows), space, characterise(batch.workspace, target, traits.summary)[0]))
+    return programs
+
+
+def search(program: Program, advisor: Advisor | None, seed: int, goal: float, limit: int) -> int:
+    """The trials until the goal is reached, or the limit."""
+    proposer = Proposer(program.space, (), seed, advisor)
+    while proposer.leaders.speedup < goal and proposer.leaders.count < limit and (recipe := proposer.ask()):
+        proposer.tell(program.table.trial(recipe))
+    return proposer.leaders.count
+
+
+def library_without(unseen: Program, programs: Sequence[Program]) -> Skills:
+    """The other programs' skills, with a selector that has been trained on their tables alone."""
+    skills = {}
+    for skill in Library.load(STARTER).skills:
+        if verified := [seen for seen in skill.verified if not seen.unit.startswith(f"{unseen.name}/")]:
+            tags = Counter(skill.tags) - Counter(unseen.traits * (len(verified) < len(skill.verified)))
+            skills[skill.id] = skill.replace(verified=verified, tags=tags, bias=0, weights={})
+    for seed, program in enumerate(program for program in programs if program is not unseen):
+        brief = brief_for(skills.values(), program.traits)
+        search(program, advisor := Advisor(brief, program.space, seed), seed, math.inf, _TRAINING_TRIALS)
+        train(skills, brief, advisor.rounds)
+    return skills
+
+
+def compare(program: Program, programs: Sequence[Program], seeds: range) -> dict[str, float]:
+    brief = brief_for(library_without(program, programs).values(), program.traits)
+    goal = 1 + _SHARE_OF_GAIN * (program.table.best - 1)
+    advised = [search(program, Advisor(brief, program.space, seed), seed, goal, _MAX_TRIALS) for seed in seeds]
+    plain = [search(program, None, seed, goal, _MAX_TRIALS) for seed in seeds]
+    counts = {"with_skills": statistics.median(advised), "without": statistics.median(plain)}
+    return {"best": round(program.table.best, 3), **counts}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--work", type=Path, default=Path("build/tables"))
+    parser.add_argument("--results", type=Path, default=FOLDER / "skills.json")
+    arguments = parser.parse_args()
+    programs, rows = load_programs(arguments.work.absolute()), {}
+    for program in (program for program in programs if program.table.best >= _LEAST_GAIN):
+        rows[program.name] = compare(program, programs, range(arguments.seeds))
+        print(program.name, rows[program.name], flush=True)
+    ratios = [row["with_skills"] / row["without"] for row in rows.values()]
+    means = {"median": statistics.median(ratios), "geometric_mean": statistics.geometric_mean(ratios)}
+    summary = {"commit": stamp()["commit"], "times": "simulated", "seeds": arguments.seeds, "limit": _MAX_TRIALS}
+    save_rows(arguments.results, rows, summary | {f"ratio_{name}": round(mean, 2) for name, mean in means.items()})
+    print(means)
+
+
+if __name__ == "__main__":
+    main()

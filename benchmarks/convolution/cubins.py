@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.convolution.layers import Layer
 from passsearch.compile.assemble import Assembler
 from passsearch.compile.parameters import ParameterisedKernel
-from passsearch.compile.resources import measure_resources
+from passsearch.compile.resources import assemble_and_measure
 from passsearch.compile.sandbox import DEFAULT_SECONDS
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError
@@ -38,6 +38,7 @@ class Compiled:
 
     facts: dict[str, Any]
     cubin: bytes
+    ptx: str = ""
 
 
 class LayerBuild:
@@ -63,12 +64,13 @@ class LayerBuild:
 
     def compiled(self, values: Mapping[str, int]) -> Compiled:
         path = self.path(values)
-        cubin = path.with_suffix(".cubin")
+        cubin, ptx = path.with_suffix(".cubin"), path.with_suffix(".ptx")
         if not path.exists():
             fresh = self._compile(values)
             write_atomically(cubin, fresh.cubin)
+            write_atomically(ptx, fresh.ptx.encode())
             write_atomically(path, json.dumps(fresh.facts).encode())
-        return Compiled(json.loads(path.read_text()), cubin.read_bytes())
+        return Compiled(json.loads(path.read_text()), cubin.read_bytes(), ptx.read_text() if ptx.exists() else "")
 
     def _compile(self, values: Mapping[str, int]) -> Compiled:
         # The launch that a variant stands in for enters only its guard, which is not used here.
@@ -77,8 +79,8 @@ class LayerBuild:
         try:
             fragment, _ = self.declared.compile(recipe, DEFAULT_SECONDS)
             ptx = f"{self._unit.ptx.subset(fragment.references)}\n{fragment.text}"
-            resources = measure_resources(self._assembler, ptx, fragment.symbol)
-            return Compiled({"symbol": fragment.symbol, **asdict(resources)}, self._assembler.assemble(ptx))
+            cubin, resources = assemble_and_measure(self._assembler, ptx, fragment.symbol, DEFAULT_SECONDS)
+            return Compiled({"symbol": fragment.symbol, **asdict(resources)}, cubin, ptx)
         except (CompileError, DeclinedError) as error:
             status = "declined" if isinstance(error, DeclinedError) else "compile-error"
             return Compiled({"status": status, "detail": str(error)}, b"")

@@ -38,20 +38,26 @@ class Assembler:
         return Toolchain(compiler=capture.compiler, ptxas=version, ptxas_flags=capture.ptxas_flags, llvm=llvm)
 
     def assemble(self, ptx: str, seconds: float = DEFAULT_SECONDS, link: bool = True) -> bytes:
+        return self.assemble_with_log(ptx, seconds, link)[0]
+
+    def assemble_with_log(
+        self, ptx: str, seconds: float, link: bool = True, flags: Sequence[str] = ()
+    ) -> tuple[bytes, str]:
+        """`flags` are for what ptxas prints, and must not change the code."""
         with tempfile.TemporaryDirectory(prefix="passsearch-") as scratch:
             source, cubin = Path(scratch, "unit.ptx"), Path(scratch, "unit.cubin")
             source.write_text(ptx, errors="surrogateescape")
             arch = f"-arch={self.capture.arch}"
-            run_tool([self.ptxas, arch, "-m64", *self.capture.ptxas_flags, source, "-o", cubin], seconds)
+            log = run_tool([self.ptxas, arch, "-m64", *self.capture.ptxas_flags, *flags, source, "-o", cubin], seconds)
             if not (self.capture.relocatable and link):
-                return cubin.read_bytes()
+                return cubin.read_bytes(), log
             inputs = [cubin]
             for index, other in enumerate(self._needed(ptx)):
                 inputs.append(Path(scratch, f"{index}.cubin"))
                 inputs[-1].write_bytes(other)
             linked = Path(scratch, "linked.cubin")
             run_tool([self.ptxas.with_name("nvlink"), arch, "-m64", *inputs, "-o", linked], seconds)
-            return linked.read_bytes()
+            return linked.read_bytes(), log
 
     def _needed(self, ptx: str) -> list[bytes]:
         """The cubins that define what the PTX leaves undefined, and what those leave undefined in turn."""

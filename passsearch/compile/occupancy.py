@@ -42,16 +42,19 @@ def occupancy(arch: str, threads: int, registers: int, shared_bytes: int) -> flo
     limits = MULTIPROCESSORS.get(capability(arch))
     if not limits:
         return None
+    return resident_blocks(limits, threads, registers, shared_bytes) * -(-threads // _WARP) / limits.warps
+
+
+def resident_blocks(limits: Multiprocessor, threads: int, registers: int, shared_bytes: int) -> int:
     warps = _round_up(threads, _WARP) // _WARP
     warp_registers = _round_up(max(registers, 1) * _WARP, _REGISTER_UNIT)
     shared = _round_up(shared_bytes + limits.reserved_shared, limits.shared_unit)
-    blocks = min(
+    return min(
         limits.blocks,
         limits.warps // warps,
         _REGISTERS_PER_PARTITION // warp_registers * _PARTITIONS // warps,
         limits.shared_kib * 1024 // max(shared, 1),
     )
-    return blocks * warps / limits.warps
 
 
 def _round_up(value: int, unit: int) -> int:

@@ -1,11 +1,9 @@
 """What a kernel takes of a multiprocessor, as `ptxas -v` tells it."""
 
 import re
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
-from passsearch.compile.assemble import Assembler, run_tool
+from passsearch.compile.assemble import Assembler
 from passsearch.compile.sandbox import DEFAULT_SECONDS
 from passsearch.errors import CompileError
 
@@ -22,13 +20,12 @@ class Resources:
 
 
 def measure_resources(assembler: Assembler, ptx: str, symbol: str) -> Resources:
-    capture = assembler.capture
-    with tempfile.TemporaryDirectory(prefix="passsearch-") as scratch:
-        source = Path(scratch, "unit.ptx")
-        source.write_text(ptx, errors="surrogateescape")
-        flags = [f"-arch={capture.arch}", "-m64", *capture.ptxas_flags, "-v"]
-        log = run_tool([assembler.ptxas, *flags, source, "-o", source.with_suffix(".cubin")], DEFAULT_SECONDS)
-    return _parse(log, symbol)
+    return _parse(assembler.assemble_with_log(ptx, DEFAULT_SECONDS, link=False, flags=["-v"])[1], symbol)
+
+
+def assemble_and_measure(assembler: Assembler, ptx: str, symbol: str, seconds: float) -> tuple[bytes, Resources]:
+    cubin, log = assembler.assemble_with_log(ptx, seconds, flags=["-v"])
+    return cubin, _parse(log, symbol)
 
 
 def _parse(log: str, symbol: str) -> Resources:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from passsearch.emulate.arithmetic import is_approximate
 from passsearch.emulate.bodies import Bodies, Body
 from passsearch.emulate.program import AccessKind, Operation, Segment, Site
+from passsearch.ir.flow import flattened, loop_nest
 from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Builder, Module
 from passsearch.ir.llvm.types import Type, TypeKind
@@ -98,38 +99,8 @@ def _operation(instruction: Value) -> Operation | None:
 
 
 def _in_flow_order(blocks: list[int]) -> list[int]:
-    """Every block after those that lead to it, back edges aside, and a loop's blocks before its exits."""
     successors = {}
     for block in blocks:
         last = llvm().GetBasicBlockTerminator(block)
         successors[block] = [llvm().GetSuccessor(last, index) for index in range(llvm().GetNumSuccessors(last))]
-    return _nested_order(blocks[0], successors)
-
-
-def _nested_order(head: int, successors: dict[int, list[int]]) -> list[int]:
-    """Kosaraju's algorithm yields the loops in order. Each is then ordered alike, less the edges to its head."""
-    edges = {block: [s for s in found if s != head and s in successors] for block, found in successors.items()}
-    predecessors: dict[int, list[int]] = {block: [] for block in edges}
-    for block, found in edges.items():
-        for successor in found:
-            predecessors[successor].append(block)
-    order: list[int] = []
-    placed: set[int] = set()
-    for block in reversed(_postorder(head, edges, set())):
-        if block not in placed:
-            loop = _postorder(block, predecessors, placed)
-            order += _nested_order(block, {member: edges[member] for member in loop}) if len(loop) > 1 else loop
-    return order
-
-
-def _postorder(start: int, edges: dict[int, list[int]], seen: set[int]) -> list[int]:
-    order, path = [], [(start, iter(edges[start]))]
-    seen.add(start)
-    while path:
-        following = next((block for block in path[-1][1] if block not in seen), None)
-        if following is None:
-            order.append(path.pop()[0])
-        else:
-            seen.add(following)
-            path.append((following, iter(edges[following])))
-    return order
+    return list(flattened(loop_nest(blocks[0], successors)))

@@ -31,6 +31,10 @@ def machine_code_hash(cubin: bytes) -> str:
     return digest(b"".join(sorted(parts)), 16)
 
 
+def instruction_count(cubin: bytes, symbol: str) -> int:
+    return len(sections(cubin).get(f".text.{symbol}", b"")) // _INSTRUCTION_BYTES
+
+
 def has_same_code(compiled: bytes, loaded: bytes, symbol: str) -> bool:
     """Whether a kernel's instructions are equal, but for those that the device linker fills in."""
     ours = sections(compiled)

@@ -76,6 +76,10 @@ class ArchitectureResults:
         return 1 / (1 - sum((result.share or 0) * (1 - 1 / result.speedup) for result in self.kernels))
 
     @property
+    def is_only_predicted(self) -> bool:
+        return {variant.evidence.kind for result in self.kernels for variant in result.variants} == {"predicted"}
+
+    @property
     def measured_speedup(self) -> float | None:
         return self.verified.speedup if self.verified and self.verified.passed else None
 

@@ -109,15 +109,19 @@ def _print_architecture(part: ArchitectureResults) -> None:
             rows.append((*(("", "", "") if result.variants else lead), "", "", "", note))
     columns = ("kernel", ">GPU time", ">trials", ">speed-up", ">microseconds", "evidence", "recipe")
     console().print(table(columns, rows))
-    if projected := part.projected_speedup:
+    if (projected := part.projected_speedup) and not part.is_only_predicted:
         say(f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the build.")
+    if any(variant.evidence.kind == "predicted" for result in part.kernels for variant in result.variants):
+        say(
+            "A build takes predicted variants only with PASSSEARCH_PREDICTED=1. `tune` on a GPU confirms or drops them."
+        )
     if measured := part.measured_speedup:
         say(f"Measured by the last `passsearch verify`: {measured:.2f}x in total kernel time.")
 
 
 def _evidence_cells(evidence: Evidence) -> tuple[str, str, str]:
     if evidence.kind != "measured" or not evidence.speedup:
-        return "", "", f"{evidence.kind}, unconfirmed"
+        return f"about {evidence.speedup:g}x" if evidence.speedup else "", "", f"{evidence.kind}, unconfirmed"
     exactness = f"rtol {evidence.rtol:g}" if evidence.rtol else "bit-exact"
     return (
         f"{evidence.speedup:.2f}x",

@@ -7,8 +7,10 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from passsearch.compile.assemble import Assembler
+from passsearch.compile.resources import Resources, assemble_and_measure
 from passsearch.compile.sandbox import DEFAULT_SECONDS, Sandbox
 from passsearch.compile.splice import Fragment
 from passsearch.compile.unit import UnitCode
@@ -52,11 +54,21 @@ class Built:
     # Only for a candidate that was spliced into its whole unit.
     ptx_hash: str
     toolchain: Toolchain
+    # Only for one that was not: what the performance model reads.
+    ptx: str = ""
+    resources: Resources | None = None
 
     def variant(self, evidence: Evidence) -> Variant:
         return Variant(
             recipe=self.recipe, guard=self.guard, ptx_hash=self.ptx_hash, toolchain=self.toolchain, evidence=evidence
         )
+
+
+class _Assembled(NamedTuple):
+    cubin: bytes
+    symbol: str
+    ptx: str = ""
+    resources: Resources | None = None
 
 
 class Builder:
@@ -69,7 +81,7 @@ class Builder:
         self._lock = threading.Lock()
         self._unit = lru_cache(_KEPT_KERNELS)(self._load_unit)
         self._compiler = lru_cache(_KEPT_KERNELS)(self._make_compiler)
-        self._assembled: OrderedDict[str, tuple[bytes, str]] = OrderedDict()
+        self._assembled: OrderedDict[str, _Assembled] = OrderedDict()
         self._sandboxes = [Sandbox() for _ in range(threads)]
         self._idle: queue.SimpleQueue[Sandbox] = queue.SimpleQueue()
         for sandbox in self._sandboxes:
@@ -99,12 +111,14 @@ class Builder:
                 variant = compiler.compile(recipe, sandbox)
                 fragment = variant.fragment
                 if in_whole_unit:
-                    cubin, symbol = assembler.assemble(f"{unit.ptx_text}\n{fragment.text}", seconds), fragment.symbol
+                    cubin = assembler.assemble(f"{unit.ptx_text}\n{fragment.text}", seconds)
+                    assembled = _Assembled(cubin, fragment.symbol)
                 else:
-                    cubin, symbol = self._assemble_alone(key, recipe, fragment, seconds)
+                    assembled = self._assemble_alone(key, recipe, fragment, seconds)
         except (CompileError, DeclinedError) as error:
             status = "declined" if isinstance(error, DeclinedError) else "compile-error"
             return Trial.model_validate({"recipe": recipe, "status": status, "detail": str(error)})
+        cubin, symbol, ptx, resources = assembled
         return Built(
             recipe=recipe,
             candidate=Candidate(
@@ -116,20 +130,23 @@ class Builder:
             + (digest(recipe.launch.model_dump_json(), 8) if recipe.launch else ""),
             ptx_hash=fragment.hash(unit.ptx) if in_whole_unit else "",
             toolchain=assembler.toolchain(variant.llvm),
+            ptx=ptx,
+            resources=resources,
         )
 
     def close(self) -> None:
         for sandbox in self._sandboxes:
             sandbox.close()
 
-    def _assemble_alone(self, key: str, recipe: Recipe, fragment: Fragment, seconds: float) -> tuple[bytes, str]:
-        """A cubin and its entry's name. Many recipes give the same PTX, but for the names."""
+    def _assemble_alone(self, key: str, recipe: Recipe, fragment: Fragment, seconds: float) -> _Assembled:
+        """Many recipes give the same PTX, but for the names."""
         compiler, assembler = self._tools(key)
         name = digest(key + fragment.text.replace(recipe.key, ""))
         result = self._assembled.get(name)
         if result is None:
-            around = compiler.unit.ptx.subset(fragment.references)
-            result = assembler.assemble(f"{around}\n{fragment.text}", seconds), fragment.symbol
+            ptx = f"{compiler.unit.ptx.subset(fragment.references)}\n{fragment.text}"
+            cubin, resources = assemble_and_measure(assembler, ptx, fragment.symbol, seconds)
+            result = _Assembled(cubin, fragment.symbol, ptx, resources)
         with self._lock:
             self._assembled[name] = result
             self._assembled.move_to_end(name)

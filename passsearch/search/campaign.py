@@ -11,9 +11,11 @@ from passsearch.formats.blobs import digest
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.recipe import EXACT_FUSIONS, INEXACT_FUSIONS, Fusion, Recipe
 from passsearch.formats.trials import Trial, TrialStore
+from passsearch.model.forest import forest_for
 from passsearch.search.builder import Traits
 from passsearch.search.cluster.workers import Subject, Workers
 from passsearch.search.leaders import Leaders
+from passsearch.search.lines import Ranking, is_worth_ranking
 from passsearch.search.space import Space, plain_recipe
 from passsearch.search.targets import Target
 from passsearch.search.tilings import tilings
@@ -39,6 +41,8 @@ class Campaign:
     earlier_rounds: int
     # The combinations of the kernel's declared parameters, in the order to try them.
     tilings: tuple[Recipe, ...] = ()
+    # None where timing a candidate costs less than ranking it.
+    ranking: Ranking | None = None
 
     @property
     def subject(self) -> Subject:
@@ -61,9 +65,9 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
         raise DeclinedError(opening.obstacle)
     # Times are comparable only on one recording, GPU, toolchain and tolerance.
     conditions = digest(repr((opening.sample, gpu, traits.toolchain.model_dump_json(), rtol)), 8)
-    launch = next(sample.recording.launch for sample in target.samples if sample.name == opening.sample)
+    sample = next(sample for sample in target.samples if sample.name == opening.sample)
     try:
-        declared, objection = tuple(tilings(workspace, target.kernel, launch)), ""
+        declared, objection = tuple(tilings(workspace, target.kernel, sample.recording.launch)), ""
     except DeclinedError as error:
         declared, objection = (), f"its parameters were not tried: {error}"
     if parameters := target.kernel.capture.parameters:
@@ -80,7 +84,9 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
     usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)]
     note, seconds = "; ".join(filter(None, (note, objection))), min(seconds, DEFAULT_SECONDS)
-    return Campaign(target, traits, fusions, store, tuple(usable), seconds, note, earlier_rounds, declared)
+    is_ranked = is_worth_ranking(workers, Subject(target, traits.summary, DEFAULT_SECONDS), sample, opening)
+    ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
+    return Campaign(target, traits, fusions, store, tuple(usable), seconds, note, earlier_rounds, declared, ranking)
 
 
 def _agreeing_fusions(

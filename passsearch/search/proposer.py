@@ -62,6 +62,12 @@ class Proposer:
         if asked := self._asked.pop(trial.recipe.key, None):
             asked[0].tell(asked[1], trial.score)
 
+    def forget(self, recipe: Recipe) -> None:
+        """For a recipe that was asked for and will not be timed."""
+        self._changes.pop(recipe.key, None)
+        if asked := self._asked.pop(recipe.key, None):
+            asked[0].tell(asked[1], state=optuna.trial.TrialState.FAIL)
+
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         return recipe.key not in self._seen and self._space.fits(recipe)
 

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent import futures
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,12 @@ from passsearch.search.campaign import Campaign
 from passsearch.search.cluster.nodes import home_node
 from passsearch.search.cluster.roster import Roster
 from passsearch.search.cluster.workers import Workers
+from passsearch.search.lines import RUNS_PER_TRIAL, Line, RankedLine
 from passsearch.search.proposer import Proposer
 from passsearch.search.scheduling import Budget, Standing
 
 _STEP_SECONDS = 1.0
 _GAIN = 1.01
-# Of a long kernel, on average: a slow candidate runs once, and a contender three times.
-_RUNS_PER_TRIAL = 1.5
 _LANES, _LANES_PER_GPU = 8, 2
 _RESTARTS = 2
 
@@ -61,7 +59,8 @@ class TargetSearch(tune.Trainable):
         self._proposer = Proposer(campaign.space, campaign.inherited, seed)
         for trial in campaign.store:
             self._proposer.tell(trial)
-        self._in_flight: set[futures.Future[Trial]] = set()
+        ends = self._workers, campaign.subject, self._proposer
+        self._line = RankedLine(*ends, campaign.ranking) if campaign.ranking else Line(*ends)
         self._started = self._gpu_paid_until = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
 
@@ -79,20 +78,17 @@ class TargetSearch(tune.Trainable):
 
     def _try_for(self, seconds: float, width: int, gpu_share: float) -> bool:
         """Whether the recipes have run out."""
-        campaign, end, is_exhausted = self._campaign, time.monotonic() + seconds, False
-        while (remaining := end - time.monotonic()) > 0 and not is_exhausted:
-            if (debt := self._gpu_paid_until - time.monotonic() - _STEP_SECONDS) > 0:
-                time.sleep(min(debt, remaining))
-                continue
-            while len(self._in_flight) < width and (recipe := self._proposer.ask()):
-                self._in_flight.add(self._workers.trial(campaign.subject, recipe))
-            is_exhausted = not self._in_flight
-            finished, self._in_flight = futures.wait(self._in_flight, remaining, futures.FIRST_COMPLETED)
-            for trial in (future.result() for future in finished):
+        end = time.monotonic() + seconds
+        while (remaining := end - time.monotonic()) > 0:
+            debt = self._gpu_paid_until - time.monotonic() - _STEP_SECONDS
+            trials = self._line.advance(width, min(debt, remaining) if debt > 0 else remaining, debt <= 0)
+            if trials is None:
+                return True
+            for trial in trials:
                 self._keep(trial)
-                cost = _RUNS_PER_TRIAL * (trial.microseconds or 0) / 1e6 / gpu_share if gpu_share < 1 else 0
+                cost = RUNS_PER_TRIAL * (trial.microseconds or 0) / 1e6 / gpu_share if gpu_share < 1 else 0
                 self._gpu_paid_until = max(self._gpu_paid_until, time.monotonic()) + cost
-        return is_exhausted
+        return False
 
     def cleanup(self) -> None:
         self._workers.close()

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
-from passsearch.replay.probe import find_gpu
+from passsearch.replay.probe import has_gpu
 from passsearch.search.builder import Builder
 from passsearch.search.campaign import Campaign, open_campaign
 from passsearch.search.cluster.actors import BuilderFactory, Job
@@ -23,6 +24,7 @@ from passsearch.search.cluster.workers import Workers
 from passsearch.search.entries import write_entries
 from passsearch.search.harvest import Harvest
 from passsearch.search.judge import ExecutorFactory
+from passsearch.search.prediction import Predictor
 from passsearch.search.scheduling import Standing
 from passsearch.search.targets import Target, find_targets, for_other_architectures
 from passsearch.search.termination import graceful_termination
@@ -61,13 +63,13 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
     targets = [*recorded, *borrowed]
     if not manifest_path.parent.is_dir():
         raise PassSearchError(f"the manifest's folder {manifest_path.parent} does not exist. Create it first.")
-    if not options.address and options.executor is GpuExecutor:
-        find_gpu()
     find_llvm()
     assemblers = sorted({target.kernel.capture.ptxas for target in targets})
     for path in assemblers:
         cuda_tool_version(find_ptxas(path))
     workspace.create()
+    if not options.address and options.executor is GpuExecutor and not has_gpu():
+        return _predict(inventory, manifest_path, recorded, options, progress)
     progress.phase("joining Ray" if options.address else "starting Ray")
     job = Job(targets, inventory.captures, options.rtol, options.executor, options.builder)
     with ray_session(options.address) as scratch, graceful_termination() as stop, contextlib.ExitStack() as stack:
@@ -92,6 +94,20 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
             "Run `tune` again to go on."
         )
     return manifest
+
+
+def _predict(
+    inventory: Inventory, path: Path, targets: Sequence[Target], options: TuneOptions, progress: Progress
+) -> Manifest:
+    with contextlib.closing(Predictor(inventory, targets, options.rtol)) as predictor:
+        model = f"the model of the {predictor.gpu}" if predictor.forest else "the analytical score"
+        progress.begin(targets)
+        progress.phase(f"this host has no GPU, so nothing is timed: speed-ups are predicted by {model}")
+        total = sum(target.share for target in targets) or 1.0
+        for target in targets:
+            seconds = options.seconds * target.share / total
+            predictor.predict(target, path, seconds, partial(progress.update, target.key))
+    return write_entries(path, inventory, {})
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from passsearch.errors import PassSearchError
 from passsearch.formats.capture import Capture
 from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import memory_store
 from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
+from passsearch.search.appraisal import Appraisal, Appraiser
 from passsearch.search.builder import Builder, Built, Traits
 from passsearch.search.cluster.shipping import Depot, Route
 from passsearch.search.judge import ExecutorFactory, Judge, Opening
-from passsearch.search.targets import Target
+from passsearch.search.targets import Sample, Target
 from passsearch.workspace import Workspace
 
 BuilderFactory = Callable[[Workspace, Sequence[Kernel], Sequence[Capture], int], Builder]
@@ -41,6 +43,7 @@ class NodeBuilder:
         self._depot, self._captures = Depot(route), job.captures
         self._lacking = {target.kernel.identity.key: target.kernel for target in job.targets}
         self._builder = job.builder(self._depot.workspace, list(self._lacking.values()), job.captures, threads)
+        self._appraiser = Appraiser(self._read_chunk)
 
     def traits(self, key: str) -> Traits:
         self._fetch(key)
@@ -48,7 +51,17 @@ class NodeBuilder:
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool) -> Built | Trial:
         self._fetch(key)
-        return self._builder.build(key, recipe, seconds, in_whole_unit)
+        built = self._builder.build(key, recipe, seconds, in_whole_unit)
+        return built if isinstance(built, Trial) else replace(built, ptx="")
+
+    def appraise(self, key: str, recipe: Recipe, seconds: float, sample: Sample) -> Appraisal | Trial:
+        self._fetch(key)
+        built = self._builder.build(key, recipe, seconds)
+        return built if isinstance(built, Trial) else self._appraiser.appraise(built, sample)
+
+    def _read_chunk(self, name: str) -> bytes:
+        self._depot.provide(self._depot.workspace.memory, [name])
+        return memory_store(self._depot.workspace).get(name)
 
     def _fetch(self, key: str) -> None:
         if kernel := self._lacking.get(key):

@@ -14,10 +14,11 @@ from passsearch.formats.manifest import Evidence
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
+from passsearch.search.appraisal import Appraisal
 from passsearch.search.builder import Built, Traits
 from passsearch.search.cluster.roster import Member, Roster
 from passsearch.search.judge import Opening
-from passsearch.search.targets import Target
+from passsearch.search.targets import Sample, Target
 
 _REST_SECONDS = 3.0
 # Long enough for Ray to restart an actor.
@@ -73,12 +74,17 @@ class Workers:
 
         def run() -> Trial:
             built = self.build(subject.target, recipe, subject.compile_seconds)
-            if isinstance(built, Trial):
-                return built
-            trial: Trial = self._ask_judge(subject.target, "trial", subject.summary, built, is_thorough, rtol)
-            return trial
+            return built if isinstance(built, Trial) else self._judge(subject, built, is_thorough, rtol)
 
         return self._threads.submit(run)
+
+    def appraise(self, subject: Subject, recipe: Recipe, sample: Sample) -> Future[Appraisal | Trial]:
+        """The first half of a trial, with what the performance model needs. `time` is the second."""
+        key = subject.target.kernel.identity.key
+        return self._threads.submit(self._ask_builder, "appraise", key, recipe, subject.compile_seconds, sample)
+
+    def time(self, subject: Subject, built: Built) -> Future[Trial]:
+        return self._threads.submit(self._judge, subject, built, False, None)
 
     def try_all(
         self, subject: Subject, recipes: Sequence[Recipe], is_thorough: bool = False, rtol: float | None = None
@@ -88,6 +94,10 @@ class Workers:
     def confirm(self, subject: Subject, built: Built) -> Evidence | str:
         evidence: Evidence | str = self._ask_judge(subject.target, "confirm", subject.summary, built)
         return evidence
+
+    def _judge(self, subject: Subject, built: Built, is_thorough: bool, rtol: float | None) -> Trial:
+        trial: Trial = self._ask_judge(subject.target, "trial", subject.summary, built, is_thorough, rtol)
+        return trial
 
     def _judges(self, target: Target) -> list[Member]:
         return [self.roster.judges[seat] for seat in self.roster.seats[target.key]]

@@ -1,0 +1,71 @@
+"""The numbers that describe a candidate to the forest. One that is absent counts as 0."""
+
+import math
+
+from passsearch.formats.recipe import Recipe
+from passsearch.model.analytical import analyse
+from passsearch.model.workload import Workload
+
+Features = dict[str, float]
+
+ANALYTICAL = "analytical microseconds"
+_RAW = "raw "
+_PER_SLOT = (
+    "integer", "single", "double", "special", "routine", "branch", "barrier", "global", "shared", "wavefronts", "lines",
+    "local words", "loaded sectors", "stored sectors", "rounds", "cramped rounds", "chain",
+)  # fmt: skip
+
+
+def is_raw(name: str) -> bool:
+    """Whether the feature is known without compiling or sampling."""
+    return name.startswith(_RAW)
+
+
+def features(work: Workload, recipe: Recipe, arch: str) -> Features:
+    """Most are ratios, so that what one kernel teaches holds for a larger one."""
+    analysis, warp, resources = analyse(work, arch), work.warp, work.resources
+    slowest, slots, loads = max(analysis.limits.values()), max(1, warp["slots"]), max(1, warp["loads"])
+    described = {
+        ANALYTICAL: analysis.microseconds,
+        **{f"{name} limit": cycles / slowest for name, cycles in analysis.limits.items()},
+        "resident blocks": analysis.resident_blocks,
+        "occupancy": analysis.occupancy,
+        "active warps": analysis.active_warps,
+        "waves": analysis.waves,
+        "wave fill": analysis.waves / math.ceil(analysis.waves),
+        "registers": resources.registers,
+        "spilled bytes": resources.spill_loads + resources.spill_stores,
+        "stack bytes": resources.stack,
+        "shared bytes": work.shared_bytes,
+        "instructions": work.instructions,
+        "expansion": work.expansion,
+        "slots": slots,
+        **{f"{name} per slot": warp[name] / slots for name in _PER_SLOT},
+        "loads per round": loads / max(1, warp["rounds"]),
+        "words per load": warp["loaded words"] / loads,
+        "sectors per load": warp["loaded sectors"] / loads,
+        "read-only share": warp["read-only loads"] / loads,
+        "block's share of sectors": work.block_sectors / max(1, work.warps * warp["loaded sectors"]),
+        **{_RAW + name: value for name, value in _raw(work, recipe).items()},
+    }
+    return {name: float(f"{value:.5g}") for name, value in described.items() if value}
+
+
+def _raw(work: Workload, recipe: Recipe) -> Features:
+    return {
+        **{f"block {axis}": extent for axis, extent in zip("xyz", work.block, strict=True)},
+        **{f"coarsen {axis}": factor for axis, factor in zip("xyz", recipe.coarsen or (1, 1, 1), strict=True)},
+        "threads": math.prod(work.block),
+        "blocks": math.prod(work.grid),
+        "llvm route": recipe.route == "llvm",
+        "no-alias": recipe.no_alias,
+        "aligned": recipe.aligned,
+        "scalars": len(recipe.scalars),
+        "ranges": len(recipe.ranges),
+        "min-blocks": recipe.min_blocks or 0,
+        "max-registers": recipe.max_registers or 0,
+        "unroll-count": recipe.options.get("unroll-count", 0),
+        "unroll-threshold": recipe.options.get("unroll-threshold", 0),
+        **{f"parameter {name}": value for name, value in recipe.parameters.items()},
+        **{f"argument {scalar.parameter}": scalar.value for scalar in recipe.scalars if recipe.route == "source"},
+    }

@@ -1,31 +1,35 @@
-"""`auto` on the bundled example, or as much of it as a host without a GPU can do."""
+"""`auto` on the bundled example, or with no GPU a prediction from its bundled recording."""
 
+import contextlib
 import os
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from passsearch.errors import PassSearchError
-from passsearch.formats.bundle import Bundle
-from passsearch.formats.inventory import Inventory
+from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.record.application import Application
+from passsearch.record.archive import unpack
 from passsearch.replay.probe import has_gpu
 from passsearch.report.kernels import list_kernels
+from passsearch.report.live import LiveProgress
 from passsearch.report.results import gather
 from passsearch.report.terminal import print_kernels, print_results, say
-from passsearch.search.tuner import TuneOptions
+from passsearch.search.tuner import TuneOptions, tune
 from passsearch.toolchain import DATA, find_llvm
 from passsearch.workflow.auto import AutoOptions, auto, step
-from passsearch.workflow.checking import missing_entries, stale_entries
+from passsearch.workflow.checking import missing_entries
 from passsearch.workflow.cmake_tree import CMakeTree
-from passsearch.workflow.pinning import pin
 from passsearch.workspace import MANIFEST_NAME, Workspace
 
 EXAMPLE = DATA / "example"
 MEASURED = DATA / "example.h100.json"
+RECORDED = DATA / "example.h100.zip"
 PROGRAM = "deconvolve"
 _H100_CAPABILITY = 90
+_PREDICTED = "PASSSEARCH_PREDICTED"
 
 
 def demo(folder: Path, seconds: float) -> None:
@@ -35,7 +39,7 @@ def demo(folder: Path, seconds: float) -> None:
         options = AutoOptions(manifest=folder / MANIFEST_NAME, tuning=TuneOptions(seconds=seconds))
         auto(folder, Application((PROGRAM,)), options)
     else:
-        _without_gpu(folder.resolve())
+        _without_gpu(folder.resolve(), seconds)
 
 
 def _copy_example(folder: Path) -> None:
@@ -48,37 +52,48 @@ def _copy_example(folder: Path) -> None:
             shutil.copyfile(file, folder / file.name)
 
 
-def _without_gpu(folder: Path) -> None:
-    say("This host has no GPU. Recording, tuning and verifying need one, so they are skipped.")
+def _without_gpu(folder: Path, seconds: float) -> None:
+    say("This host has no GPU, so the example is tuned on a bundled recording, and is built but not run.")
     find_llvm()
-    workspace, path, measured = Workspace.of(folder), folder / MANIFEST_NAME, Manifest.load(MEASURED)
+    workspace, path = Workspace.of(folder), folder / MANIFEST_NAME
     plain = CMakeTree(folder, workspace, (), _H100_CAPABILITY)
     step("Building, and capturing the kernels")
     plain.build()
-    inventory = Inventory(workspace)
-    print_kernels(list_kernels(inventory))
 
-    step("Taking the bundled manifest, in place of recording and tuning")
-    say("These figures were measured on an NVIDIA H100 and ship with passsearch. Nothing was timed on this host.")
-    print_results(gather(inventory, measured))
-    if stale := stale_entries(inventory, measured, Bundle(MEASURED)):
-        say(f"With this host's toolchain that manifest is stale ({stale[0]}).")
-        say("The same recipes are pinned instead. They are guarded as before, but unconfirmed.")
-        recipes = {entry.kernel.name: [variant.recipe for variant in entry.variants] for entry in measured.entries}
-        kernels = [kernel for kernel in inventory.kernels if kernel.code.name in recipes]
-        pin(inventory, path, kernels, lambda kernel, _: recipes[kernel.code.name])
-    elif not path.exists() or Manifest.load(path) != measured:
-        Manifest.load_or_empty(path).with_entries(measured.entries).save(path)
+    step("Taking the bundled recording")
+    unpack(RECORDED, Inventory(workspace))
+    say("It was made on an NVIDIA H100. The shares of GPU time were measured there.")
+    print_kernels(list_kernels(Inventory(workspace)))
 
-    step(f"Building the release with {os.path.relpath(path)}")
-    release = replace(plain, manifest=path)
-    release.build()
-    program, manifest = Path(release.program(PROGRAM)), Manifest.load(path)
-    if missing := missing_entries(manifest, program):
-        raise PassSearchError(f"{missing[0]}.")
-    count = sum(len(entry.variants) for entry in manifest.entries)
-    say(
-        f"{os.path.relpath(program)} holds {count} guarded variants beside the original kernels.",
-        "bold green",
+    step("Tuning")
+    with LiveProgress() as progress:
+        manifest = tune(workspace, path, TuneOptions(seconds=seconds), progress)
+    print_results(gather(Inventory(workspace), manifest))
+    if not manifest.entries:
+        say("No gain is predicted, so there is nothing to release.")
+        return
+    measured = (
+        f"{bare_name(e.kernel.name)} {e.variants[0].evidence.speedup:.1f}x" for e in Manifest.load(MEASURED).entries
     )
-    say("On a host with a GPU, `passsearch demo` also records, tunes and verifies.")
+    say(f"For comparison, measured on an NVIDIA H100 after a search there: {', '.join(measured)}.")
+
+    step(f"Building the release with {os.path.relpath(path)} and PASSSEARCH_PREDICTED=1")
+    release = replace(plain, manifest=path)
+    with _predictions_wanted():
+        release.build()
+        program = Path(release.program(PROGRAM))
+        if missing := missing_entries(manifest, program):
+            raise PassSearchError(f"{missing[0]}.")
+    count = sum(len(entry.variants) for entry in manifest.entries)
+    say(f"{os.path.relpath(program)} holds {count} guarded variants beside the original kernels.", "bold green")
+    say("On a host with a GPU, `passsearch demo` records, times and verifies instead.")
+
+
+@contextlib.contextmanager
+def _predictions_wanted() -> Iterator[None]:
+    before = os.environ.get(_PREDICTED, "")
+    os.environ[_PREDICTED] = "1"
+    try:
+        yield
+    finally:
+        os.environ[_PREDICTED] = before

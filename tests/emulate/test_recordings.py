@@ -39,7 +39,7 @@ def test_every_transform_and_random_recipes_give_what_the_gpu_wrote(transformed,
         if name == "smooths":
             return [recipe(**fields) for fields in TRANSFORMS.values()]
         chance = random.Random(name)
-        return [random_recipe(chance, is_free=name != "exchanges") for _ in range(2 * (name != "fuses"))]
+        return [random_recipe(chance, is_free=name == "tables") for _ in range(2 * (name != "fuses"))]
 
     agreeing = agreement(transformed, sandbox, recipes_for)
     assert sum(map(len, agreeing.values())) == 16 and {name for name in agreeing if not all(agreeing[name])} == set()

@@ -52,7 +52,7 @@ def test_a_traceback_needs_debug(project):
 def test_tune_names_what_is_missing(captured):
     assert "passsearch record" in captured.passsearch("tune", status=1).stderr
     add_recording(captured, "scale")
-    assert "GPU host" in captured.passsearch("tune", env={"CUDA_VISIBLE_DEVICES": ""}, status=1).stderr
+    assert "nothing is timed" in captured.passsearch("tune", env={"CUDA_VISIBLE_DEVICES": ""}).stdout
 
 
 def test_kernels_lists_names_as_they_are(captured):

@@ -10,6 +10,9 @@ class Tampered:
     def __init__(self, sandbox, change):
         self.sandbox, self.change = sandbox, change
 
+    def close(self):
+        self.sandbox.close()
+
     def call(self, function, *args, **kwargs):
         return self.sandbox.call(_call_after, self.change, function, args, kwargs)
 

@@ -53,7 +53,10 @@ def _place(recipe: Recipe) -> list[float]:
         bool(registers),
         math.log2(registers or 64),
         math.log2(1 + recipe.options.get("unroll-count", 0)),
-        *(0.3 * math.log2(1 + recipe.options.get(name, 300)) for name in ("unroll-threshold", "unroll-partial-threshold")),
+        *(
+            0.3 * math.log2(1 + recipe.options.get(name, 300))
+            for name in ("unroll-threshold", "unroll-partial-threshold")
+        ),
         *(name in recipe.options for name in OPTIONS if not name.startswith("unroll")),
         *(f"default<{level}>" in passes for level in ("O1", "O2", "O3", "Os")),
         0.3 * math.log2(1 + len(passes)),

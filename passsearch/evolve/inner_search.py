@@ -19,6 +19,7 @@ from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
 from passsearch.replay.executor import Executor
 from passsearch.search.advisor import Advisor
+from passsearch.search.appraisal import Appraisal
 from passsearch.search.builder import Builder, Built
 from passsearch.search.campaign import Campaign, open_campaign
 from passsearch.search.cluster.workers import Subject, Workers
@@ -26,7 +27,7 @@ from passsearch.search.finale import finish
 from passsearch.search.judge import Judge
 from passsearch.search.mentor import brief_for, characterise
 from passsearch.search.proposer import Proposer
-from passsearch.search.targets import Target
+from passsearch.search.targets import Sample, Target
 from passsearch.workspace import Workspace
 
 _MAX_THREADS = 16
@@ -63,6 +64,10 @@ class _LocalWorkers(Workers):
 
     def gpu_name(self, target: Target) -> str:
         return self._gpu
+
+    def appraise(self, subject: Subject, recipe: Recipe, sample: Sample) -> futures.Future[Appraisal | Trial]:
+        """This search is short, so it times every candidate and ranks none."""
+        return self._threads.submit(lambda: Trial(recipe=recipe, status="declined"))
 
     def _ask_builder(self, method: str, *arguments: Any) -> Any:
         return getattr(self._builder, method)(*arguments)

@@ -98,7 +98,18 @@ class Advisor:
         waiting = [opened for opened in self._open if key == opened.control or key in opened.sets]
         if waiting or trial.recipe == self._informed:
             self._scores[key] = trial.score
-        for opened in waiting:
+        self._close(waiting)
+
+    def forget(self, recipe: Recipe) -> None:
+        """A set that will not be timed leaves its round."""
+        for opened in self._open:
+            opened.sets.pop(recipe.key, None)
+        if recipe == self._informed:
+            self._scores[recipe.key] = 0.0
+        self._close(list(self._open))
+
+    def _close(self, rounds: list[_OpenRound]) -> None:
+        for opened in rounds:
             keys = [opened.control, *opened.sets]
             if all(key in self._scores for key in keys):
                 self._open.remove(opened)

@@ -69,6 +69,14 @@ class Proposer:
     def _advised(self) -> Recipe | None:
         return self._advisor.ask(self.leaders, self._is_worth_trying) if self._advisor else None
 
+    def forget(self, recipe: Recipe) -> None:
+        """For a recipe that was asked for and will not be timed."""
+        if self._advisor:
+            self._advisor.forget(recipe)
+        self._changes.pop(recipe.key, None)
+        if asked := self._asked.pop(recipe.key, None):
+            asked[0].tell(asked[1], state=optuna.trial.TrialState.FAIL)
+
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         return recipe.key not in self._seen and self._space.fits(recipe)
 

@@ -22,7 +22,11 @@ int main() {{
 """
 # Both give the right results, and are faster than the original. Only the sanitizer can tell.
 READS_PAST_THE_END = kernel(rewrites.SUM + "  y[i] = *(volatile const float*)(x + n) == 12345.5f ? 0 : sum;\n")
-RACING = kernel("  __shared__ volatile float last;\n  last = i;\n" + rewrites.SUM + "  y[i] = last < 0 ? 0 : sum;\n")
+RACING = kernel(
+    "  __shared__ float seen[64];\n  seen[threadIdx.x] = i;\n"
+    + rewrites.SUM
+    + "  y[i] = seen[threadIdx.x ^ 32] == -12345.5f ? 0 : sum;\n"
+)
 STAGED = kernel(
     """  __shared__ float tile[1024];
   const float own = i < n ? x[i] : 0;

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from passsearch.compile.assemble import Assembler
-from passsearch.compile.resources import Resources, measure_resources
+from passsearch.compile.resources import Resources, assemble_and_measure
+from passsearch.compile.sandbox import DEFAULT_SECONDS
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
 from passsearch.evolve.commands import candidate_commands
 from passsearch.evolve.definition import Definition, as_bytes, definitions_in, written_name
@@ -90,10 +91,8 @@ class RewriteCompiler:
         code = self._own(unit)
         vet_code(unit.reached([code.mangled]), self._reached)
         ptx = unit.subset([code.mangled])
-        with ThreadPoolExecutor(1) as beside:
-            resources = beside.submit(measure_resources, self.assembler, ptx, code.mangled)
-            cubin = self.assembler.assemble(whole or ptx)
-        return Compiled(code, ptx, Candidate(cubin, code.mangled), resources.result())
+        cubin, resources = assemble_and_measure(self.assembler, whole or ptx, code.mangled, DEFAULT_SECONDS)
+        return Compiled(code, ptx, Candidate(cubin, code.mangled), resources)
 
     def _kernels(self, unit: PtxModule) -> list[CapturedKernel]:
         return [identify(unit, entry, self._kernel.capture.arithmetic) for entry in unit.entries]

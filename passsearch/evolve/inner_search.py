@@ -57,7 +57,7 @@ class _LocalWorkers(Workers):
     """Needs no Ray, which takes longer to start than a rewrite takes to tune. Every target has the original's judge."""
 
     def __init__(self, builder: GrowingBuilder, judge: Judge, original: Target, summary: KernelSummary) -> None:
-        self._builder, self._judge, self._key = builder, judge, original.key
+        self._builder, self._own_judge, self._key = builder, judge, original.key
         self._threads = futures.ThreadPoolExecutor(2 * builder.threads)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._gpu, self.opening = judge.device()[0], judge.open(original.key, summary)
@@ -76,7 +76,7 @@ class _LocalWorkers(Workers):
         with self._lock:
             if self._closed.is_set():
                 raise PassSearchError("the search has ended")
-            return self.opening if method == "open" else getattr(self._judge, method)(self._key, *arguments[1:])
+            return self.opening if method == "open" else getattr(self._own_judge, method)(self._key, *arguments[1:])
 
 
 class InnerSearch:

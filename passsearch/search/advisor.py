@@ -18,8 +18,9 @@ _SETS = 3
 _DRAWS = 12
 # The skills' share of the proposals halves after this many of their trials without a gain.
 _HALF_LIFE = 12
-_FIRST_SHARE = 0.75
+_FIRST_SHARE = 0.5
 _GAIN = 1.01
+_DOUBT = 2.0
 _MAX_BLOCKS = 32
 
 # The skills that could be picked, the sets that were (the control first), and their rewards.
@@ -87,7 +88,8 @@ class Advisor:
     def ask(self, leaders: Leaders, is_new: Callable[[Recipe], bool]) -> Recipe | None:
         """None where it is the other proposals' turn."""
         share = _FIRST_SHARE / (1 + self._since_gain / _HALF_LIFE)
-        if not self._queue and self._changes and self._chance.random() < share:
+        # A round takes several turns.
+        if not self._queue and self._changes and self._chance.random() < share / (share + _SETS * (1 - share)):
             self._open_round(leaders, is_new)
         return self._queue.pop(0) if self._queue else None
 
@@ -116,6 +118,13 @@ class Advisor:
                 control = self._scores[opened.control] or 1.0
                 rewards = [reward(self._scores[key] / control) for key in keys]
                 self.rounds.append((opened.offered, [[], *map(list, opened.sets.values())], rewards))
+                for picked, earned in zip(opened.sets.values(), rewards[1:], strict=True):
+                    self._reconsider(picked, earned)
+
+    def _reconsider(self, picked: tuple[str, ...], earned: float) -> None:
+        """What did not help this kernel is unlikely to help it on top of the next leader."""
+        for name in picked if earned < _GAIN else ():
+            self._logits[name] -= _DOUBT / len(picked)
 
     def _open_round(self, leaders: Leaders, is_new: Callable[[Recipe], bool]) -> None:
         base = self._informed

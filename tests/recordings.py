@@ -67,6 +67,13 @@ class SimulatedExecutor:
         pass
 
 
+class ReshapingExecutor(SimulatedExecutor):
+    """Only a new block shape helps."""
+
+    def time(self, candidate):
+        return 50.0 if candidate.reshape else 100.0
+
+
 class NoisyExecutor(SimulatedExecutor):
     """Every candidate is as fast as the baseline, but single timings are lucky by up to a tenth."""
 

@@ -26,6 +26,10 @@ class BudgetSpentError(PassSearchError):
     """The next request could pass the token budget."""
 
 
+class PromptRefusedError(PassSearchError):
+    """The server will not take this request, perhaps for its length."""
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
@@ -95,7 +99,7 @@ class Endpoint:
                 )
             if attempt + 1 == _ATTEMPTS or self._closed.wait(pause):
                 break
-        raise PassSearchError(
+        raise (PromptRefusedError if cause.startswith(("status 400", "status 413")) else PassSearchError)(
             f"the endpoint failed ({' '.join(cause.split())}). Check --endpoint, --model, --timeout and "
             f"{KEY_VARIABLE}. The tree is kept, and the same command resumes."
         )

@@ -188,10 +188,12 @@ class Evolution(contextlib.ExitStack):
         assembler = self._compiler.assembler
         if not self._options.sanitizes or not (program := find_sanitizer(assembler)):
             return node.replace(sanitizer="not installed" if self._options.sanitizes else "turned off")
-        sanitizer = Sanitizer(program, self._workspace, assembler)
-        if finding := sanitizer.finding(compiled, self._original, *self._examiner.launches):
-            return node.replace(fate="unsafe", detail=finding, sanitizer="")
-        return node.replace(sanitizer="passed")
+        report = Sanitizer(program, self._workspace, assembler).check(
+            compiled, self._original, *self._examiner.launches
+        )
+        if report.finding:
+            return node.replace(fate="unsafe", detail=report.finding, sanitizer="")
+        return node.replace(sanitizer=report.verdict)
 
     def _result(self, node: Node) -> Result | None:
         assert node.measurement

@@ -1,13 +1,14 @@
 """The two ways in which an evolution gets its replies."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from multiprocessing.pool import ThreadPool
 
 from passsearch.errors import PassSearchError, warn
-from passsearch.evolve.endpoint import BudgetSpentError, Endpoint
+from passsearch.evolve.endpoint import BudgetSpentError, Endpoint, PromptRefusedError, Reply
 from passsearch.evolve.evolution import Evolution
 from passsearch.evolve.exchange import ReplyFile
 from passsearch.evolve.selection import Selection
+from passsearch.formats.evolution import Node
 
 _REQUESTS_AT_ONCE = 4
 
@@ -43,20 +44,24 @@ def run_endpoint(
 
 
 def _ask_all(evolution: Evolution, endpoint: Endpoint) -> list[PassSearchError]:
-    planner, failures = evolution.planner, []
-    # Not a `with` block: Ctrl-C must not wait for the server.
-    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-    try:
-        asked = {pool.submit(endpoint.ask, node.prompt): node for node in planner.waiting}
-        for future in as_completed(asked):
-            try:
-                reply = future.result()
-            except PassSearchError as error:
-                failures.append(error)
-                continue
-            node = planner.answer(asked[future], reply.text, f"the model {endpoint.model}", reply.tokens)
-            if reply.is_cut_off:
-                evolution.keep(node.replace(fate="cut-off", detail="the reply reached its limit of tokens"))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    planner, author, failures = evolution.planner, f"the model {endpoint.model}", []
+
+    def ask(node: Node) -> tuple[Node, Reply | PassSearchError]:
+        try:
+            return node, endpoint.ask(node.prompt)
+        except PassSearchError as error:
+            return node, error
+
+    # Unlike an executor's, these threads do not make Ctrl-C wait for the server.
+    with ThreadPool(_REQUESTS_AT_ONCE) as pool:
+        for node, reply in pool.imap_unordered(ask, planner.waiting):
+            if isinstance(reply, Reply):
+                answered = planner.answer(node, reply.text, author, reply.tokens)
+                if reply.is_cut_off:
+                    evolution.keep(answered.replace(fate="cut-off", detail="the reply reached its limit of tokens"))
+            elif isinstance(reply, PromptRefusedError) and any(other.author == author for other in evolution.tree):
+                # The model has answered others, so this prompt is at fault, and must not hold up the search.
+                evolution.keep(node.replace(fate="refused", detail="the endpoint did not take its prompt"))
+            else:
+                failures.append(reply)
     return failures

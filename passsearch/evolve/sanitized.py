@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from cuda.bindings import driver as cuda
 
 from passsearch.evolve.sanitizer import READY
 from passsearch.formats.recording import Buffer, Recording, memory_store
-from passsearch.replay.driver import Gpu
+from passsearch.replay.driver import Gpu, call
 from passsearch.replay.executor import Candidate
 from passsearch.replay.floats import Bytes
 from passsearch.replay.images import Images
@@ -53,7 +54,9 @@ def _run(workspace: Workspace, recordings: Sequence[Recording], candidate: Candi
                 relocate(data, moves)
             gpu.upload(address, data)
         gpu.queue_timed(0, program.function, program.launch, program.arguments)
-        gpu.microseconds(0)
+        # As an application would. After only a wait for an event, racecheck has been seen to miss a race.
+        call(cuda.cuCtxSynchronize)
+    call(cuda.cuDevicePrimaryCtxRelease, call(cuda.cuCtxGetDevice))
 
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from passsearch.compile.assemble import Assembler
 from passsearch.compile.splice import WAITING
 from passsearch.errors import PassSearchError
 from passsearch.evolve.compiler import Compiled
-from passsearch.formats.recording import Recording
+from passsearch.formats.recording import Launch, Recording
 from passsearch.ir.ptx import PtxModule
 from passsearch.replay.executor import Candidate
 from passsearch.workspace import Workspace
@@ -48,6 +49,30 @@ setp.ne.and.u32 %skipped, %sample0, {last}, %skipped;
 """
 
 
+# Two warps read what the other writes, with no barrier between.
+_PLANTED_RACE = """
+.visible .entry planted() {
+.shared .align 4 .b8 cells[256];
+.reg .b32 %r<6>;
+.reg .pred %odd;
+mov.u32 %r0, %tid.x; mov.u32 %r1, cells;
+mad.lo.u32 %r2, %r0, 4, %r1; st.shared.u32 [%r2], %r0;
+xor.b32 %r3, %r0, 32; mad.lo.u32 %r4, %r3, 4, %r1; ld.shared.u32 %r5, [%r4];
+setp.eq.u32 %odd, %r5, 0x12345678;
+@%odd trap;
+ret;
+}
+"""
+
+
+@dataclass(frozen=True)
+class Report:
+    """`finding` is empty for a rewrite that passes, and `verdict` says what it passed."""
+
+    finding: str
+    verdict: str
+
+
 def find_sanitizer(assembler: Assembler) -> Path | None:
     beside = assembler.ptxas.with_name("compute-sanitizer")
     found = shutil.which("compute-sanitizer") or (beside if os.access(beside, os.X_OK) else None)
@@ -58,15 +83,30 @@ class Sanitizer:
     def __init__(self, program: Path, workspace: Workspace, assembler: Assembler) -> None:
         self._program, self._workspace, self._assembler = program, workspace, assembler
 
-    def finding(self, compiled: Compiled, original: Compiled, recording: Recording, others: Sequence[Recording]) -> str:
-        """Empty if both tools pass. `others` count only where the original passes them."""
-        with ThreadPoolExecutor(1) as beside:
+    def check(
+        self, compiled: Compiled, original: Compiled, recording: Recording, others: Sequence[Recording]
+    ) -> Report:
+        """`others` count only where the original passes them."""
+        with ThreadPoolExecutor(2) as beside:
             # racecheck looks only at shared memory.
-            racing = beside.submit(self._racecheck, compiled, recording) if ".shared" in compiled.ptx else None
+            checks = (self._racecheck, self._find_planted_race) if ".shared" in compiled.ptx else ()
+            racing = [beside.submit(check, compiled, recording) for check in checks]
             finding = self._run("memcheck", compiled.candidate, [recording, *others])
             if finding and others and self._run("memcheck", original.candidate, others):
                 finding = self._run("memcheck", compiled.candidate, [recording])
-            return finding or (racing.result() if racing else "")
+        if not racing:
+            return Report(finding, "passed memcheck, and has no shared memory to race on")
+        race, planted = (future.result() for future in racing)
+        verdict = (
+            "passed memcheck and racecheck" if planted else "passed memcheck only; racecheck missed a planted race"
+        )
+        return Report(finding or race, verdict)
+
+    def _find_planted_race(self, compiled: Compiled, recording: Recording) -> str:
+        """A racecheck that sees nothing says just what one says that finds nothing."""
+        candidate = Candidate(self._assembler.assemble(PtxModule(compiled.ptx).header + _PLANTED_RACE), "planted")
+        launch = Launch(grid=(1, 1, 1), block=(64, 1, 1))
+        return self._run("racecheck", candidate, [recording.replace(launch=launch, buffers=())])
 
     def _racecheck(self, compiled: Compiled, recording: Recording) -> str:
         """The tool is thousands of times slower than the kernel, and a race lies within one block."""
@@ -82,7 +122,7 @@ class Sanitizer:
             for index, recording in enumerate(recordings):
                 recording.save(Path(scratch, f"{index}.json"))
             child = [sys.executable, "-P", "-m", "passsearch.evolve.sanitized", self._workspace.path, scratch]
-            command = [self._program, "--tool", tool, "--print-limit", "1", *_OPTIONS[tool], *child, candidate.symbol]
+            command = [self._program, "--tool", tool, *_OPTIONS[tool], *child, candidate.symbol]
             status, output = _run_to_the_end(list(map(str, command)))
         first, summary = _FINDING.search(output), _SUMMARY.search(output)
         if READY not in output or (status == 0 and not summary):

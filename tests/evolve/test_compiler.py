@@ -1,10 +1,14 @@
 import json
 
+import numpy as np
 import pytest
 
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.evolve.compiler import RewriteCompiler
-from passsearch.evolve.sanitizer import sampled
+from passsearch.evolve.sanitizer import Report, Sanitizer
+from passsearch.search.targets import find_targets
+from tests.evolve.emulated import add_launch
+from tests.evolve.rewrites import ORIGINAL, kernel
 from tests.project import Project
 
 HEADER = """#pragma once
@@ -44,12 +48,44 @@ def test_a_kernel_in_a_header_is_found_among_overloads_through_the_compilation_d
     found = compiler(built, r"scale\(float")
     assert found.definition.source == "__global__ void scale(float* y) { y[threadIdx.x] *= FACTOR; }"
     source = found.definition.source.replace("*=", "+=")
-    alone, (whole, kernel) = found.alone(source), found.whole(source)
-    assert alone.code.hash == whole.code.hash == kernel.identity.hash != found.original().code.hash
-    assert kernel.capture.bitcode and (built.root / "my include/kernels.cuh").read_text() == HEADER
-    assert found.assembler.assemble(sampled(whole.ptx, whole.code.mangled, 100)) != found.assembler.assemble(whole.ptx)
+    alone, (whole, rewritten) = found.alone(source), found.whole(source)
+    assert alone.code.hash == whole.code.hash == rewritten.identity.hash != found.original().code.hash
+    assert rewritten.capture.bitcode and (built.root / "my include/kernels.cuh").read_text() == HEADER
     hidden = source.replace("FACTOR;", "FACTOR; END void host() BEGIN")
     with pytest.raises(DeclinedError, match="macros expand"):
         found.whole(hidden)
     with pytest.raises(PassSearchError, match="shares its definition"):
         compiler(built, "fill<int>")
+
+
+# A stand-in for compute-sanitizer, whose output has the real one's form. $FAULTY is a pattern for its arguments.
+STAND_IN = """#!/bin/sh
+echo "========= COMPUTE-SANITIZER"
+[ "$FAULTY" = broken ] && echo "========= Error: Device not supported" && exit 1
+echo "passsearch: ready"
+if echo "$*" | grep -Eq "$FAULTY"; then echo "========= Found it"; count=1; else count=0; fi
+echo "========= ERROR SUMMARY: $count errors"
+"""
+
+
+def test_what_the_sanitizer_prints_decides_and_a_blind_racecheck_is_no_pass(project, monkeypatch):
+    project.write("k.cu", ORIGINAL)
+    project.capture("-c", "k.cu")
+    add_launch(project, "weigh", (99, 1, 1), (64, 1, 1), np.zeros(8, "f"), np.ones(8, "f"), np.int32(8))
+    (program := project.write("sanitizer", STAND_IN)).chmod(0o700)
+    found, (target,) = compiler(project, "weigh"), find_targets(project.inventory, None)
+    staged = found.alone(kernel("  __shared__ float s[64];\n  s[threadIdx.x] = x[i];\n  y[i] = s[n];\n"))
+
+    def check(faulty):
+        monkeypatch.setenv("FAULTY", faulty)
+        sanitizer = Sanitizer(program, project.workspace, found.assembler)
+        return sanitizer.check(staged, found.original(), target.samples[0].recording, [])
+
+    assert check("planted$") == Report("", "passed memcheck and racecheck")
+    assert check("^nothing") == Report("", "passed memcheck only; racecheck missed a planted race")
+    assert [check(f"tool {tool}").finding for tool in ("memcheck", "racecheck")] == [
+        "memcheck: Found it",
+        "racecheck: Found it",
+    ]
+    with pytest.raises(PassSearchError, match=r"Device not supported.*--no-sanitizer"):
+        check("broken")

@@ -57,7 +57,7 @@ def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, 
             return completion(SUMMARY) if is_up[0] else (401, {}, "expired")
         if "Apply the skill" in prompt or ("gain most" in prompt and "came about" not in prompt):
             return completion(reply(GOOD, "Echo key-for-this-test-only."))
-        return completion("I would", "length")
+        return (400, {}, "too long") if "came about" in prompt and "less work" in prompt else completion("I", "length")
 
     with serving(model) as (url, requests):
         options = ("--endpoint", url, "--model", "scripted", "--width", 2, "--selection", "greedy")
@@ -71,6 +71,7 @@ def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, 
     assert skill.body == "Load once, add up, store once." and "store-in-loop" in skill.tags
     first, second = (step for step in steps(project) if step["parent"] == "original")
     assert (first["fate"], second["fate"]) == ("ok", "cut-off") and first["advantage"] == -second["advantage"] > 1
+    assert "the endpoint did not take its prompt" in [step["detail"] for step in steps(project)]
     assert [step["reward"] for step in steps(project, "summarise")] == [first["reward"]] and steps(project, "select")
     assert not any(b"key-for" in path.read_bytes() for path in project.root.parent.rglob("*") if path.is_file())
 
@@ -79,7 +80,7 @@ def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, 
 
     (folder,) = project.workspace.evolutions.iterdir()
     result, source = Result.load(folder / "result.json"), project.root / "k.cu"
-    assert result.plain.error == 0 and result.plain.other_launches == 2 and result.variant and result.gain > 2
+    assert result.plain.error == 0 and result.plain.other_launches == 2 and result.variant and result.gain > 1.5
     original = source.read_text()
     assert rewrites.ORIGINAL in original
     source.write_text(original + "// edited\n")

@@ -1,8 +1,12 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from passsearch.evolve.compiler import RewriteCompiler
+from passsearch.evolve.sanitizer import Report, Sanitizer, find_sanitizer
+from passsearch.search.targets import find_targets
 from tests.evolve import rewrites
 from tests.evolve.rewrites import kernel, reply
 
@@ -46,43 +50,46 @@ STAGED = kernel(
 )
 
 
-def evolve(project, gpu_arch, sources):
-    """Each source's fate and detail."""
+@pytest.fixture
+def recorded(project, gpu_arch):
     project.add("testing.cuh")
     project.write("app.cu", APPLICATION)
     project.capture("app.cu", "-o", "app", arch=gpu_arch)
     project.passsearch("record", "--", "./app")
-    project.passsearch("evolve", "--export-prompts", "files", "--width", len(sources))
-    prompts = sorted((project.root / "files").iterdir())
-    for prompt, source in zip(prompts, sources, strict=True):
-        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source))
-    print(project.passsearch("evolve", "--import-replies", "files", "--budget", "0.3s", "--trajectories", "t").stdout)
-    steps = map(json.loads, (project.root / "t").read_text().splitlines())
-    return [(step["fate"], step["detail"]) for step in steps if step["role"] == "rewrite"]
+    return project
 
 
-def test_bad_rewrites_are_turned_down(project, gpu_arch):
+def test_bad_rewrites_are_turned_down_and_a_sound_one_is_tuned(recorded):
+    project = recorded
     expected = [
+        (STAGED, "ok", ""),
         *rewrites.SUBTLE.values(),
         (rewrites.OUT_OF_BOUNDS, "wrong", "differs"),
         (rewrites.HANGING, "hang", "no end"),
         (rewrites.HOST_CODE, "refused", ""),
     ]
-    fates = evolve(project, gpu_arch, [source for source, _, _ in expected])
-    assert [fate for fate, _ in fates] == [fate for _, fate, _ in expected]
-    assert all(words in detail for (_, detail), (_, _, words) in zip(fates, expected, strict=True))
-    assert "no rewrite" in project.passsearch("evolve", "--apply", status=1).stderr
+    project.passsearch("evolve", "--export-prompts", "files", "--width", len(expected))
+    for prompt, (source, _, _) in zip(sorted((project.root / "files").iterdir()), expected, strict=True):
+        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source))
+    printed = project.passsearch(
+        "evolve", "--import-replies", "files", "--budget", "0.3s", "--trajectories", "t"
+    ).stdout
+    steps = [step for step in map(json.loads, (project.root / "t").read_text().splitlines()) if "fate" in step]
+    assert [step["fate"] for step in steps] == [fate for _, fate, _ in expected]
+    assert all(words in step["detail"] for step, (_, _, words) in zip(steps, expected, strict=True))
+    assert any(line.startswith(steps[0]["name"]) and line.endswith("tuned") for line in printed.splitlines())
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-@pytest.mark.parametrize(
-    ("source", "tool"), [(READS_PAST_THE_END, "memcheck"), (RACING, "racecheck")], ids=["read", "race"]
-)
-def test_the_sanitizer_finds_what_no_result_shows(project, gpu_arch, source, tool):
-    ((fate, detail),) = evolve(project, gpu_arch, [source])
-    assert fate == "unsafe" and detail.startswith(tool)
+def test_the_sanitizer_finds_what_no_result_shows(recorded):
+    (target,) = find_targets(recorded.inventory, None)
+    compiler = RewriteCompiler(recorded.inventory, target.kernel, ())
+    sanitizer = Sanitizer(find_sanitizer(compiler.assembler), recorded.workspace, compiler.assembler)
 
+    def check(source):
+        return sanitizer.check(compiler.alone(source), compiler.original(), target.samples[0].recording, [])
 
-def test_a_sound_rewrite_with_shared_memory_passes(project, gpu_arch):
-    assert evolve(project, gpu_arch, [STAGED]) == [("ok", "")]
-    assert "tuned" in project.passsearch("evolve").stdout.splitlines()[1]
+    with ThreadPoolExecutor() as pool:
+        sound, reading, racing = pool.map(check, (STAGED, READS_PAST_THE_END, RACING))
+    assert reading.finding.startswith("memcheck: Invalid")
+    assert sound == Report("", "passed memcheck and racecheck") and racing.finding.startswith("racecheck")

@@ -13,6 +13,7 @@ _WITH_FAST_DOUBLES = frozenset({70, 80, 90, 100})
 _USUAL = 90
 _SCHEDULERS = 4
 _SECTOR_BYTES = 32
+_LINES_PER_CYCLE = 2
 _CYCLES_PER_MICROSECOND = 1750
 # In cycles.
 _LAUNCH, _BLOCK_START, _BLOCK_TURNOVER, _CACHE_HIT, _CACHE_MISS = 2000, 80, 600, 40, 350
@@ -50,17 +51,20 @@ def analyse(work: Workload, arch: str) -> Analysis:
     spills = warp["slots"] * (work.resources.spill_loads + work.resources.spill_stores) / 4 / max(1, work.instructions)
     slots = warp["slots"] + spills
     misses = min(1.0, 4 * warp["new sectors"] / max(1, warp["loaded sectors"]))
-    waiting = warp["cramped rounds"] * (_CACHE_HIT + _CACHE_MISS * misses) + _CACHE_HIT * spills / 4
+    # Where ptxas has unrolled a loop, the loads of several turns are in flight together.
+    rounds = warp["cramped rounds"] / max(1, math.floor(work.expansion)) ** 0.5
+    waiting = rounds * (_CACHE_HIT + _CACHE_MISS * misses) + _CACHE_HIT * spills / 4
     lifetime = _BLOCK_TURNOVER + waiting + max(warp["chain"], 2 * slots)
     traffic = _SECTOR_BYTES * (work.block_sectors + work.warps * warp["stored sectors"])
     schedulers = min(_SCHEDULERS, side_by_side * work.warps)
+    lookups = max(warp["global"], warp["lines"] / _LINES_PER_CYCLE)
     limits = {
         "latency": lifetime * (own_blocks / side_by_side + -(-own_blocks // side_by_side)) / 2,
         "issue": warps * slots / schedulers,
         "integer": warps * 2 * warp["integer"] / schedulers,
         "double": warps * warp["double"] * (2 if known in _WITH_FAST_DOUBLES else 64) / schedulers,
         "special": warps * 8 * (warp["special"] + warp["routine"]) / schedulers,
-        "load-store": warps * (warp["lines"] + warp["wavefronts"] + warp["shuffle"] + warp["local words"] + spills),
+        "load-store": warps * (lookups + warp["wavefronts"] + warp["shuffle"] + warp["local words"] + spills),
         "cache": own_blocks * traffic / _CACHE_RATE,
         "memory": min(blocks * traffic, work.recorded_bytes) / count / _MEMORY_RATE,
         "blocks": own_blocks * _BLOCK_START,

@@ -21,6 +21,10 @@ def is_raw(name: str) -> bool:
     return name.startswith(_RAW)
 
 
+def launch_shape(found: Features) -> tuple[float, ...]:
+    return tuple(found.get(_RAW + name, 0) for name in ("block x", "block y", "block z", "blocks"))
+
+
 def features(work: Workload, recipe: Recipe, arch: str) -> Features:
     """Most are ratios, so that what one kernel teaches holds for a larger one."""
     analysis, warp, resources = analyse(work, arch), work.warp, work.resources

@@ -22,14 +22,14 @@ from passsearch.workspace import Workspace
 
 SHIPPED = DATA / "model" / "h100.json.gz"
 _OWN = "model.json.gz"
-_LEAF = -1
+LEAF = -1
 _MAX_CORRECTION = 20
 
 
 class Tree(Model):
     """Nodes in preorder. A node goes on to the next if its feature is at most its value, and else to its `right`."""
 
-    feature: tuple[Annotated[int, Field(ge=_LEAF)], ...] = Field(min_length=1)
+    feature: tuple[Annotated[int, Field(ge=LEAF)], ...] = Field(min_length=1)
     value: tuple[float, ...]
     right: tuple[Count, ...]
 
@@ -38,7 +38,7 @@ class Tree(Model):
         size = len(self.feature)
         if not size == len(self.value) == len(self.right):
             raise ValueError("a tree's lists differ in length")
-        if not all(self.feature[node] == _LEAF or node + 1 < self.right[node] < size for node in range(size)):
+        if not all(self.feature[node] == LEAF or node + 1 < self.right[node] < size for node in range(size)):
             raise ValueError("a tree's branch leads nowhere")
         return self
 
@@ -80,7 +80,7 @@ class Forest(Document):
         roots, feature, value, right = self._nodes
         table, rows = as_table(candidates, self.features), np.arange(len(candidates))[:, None]
         nodes = np.tile(roots, (len(candidates), 1))
-        while (is_branch := feature[nodes] != _LEAF).any():
+        while (is_branch := feature[nodes] != LEAF).any():
             following = np.where(table[rows, feature[nodes]] <= value[nodes], nodes + 1, right[nodes])
             nodes = np.where(is_branch, following, nodes)
         return np.asarray(value[nodes].sum(axis=1))
@@ -104,7 +104,7 @@ def forest_for(gpu: str, workspace: Workspace) -> Forest | None:
     """The user's own before the one that ships; None if neither was trained on this GPU."""
     own = own_model(workspace)
     paths = (own, SHIPPED) if own.exists() or os.environ.get("PASSSEARCH_MODEL") else (SHIPPED,)
-    return next((forest for forest in map(Forest.load, filter(Path.exists, paths)) if forest.gpu == gpu), None)
+    return next((forest for forest in map(Forest.load, paths) if forest.gpu == gpu), None)
 
 
 def read_compressed(path: Path, kind: str, remedy: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from passsearch.errors import DeclinedError
@@ -33,16 +34,26 @@ class Instruction(NamedTuple):
     @property
     def space(self) -> str:
         """Empty for a generic address."""
-        spaces = (word.partition("::")[0] for word in self.modifiers)
-        return next((word for word in spaces if word in ("global", "shared", "local", "const", "param")), "")
+        return _space(self.modifiers)
 
     @property
     def element_bytes(self) -> int:
-        return int(re.sub(r"\D|x2$", "", self.modifiers[-1]) or 32) // 8
+        return _bytes(self.modifiers[-1])
 
     @property
     def width(self) -> int:
         return self.element_bytes * max(1, len(self.inputs if self.op == "st" else self.outputs))
+
+
+@cache
+def _space(modifiers: tuple[str, ...]) -> str:
+    spaces = (word.partition("::")[0] for word in modifiers)
+    return next((word for word in spaces if word in ("global", "shared", "local", "const", "param")), "")
+
+
+@cache
+def _bytes(kind: str) -> int:
+    return int(re.sub(r"\D|x2$", "", kind) or 32) // 8
 
 
 @dataclass

@@ -20,7 +20,7 @@ from passsearch.model.memory import RecordedMemory
 
 _MAX_STEPS = 100_000
 _LOGIC = frozenset({"and", "or", "xor", "not", "mov"})
-_SECTOR_BITS, _LINE_BITS, _BANKS = 5, 7, 32
+_SECTOR_BITS, _LINE_BITS, _BANKS, _BANK_BYTES = 5, 7, 32, 4
 
 # Each basic block's runs by its number, and the memory traffic by name.
 Counts = Counter[int | str]
@@ -175,12 +175,14 @@ class _Walk:
             return []
         space = step.space or _space_at(touched[0])
         self._count(step, space, touched)
+        is_followed = is_store and step.space in self._sampler.followed_spaces
+        if not is_followed and self._sampler.needed.isdisjoint(step.outputs):
+            return []
         places = zip(touched, np.flatnonzero(active).tolist() if space == "local" else [0] * len(touched), strict=True)
-        if is_store and step.space in self._sampler.followed_spaces:
+        if is_followed:
             values = zip(*(self._value(name)[active].tolist() for name in step.inputs), strict=True)
             for (address, owner), parts in zip(places, values, strict=True):
                 self._stored |= {(address + size * index, owner): part for index, part in enumerate(parts)}
-        if self._sampler.needed.isdisjoint(step.outputs):
             return []
         keys, results = list(places), []
         for start in range(0, step.width, size):
@@ -204,8 +206,10 @@ class _Walk:
             else:
                 self.counts["stored sectors"] += len(sectors)
         elif space == "shared":
-            words = {(address >> 2) + word for address in set(touched) for word in range(-(-step.width // 4))}
-            self.counts["wavefronts"] += max(Counter(word % _BANKS for word in words).values())
+            # Accesses are aligned, so two of them share all their banks or none.
+            size = max(_BANK_BYTES, step.width)
+            banks = [unit % (_BANKS * _BANK_BYTES // size) for unit in {address // size for address in touched}]
+            self.counts["wavefronts"] += max(map(banks.count, set(banks)))
         elif space == "local":
             self.counts["local words"] += -(-step.width // 4)
 

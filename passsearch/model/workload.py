@@ -61,10 +61,9 @@ class KernelCode:
             raise DeclinedError("the new shape does not divide the grid")
         block = recipe.launched_block or launch.block
         warps = -(-math.prod(block) // WARP_SIZE)
-        # Away from the edges of the grid and of the block, where threads often have less to do.
-        x, y, z = ((extent - 1) // 2 for extent in grid)
-        first = (warps - 1) // 2
-        samples = self._sampler.sample(memory, grid, block, (x, y, z), range(first, min(warps, first + _SAMPLED_WARPS)))
+        # Away from the edges, where threads have less to do. A power of two gives most shapes the same threads.
+        x, y, z = ((1 << (n * size // 2).bit_length()) // 2 // size for n, size in zip(grid, block, strict=True))
+        samples = self._sampler.sample(memory, grid, block, (x, y, z), range(min(warps, _SAMPLED_WARPS)))
         total: Counter[str] = Counter()
         for name, count in (item for sample in samples for item in sample.items()):
             costs = self._costs[name] if isinstance(name, int) else {name: 1}

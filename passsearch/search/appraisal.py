@@ -12,7 +12,7 @@ from passsearch.model.features import Features, features
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.workload import KernelCode
 from passsearch.search.builder import Built
-from passsearch.search.targets import Sample
+from passsearch.search.targets import Sample, Target
 
 # The vendor's PTX with no directive added, which stands for the user's own kernel.
 ORIGINAL = Recipe(route="vendor")
@@ -50,3 +50,12 @@ class Appraiser:
             # Inline assembly can hold anything. A candidate that cannot be ranked is still timed.
             found, obstacle = {}, f"its PTX cannot be sampled ({error!r})"
         return Appraisal(replace(built, ptx=""), found, obstacle, time.thread_time() - started)
+
+
+def telling_sample(target: Target) -> Sample:
+    launches = [s for s in target.samples if not (s.recording.launch.cooperative or s.recording.launch.extended)]
+    if not launches:
+        raise DeclinedError("it is launched cooperatively or with attributes, which always runs the original")
+    if not (writing := [sample for sample in launches if sample.recording.writes_memory]):
+        raise DeclinedError("its recorded launches change no memory, so they cannot show that a variant is right")
+    return writing[0]

@@ -1,6 +1,5 @@
 """How a search's recipes reach the GPU: all of them as they come, or those first that the model ranks best."""
 
-import math
 import time
 from concurrent import futures
 from dataclasses import dataclass
@@ -94,8 +93,9 @@ class RankedLine(Line):
             # The judge remembers its outcome.
             self._time(built)
             return
-        time = predicted_microseconds(appraisal.features, self._ranking.forest) if appraisal.features else -math.inf
-        if dropped := self._shortlist.add(built.code, time, built):
+        # What the model cannot rank is timed first.
+        predicted = predicted_microseconds(appraisal.features, self._ranking.forest) if appraisal.features else 0.0
+        if dropped := self._shortlist.add(built.code, appraisal.features, predicted, built):
             self._proposer.forget(dropped.recipe)
 
     def _time(self, built: Built) -> futures.Future[Trial]:

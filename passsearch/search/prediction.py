@@ -20,7 +20,7 @@ from passsearch.formats.trials import Trial
 from passsearch.formats.verdict import Verdict
 from passsearch.model.forest import forest_for, predicted_microseconds
 from passsearch.replay.admission import refusal
-from passsearch.search.appraisal import ORIGINAL, Appraiser
+from passsearch.search.appraisal import ORIGINAL, Appraiser, telling_sample
 from passsearch.search.builder import Builder
 from passsearch.search.cpu_check import CpuCheck
 from passsearch.search.entries import write_entries
@@ -71,7 +71,7 @@ class Predictor:
         verdict.replace(trials=leaders.count).save(verdict.path_in(self._inventory.workspace))
 
     def _search(self, target: Target, seconds: float, leaders: Leaders, observe: Callable[[Standing], None]) -> Variant:
-        key, kernel, sample = target.kernel.identity.key, target.kernel, _telling_sample(target)
+        key, kernel, sample = target.kernel.identity.key, target.kernel, telling_sample(target)
         traits = self._builder.traits(key)
         if obstacle := traits.obstacle or traits.llvm_obstacle:
             raise DeclinedError(f"the CPU executor needs LLVM IR, and {obstacle}")
@@ -128,12 +128,3 @@ class Predictor:
             rtol=self._rtol or None,
         )
         return built.variant(evidence)
-
-
-def _telling_sample(target: Target) -> Sample:
-    launches = [s for s in target.samples if not (s.recording.launch.cooperative or s.recording.launch.extended)]
-    if not launches:
-        raise DeclinedError("it is launched cooperatively or with attributes, which always runs the original")
-    if not (writing := [sample for sample in launches if sample.recording.writes_memory]):
-        raise DeclinedError("its recorded launches change no memory, so they cannot show that a variant is right")
-    return writing[0]

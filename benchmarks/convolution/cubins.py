@@ -70,7 +70,7 @@ class LayerBuild:
             write_atomically(cubin, fresh.cubin)
             write_atomically(ptx, fresh.ptx.encode())
             write_atomically(path, json.dumps(fresh.facts).encode())
-        return Compiled(json.loads(path.read_text()), cubin.read_bytes(), ptx.read_text() if ptx.exists() else "")
+        return Compiled(json.loads(path.read_text()), cubin.read_bytes(), ptx.read_text())
 
     def _compile(self, values: Mapping[str, int]) -> Compiled:
         # The launch that a variant stands in for enters only its guard, which is not used here.

@@ -6,11 +6,12 @@ import itertools
 import json
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks.convolution.cubins import LayerBuild
+from benchmarks.convolution.ranked import best_tilings
 from passsearch.errors import PassSearchError
 from passsearch.formats.capture import code_store
 from passsearch.formats.document import write_atomically
@@ -30,15 +31,16 @@ Row = dict[str, Any]
 _FINALISTS = 3
 
 
-def measure_layer(build: LayerBuild, gpu: str, table: Path) -> Row:
+def measure_layer(build: LayerBuild, gpu: str, table: Path, top: int | None = None) -> Row:
     """Writes the layer's table, and returns its summary. Tilings that an earlier run timed are not timed again."""
-    layer, recording = build.layer, _recording(build)
+    layer, recording = build.layer, recording_of(build)
+    tilings = best_tilings(build, recording, gpu, top) if top else build.tilings
     case = Case(layer.name, recording, KernelSummary())
     with contextlib.closing(GpuExecutor(build.workspace, [recording])) as executor:
         baseline = executor.baseline(case)
         if baseline.status != "ok":
             raise PassSearchError(f"the replay of {layer.name} is {baseline.status}. {baseline.detail}")
-        rows = _time_tilings(build, executor, case, gpu)
+        rows = _time_tilings(build, tilings, executor, case, gpu)
         write_atomically(table, gzip.compress("".join(json.dumps(row) + "\n" for row in rows).encode(), mtime=0))
         timed = sorted((row for row in rows if row["status"] == "ok"), key=lambda row: row["microseconds"])
         tuned, best = min(
@@ -50,7 +52,7 @@ def measure_layer(build: LayerBuild, gpu: str, table: Path) -> Row:
     if math.inf in (tuned, plain):
         raise PassSearchError(f"for {layer.name}, no tiling or no plain launch gave the recorded result. See {table}.")
     return {
-        "tilings": len(rows),
+        "tilings": len(build.tilings),
         "timed": len(timed),
         "wrong": sum(row["status"] == "wrong" for row in rows),
         "default_us": round(baseline.microseconds, 3),
@@ -62,7 +64,7 @@ def measure_layer(build: LayerBuild, gpu: str, table: Path) -> Row:
     }
 
 
-def _recording(build: LayerBuild) -> Recording:
+def recording_of(build: LayerBuild) -> Recording:
     def saved() -> list[Recording]:
         return list(Inventory(build.workspace).recordings.get(build.kernel.identity.key, {}).values())
 
@@ -78,7 +80,9 @@ def _candidate(build: LayerBuild, values: Mapping[str, int]) -> Candidate:
     return Candidate(compiled.cubin, compiled.facts.get("symbol", ""), launch=launch)
 
 
-def _time_tilings(build: LayerBuild, executor: Executor, case: Case, gpu: str) -> list[Row]:
+def _time_tilings(
+    build: LayerBuild, tilings: Sequence[dict[str, int]], executor: Executor, case: Case, gpu: str
+) -> list[Row]:
     journal = build.workspace.root / "timed.jsonl"
     # A run that was killed may have left half a line.
     lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
@@ -86,7 +90,7 @@ def _time_tilings(build: LayerBuild, executor: Executor, case: Case, gpu: str) -
     write_atomically(journal, "".join(json.dumps(row) + "\n" for row in rows).encode())
     done = [row["parameters"] for row in rows]
     with journal.open("a") as file:
-        for values in (values for values in build.tilings if values not in done):
+        for values in (values for values in tilings if values not in done):
             candidate = _candidate(build, values)
             assert candidate.launch
             facts = {name: fact for name, fact in build.compiled(values).facts.items() if name != "symbol"}
@@ -96,7 +100,7 @@ def _time_tilings(build: LayerBuild, executor: Executor, case: Case, gpu: str) -
                 row |= {"status": outcome.status, "microseconds": round(outcome.microseconds, 3)}
             rows.append(row)
             print(json.dumps(row), file=file, flush=True)
-    return rows
+    return [row for row in rows if row["parameters"] in tilings]
 
 
 def _time_plain(build: LayerBuild, executor: Executor, case: Case) -> tuple[float, list[int]]:

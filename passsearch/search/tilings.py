@@ -32,7 +32,7 @@ def valid_combinations(declaration: Declaration, arguments: Mapping[str, int]) -
 
 
 def rank(candidates: Sequence[Recipe]) -> list[Recipe]:
-    """The order of trial. A key is a hash, so a search that is cut short has sampled the whole space evenly."""
+    """The order of compiling. A key is a hash, so a search that is cut short has sampled the whole space evenly."""
     return sorted(candidates, key=lambda recipe: recipe.key)
 
 

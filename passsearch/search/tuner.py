@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from passsearch.errors import DeclinedError, PassSearchError
-from passsearch.formats.inventory import Inventory
+from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import has_gpu
@@ -146,7 +146,9 @@ class _Run:
 
         failures = []
         if campaigns and not self.stop.is_set():
-            self.progress.phase("searching")
+            ranked = [bare_name(campaign.target.kernel.code.name) for campaign in campaigns if campaign.ranking]
+            named = ranked[0] if len(ranked) == 1 else f"{len(ranked)} long kernels"
+            self.progress.phase(f"searching; the model ranks {named[:60]} before timing" if ranked else "searching")
             failures = search(campaigns, self.workers.roster, self.options.seconds, scratch, observe, self.stop)
         self.harvest.create_manifest()
         self.progress.phase("confirming the winners")

@@ -11,6 +11,7 @@ _NEEDS: dict[str, tuple[str | tuple[str, ...], ...]] = {
     "capture": (_COMPILER, "ptxas"),
     "record": ("GPU", "CUPTI", "recorder"),
     "tune alone": ("GPU", "LLVM", "ptxas"),
+    "predict from recordings": ("LLVM", "ptxas"),
     "drive a cluster's search": ("LLVM", "ptxas"),
     "compile for a cluster's search": ("LLVM", "ptxas"),
     "time for a cluster's search": ("GPU",),

@@ -12,6 +12,7 @@ from benchmarks.convolution import __main__ as runner
 from benchmarks.convolution import cubins, cudnn_peer, tables
 from benchmarks.convolution.layers import LAYERS, Layer
 from passsearch.formats.declarations import read_declarations
+from passsearch.model.training_set import TrainingSet
 from passsearch.search.tilings import valid_combinations
 from tests.project import PROGRAMS, Project
 from tests.recordings import SimulatedExecutor, add_recording
@@ -76,6 +77,12 @@ def test_the_runner_stores_a_table_and_resumes(tmp_path, monkeypatch):
     assert all(
         r["registers"] and r["shared"] and r["microseconds"] and "spill_loads" in r for r in map(json.loads, table)
     )
+
+    top, trials = tmp_path / "top.json", tmp_path / "trials.json.gz"
+    monkeypatch.setattr(sys, "argv", [*sys.argv[:-1], str(top), "--top", "1", "--save-trials", str(trials)])
+    runner.main()
+    assert json.loads(top.read_text())["rows"][layer.name]["timed"] == 1
+    assert [len(table.candidates) for table in TrainingSet.load(trials).tables] == [1]
 
 
 def test_cudnn_is_asked_for_the_layer_without_tf32(monkeypatch):

@@ -1,4 +1,3 @@
-import json
 import shutil
 import sys
 import sysconfig
@@ -30,25 +29,16 @@ def test_a_wheel_installed_elsewhere_runs_the_demo_without_a_gpu(tmp_path):
     (packages,) = place.root.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert str(packages) in place.run("env/bin/passsearch", "doctor").stdout.replace("\n", "")
-    output = place.run("env/bin/passsearch", "demo", env=NO_GPU).stdout
-    assert all(
-        words in output for words in ("has no GPU", "back_project", "measured on an NVIDIA H100", "guarded variants")
-    )
+    output = place.run("env/bin/passsearch", "demo", "--budget", "2s", env=NO_GPU).stdout
+    labels = ("predicted by the model of the NVIDIA H100", "predicted, unconfirmed", "measured on an NVIDIA H100")
+    assert all(words in output for words in ("has no GPU", "2 guarded variants", *labels))
+    entries = Manifest.load(place.root / "passsearch-demo" / "passsearch.json").entries
+    assert [variant.evidence.kind for entry in entries for variant in entry.variants] == ["predicted"] * 2
     assert place.has_variant("passsearch-demo/.passsearch/builds/release/deconvolve")
 
 
-def test_a_stale_bundled_manifest_is_said_so_and_its_recipes_are_pinned(tmp_path, monkeypatch, capsys):
-    stale = tmp_path / "stale.json"
-    stale.write_text(demo.MEASURED.read_text().replace('"ptxas": "', '"ptxas": "1'))
-    monkeypatch.setattr(demo, "MEASURED", stale)
-    monkeypatch.setattr(demo, "has_gpu", lambda: False)
-    demo.demo(tmp_path / "demo", 1)
-    assert "is stale" in capsys.readouterr().out
-    pinned, measured = Manifest.load(tmp_path / "demo" / "passsearch.json"), Manifest.load(stale)
-    assert [[v.recipe for v in e.variants] for e in pinned.entries] == [
-        [v.recipe for v in e.variants] for e in measured.entries
-    ]
-    assert "measured" not in json.dumps(pinned.fields())
+def test_the_bundled_recording_is_small():
+    assert demo.RECORDED.stat().st_size < 2_000_000
 
 
 def test_a_folder_that_is_not_the_demo_is_left_alone(project):

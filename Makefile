@@ -8,10 +8,10 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup
 	$(BIN)/passsearch demo
 
-test: setup .venv/compilers
+test: setup .venv/compilers .venv/mlir
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
-test-gpu: setup
+test-gpu: setup .venv/mlir
 	$(BIN)/python -c 'import sys, passsearch.replay.probe as p; sys.exit(0 if p.has_gpu() else "no NVIDIA GPU was found")'
 	$(BIN)/pytest -m gpu -n 4 --dist loadgroup
 
@@ -33,4 +33,8 @@ setup: .venv/installed
 .venv/compilers: | .venv/installed
 	command -v clang++-22 || $(BIN)/python -m tests.install_compilers clang
 	$(BIN)/python -m tests.install_compilers cuda12
+	touch $@
+
+.venv/mlir: pyproject.toml | .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev,mlir]'
 	touch $@

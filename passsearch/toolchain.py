@@ -6,12 +6,14 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
-from passsearch.errors import PassSearchError
+from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.programs import programs_named
 
 LLVM_MAJOR = 22
+INSTALL_MLIR = "Run `pip install 'passsearch[mlir]'`."
 DATA = Path(__file__).parent / "data"
 # What the package's CMake build installs: the recorder, the CMake module and the PATH wrappers.
 INSTALLED = Path(__file__).parent / "installed"
@@ -90,6 +92,38 @@ def find_llvm() -> Path:
     raise PassSearchError(
         f"LLVM {LLVM_MAJOR} was not found. Run `passsearch doctor --install`, or set PASSSEARCH_LLVM to its folder."
     )
+
+
+def find_libdevice(preferred_toolkit: str) -> Path:
+    pattern = "nvvm/libdevice/libdevice.10.bc"
+    if library := _first_match([Path(preferred_toolkit)], pattern) or _first_match([find_toolkit()], pattern):
+        return library
+    raise PassSearchError("libdevice was not found beside nvcc. Run `passsearch doctor --install`.")
+
+
+def _mlir_folders() -> list[Path]:
+    """Found without importing anything. PyPI has packages named mlir that are not the bindings."""
+    package = PathFinder.find_spec("mlir")
+    folders = map(Path, package.submodule_search_locations or ()) if package else ()
+    return [folder for folder in folders if (folder / "ir.py").is_file()]
+
+
+def has_mlir() -> bool:
+    return bool(_mlir_folders())
+
+
+def find_mlir() -> Path:
+    """The folder of MLIR's Python bindings."""
+    for folder in _mlir_folders():
+        return folder
+    raise DeclinedError(f"MLIR is not installed. {INSTALL_MLIR}")
+
+
+def find_mlir_translate() -> Path:
+    for program in (find_mlir() / "bin" / "mlir-translate", *programs_named("mlir-translate")):
+        if os.access(program, os.X_OK):
+            return Path(program)
+    raise DeclinedError(f"mlir-translate was not found. {INSTALL_MLIR}")
 
 
 def find_cupti() -> Path:

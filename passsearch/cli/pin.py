@@ -9,6 +9,7 @@ from passsearch.errors import UsageError
 from passsearch.formats.document import describe
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.report.layout_words import layout_sentence
 from passsearch.report.terminal import say, short_name
 from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workflow.pinning import pin
@@ -31,6 +32,10 @@ def run(
         list[str] | None, typer.Option("--set", metavar="NAME=N", help="A declared parameter or argument.")
     ] = None,
     grid: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="With --set: the grid that launches have.")] = None,
+    shared_layout: Annotated[
+        str | None, typer.Option(metavar="auto", help="With --block: the layout with the fewest bank conflicts.")
+    ] = None,
+    mlir: Annotated[str, typer.Option(metavar="P", help="MLIR passes, which run ahead of LLVM's.")] = "",
     bundle: options.BundleOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
@@ -42,7 +47,11 @@ def run(
         raise UsageError("--grid names the launch that parameters are for. Add --set NAME=N and --block X,Y,Z.")
     if min_blocks is not None and not extents:
         raise UsageError("--min-blocks needs the block that launches will have. Add --block X,Y,Z.")
-    fields: dict[str, Any] = {"no_alias": no_alias, "block": extents, "min_blocks": min_blocks}
+    if shared_layout not in (None, "auto") or (shared_layout and not extents):
+        raise UsageError("--shared-layout takes `auto`, and needs the block that launches will have: --block X,Y,Z.")
+    if (shared_layout or mlir) and (given or route == "vendor"):
+        raise UsageError("--shared-layout and --mlir need the LLVM route. Leave out --set and --route.")
+    fields: dict[str, Any] = {"no_alias": no_alias, "block": extents, "min_blocks": min_blocks, "mlir": mlir}
     fields["grid"] = _extents(grid, "--grid")
 
     def recipe(route: str) -> Recipe:
@@ -58,12 +67,15 @@ def run(
         if given:
             recipes = parameter_recipes(inventory, kernel, given, wanted.grid, wanted.block)
             return [found.replace(min_blocks=min_blocks) for found in recipes]
-        is_settled = route or no_alias or passes is not None
+        is_settled = route or no_alias or mlir or passes is not None
         return [wanted if is_settled or is_llvm_open() else recipe("vendor")]
 
     workspace = Workspace.here()
     inventory = Inventory(workspace)
-    for kernel, variants in pin(inventory, workspace.manifest(manifest), inventory.matching(pattern), choose).items():
+    pinned = pin(inventory, workspace.manifest(manifest), inventory.matching(pattern), choose, bool(shared_layout))
+    for kernel, variants in pinned.items():
         place = f"{short_name(kernel.code.name)} in {kernel.capture.unit}, {kernel.identity.arch}"
         say(f"Pinned, unconfirmed: {place}: {variants[0].recipe.summary()}")
+        for layout in variants[0].recipe.layouts:
+            say(f"  {layout_sentence(layout)}")
     refresh_bundle(inventory, workspace.manifest(manifest), create=bundle)

@@ -55,13 +55,21 @@ def stop_child(process: subprocess.Popen[bytes], connection: Connection) -> None
 class Sandbox:
     """One call at a time. The server starts on first use."""
 
-    def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
+    def __init__(self, seconds: float = DEFAULT_SECONDS, module: str = __name__) -> None:
         self.seconds = seconds
+        self._module = module
+        self._others: dict[str, Sandbox] = {}
         self._server: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def start(self) -> Connection:
-        self._server = self._server or start_child(__name__)
+        self._server = self._server or start_child(self._module)
         return self._server[1]
+
+    def beside(self, module: str) -> "Sandbox":
+        """A sandbox with another server, which has this one's time limit and closes with it."""
+        other = self._others.setdefault(module, Sandbox(module=module))
+        other.seconds = self.seconds
+        return other
 
     def call(
         self, function: Callable[_Parameters, _Result], *args: _Parameters.args, **kwargs: _Parameters.kwargs
@@ -81,6 +89,8 @@ class Sandbox:
         if self._server:
             stop_child(*self._server)
         self._server = None
+        for other in self._others.values():
+            other.close()
 
 
 def _run_forked(function: Callable[..., Any], args: Any, kwargs: Any, seconds: float) -> Any:
@@ -119,6 +129,10 @@ def _serve(connection: Connection) -> None:
     with contextlib.suppress(PassSearchError):
         importlib.import_module("passsearch.ir.llvm.c_api").llvm()
     importlib.import_module("passsearch.compile.stages").warm_up()
+    answer_calls(connection)
+
+
+def answer_calls(connection: Connection) -> None:
     with contextlib.suppress(EOFError, OSError):
         while True:
             connection.send(_run_forked(*connection.recv()))

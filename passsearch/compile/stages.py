@@ -7,6 +7,7 @@ from passsearch.compile.fixed_values import apply_alignment, apply_extents, appl
 from passsearch.compile.fusion import fix_fusion
 from passsearch.compile.local_arrays import with_arrays_in_registers
 from passsearch.compile.no_alias import apply_no_alias, prove_forward
+from passsearch.compile.shared_layout import apply_layouts
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.geometry import launched_grid
@@ -96,6 +97,8 @@ def specialise(ir: KernelIr, recipe: Recipe, arithmetic: Arithmetic, is_clang: b
         if not (grid := launched_grid(recipe.grid, recipe.block, recipe.reshape, recipe.coarsen)):
             raise DeclinedError("the new shape does not divide the grid")
         apply_extents(module, "ctaid", grid)
+    if recipe.layouts:
+        apply_layouts(module, recipe.layouts)
     module.verify()
     guard = Guard(scalars=recipe.scalars, ranges=recipe.ranges, aligned=aligned, disjoint=disjoint, premises=premises)
     return KernelIr(module.bitcode(), ir.symbol, ir.target), guard

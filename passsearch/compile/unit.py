@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from passsearch.formats.capture import Arithmetic, Capture, code_store
+from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.parameters import UnitParameters
 from passsearch.ir.ptx import PtxModule
 from passsearch.workspace import Workspace
@@ -21,6 +22,7 @@ class UnitCode:
     parameters: UnitParameters = field(default_factory=UnitParameters)
     # The texts of the parameters' sources, by their blobs' names.
     sources: dict[str, bytes] = field(default_factory=dict)
+    lowerings: Lowerings | None = None
 
     @cached_property
     def ptx(self) -> PtxModule:
@@ -41,4 +43,5 @@ class UnitCode:
             is_clang=capture.compiler == "clang",
             parameters=parameters,
             sources={name: store.get(name) for name in parameters.blobs},
+            lowerings=Lowerings.unpack(store.get(capture.lowerings), capture.unit) if capture.lowerings else None,
         )

@@ -5,13 +5,17 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from passsearch.compile import stages
+from passsearch.compile.mlir.imported import through_mlir
+from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.compile.parameters import ParameterisedKernel
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splice import WAITING, Fragment, llvm_fragment, vendor_fragment, with_directives
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.capture import CapturedKernel
-from passsearch.formats.guard import Guard
+from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
+from passsearch.formats.lowerings import STOCK
+from passsearch.formats.mlir_passes import reorders_memory
 from passsearch.formats.recipe import TOP_LEVEL, Recipe
 from passsearch.ir.builtins.resolve import RUNTIME_FUNCTIONS
 from passsearch.ir.extract import KernelSource
@@ -46,7 +50,8 @@ class KernelCompiler:
         self.kernel = kernel
         self._reached = unit.ptx.reached([kernel.mangled])
         self._lock = threading.Lock()
-        self._prepared: stages.Prepared | str | None = None
+        # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
+        self._prepared: dict[str, stages.Prepared | str] = {}
         self._specialised: OrderedDict[str, tuple[stages.KernelIr, Guard]] = OrderedDict()
 
     def obstacle(self) -> str:
@@ -107,44 +112,64 @@ class KernelCompiler:
 
     def original_ir(self, sandbox: Sandbox) -> bytes:
         """The bitcode that every recipe starts from."""
-        return self._open_route(sandbox).ir.bitcode
+        return self.prepared_ir(sandbox).bitcode
+
+    def prepared_ir(self, sandbox: Sandbox) -> stages.KernelIr:
+        return self._open_route(sandbox).ir
 
     def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:
         return sandbox.call(stages.optimise, self._specialise(recipe, sandbox)[0], recipe, as_ptx=False)
 
-    def _open_route(self, sandbox: Sandbox) -> stages.Prepared:
-        prepared = self._prepare(sandbox)
+    @property
+    def mlir_pipelines(self) -> tuple[str, ...]:
+        """Those that were lowered beforehand. A CUDA kernel has none."""
+        kernel = self.unit.lowerings.kernels.get(self.kernel.mangled) if self.unit.lowerings else None
+        return tuple(filter(None, kernel.lowered)) if kernel else ()
+
+    def _open_route(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared:
+        prepared = self._prepare(sandbox, pipeline)
         if isinstance(prepared, str) or prepared.obstacle:
-            raise DeclinedError(f"only the vendor route is open: {self.llvm_obstacle(sandbox)}")
+            reason = prepared if isinstance(prepared, str) else prepared.obstacle
+            raise DeclinedError(reason if pipeline else f"only the vendor route is open: {reason}")
         return prepared
 
     def _specialise(self, recipe: Recipe, sandbox: Sandbox) -> tuple[stages.KernelIr, Guard, str]:
-        prepared = self._open_route(sandbox)
+        prepared = self._open_route(sandbox, recipe.mlir if self.unit.lowerings else STOCK)
         facts = recipe.replace(passes="", options={}, codegen_level=TOP_LEVEL, min_blocks=None, max_registers=None)
         result = self._specialised.get(facts.key)
         if result is None:
             result = sandbox.call(stages.specialise, prepared.ir, facts, self.unit.arithmetic, self.unit.is_clang)
+            if recipe.mlir and not self.unit.lowerings:
+                result = through_mlir(result[0], recipe.mlir, sandbox), result[1]
+            elif reorders_memory(recipe.mlir):
+                # Those passes took the source's memrefs not to overlap, even ones whose accesses they removed.
+                assumed = facts.replace(mlir=STOCK, no_alias=True, layouts=())
+                result = result[0], self._specialise(assumed, sandbox)[1]
+            elif self.unit.lowerings:
+                result = result[0], _with_forward_pointers(result[1])
             with self._lock:
                 self._specialised[facts.key] = result
                 if len(self._specialised) > _KEPT_SPECIALISATIONS:
                     self._specialised.popitem(last=False)
         return *result, prepared.llvm
 
-    def _prepare(self, sandbox: Sandbox) -> stages.Prepared | str:
+    def _prepare(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared | str:
         with self._lock:
-            if self._prepared is None:
+            if pipeline not in self._prepared:
                 try:
-                    self._prepared = self._extract(sandbox)
+                    self._prepared[pipeline] = self._extract(sandbox, pipeline)
                 except (CompileError, DeclinedError) as error:
-                    self._prepared = str(error)
-            return self._prepared
+                    self._prepared[pipeline] = str(error)
+            return self._prepared[pipeline]
 
-    def _extract(self, sandbox: Sandbox) -> stages.Prepared:
-        unit, ptx = self.unit, self.unit.ptx
-        if unit.bitcode is None:
+    def _extract(self, sandbox: Sandbox, pipeline: str) -> stages.Prepared:
+        unit, ptx, code = self.unit, self.unit.ptx, self.unit.bitcode
+        if unit.lowerings:
+            code = lowered_ir(unit.lowerings, self.kernel.mangled, pipeline, sandbox).encode()
+        if code is None:
             raise DeclinedError(_NO_IR)
         source = KernelSource(
-            bitcode=unit.bitcode,
+            bitcode=code,
             libdevice=unit.libdevice,
             symbol=self.kernel.mangled,
             target=Target(ptx.target, ptx.version),
@@ -156,3 +181,9 @@ class KernelCompiler:
         if linked - RUNTIME_FUNCTIONS and any(symbol.kind == "shared" for symbol in self._reached):
             raise DeclinedError("a function in another unit may use the kernel's shared memory by name")
         return sandbox.call(stages.prepare, source, linked)
+
+
+def _with_forward_pointers(guard: Guard) -> Guard:
+    """A memref is only ever used from its start up, whatever the launch."""
+    pointers = [pointer.replace(forward=True) for pointer in guard.disjoint]
+    return guard.replace(disjoint=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0])) if pointers else guard

@@ -67,6 +67,8 @@ class Capture(Document):
     libdevice: Digest | None = None
     fatbin_checksum: int | None = None
     parameters: UnitParameters | None = None
+    # In place of bitcode, for kernels that are written in MLIR.
+    lowerings: Digest | None = None
 
     def identity(self, kernel: CapturedKernel) -> Identity:
         assert self.arch

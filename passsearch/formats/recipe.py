@@ -11,8 +11,10 @@ from passsearch.formats.document import Dim3, Model
 from passsearch.formats.guard import MAX_BLOCK_DEPTH as MAX_BLOCK_DEPTH
 from passsearch.formats.guard import MAX_BLOCK_THREADS as MAX_BLOCK_THREADS
 from passsearch.formats.guard import FixedInteger, FixedLaunch, IntegerRange
+from passsearch.formats.mlir_passes import split_mlir_pipeline
 from passsearch.formats.parameters import Name, Value
 from passsearch.formats.passes import check_options, split_pipeline
+from passsearch.formats.shared_layout import SharedLayout
 
 DEFAULT_PASSES = "default<O3>"
 TOP_LEVEL = 3
@@ -43,6 +45,13 @@ class Recipe(Model):
     max_registers: Annotated[int, Field(ge=16, le=255)] | None = None
     parameters: dict[Name, Value] = Field(default_factory=dict)
     launch: FixedLaunch | None = None
+    layouts: tuple[SharedLayout, ...] = ()
+    mlir: str = ""
+
+    @field_validator("mlir")
+    @classmethod
+    def _allowed_mlir_passes(cls, pipeline: str) -> str:
+        return ",".join(map(str, split_mlir_pipeline(pipeline)))
 
     @field_validator("passes")
     @classmethod
@@ -72,6 +81,10 @@ class Recipe(Model):
             raise ValueError("launch bounds and facts about geometry need the block that launches have")
         if self.coarsen and not 1 < math.prod(self.coarsen) <= MAX_COARSENING:
             raise ValueError(f"coarsening joins 2 to {MAX_COARSENING} blocks")
+        if (self.layouts or self.mlir) and self.route != "llvm":
+            raise ValueError("shared layouts and MLIR passes need the llvm route")
+        if len({layout.array for layout in self.layouts}) < len(self.layouts):
+            raise ValueError("a shared array has two layouts")
         if self.min_blocks and self.max_registers:
             raise ValueError("min_blocks and max_registers exclude each other")
         return self
@@ -105,6 +118,8 @@ class Recipe(Model):
         parts = [
             {"llvm": self.passes, "vendor": "vendor PTX"}.get(self.route, ""),
             *(f"{name}={value}" for name, value in self.parameters.items()),
+            f"MLIR {self.mlir}" if self.mlir else "",
+            *(layout.summary() for layout in self.layouts),
             "no-alias" if self.no_alias else "",
             "aligned" if self.aligned else "",
             f"fixed scalars: {len(self.scalars)}" if self.scalars else "",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from passsearch.formats.guard import IntegerArgument, Slot
 from passsearch.ir.accesses import Access, Element, Elsewhere, Root, Trace
+from passsearch.ir.extract import SHARED_SPACE
 from passsearch.ir.geometry import free_axes
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.types import TypeKind
@@ -44,6 +45,7 @@ class KernelSummary:
     free_axes: str = ""
     has_products: bool = False
     lambda_label: str = ""
+    has_shared_memory: bool = False
 
 
 def summarise(module: Module, kernel: Value) -> KernelSummary:
@@ -66,6 +68,7 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         ),
         free_axes=free_axes(module),
         has_products=any(instruction.op == Op.FMUL for instruction in module.instructions),
+        has_shared_memory=any(variable.type.address_space == SHARED_SPACE for variable in module.variables),
     )
 
 

@@ -66,6 +66,8 @@ class DeviceCode:
     # From the source to PTX, where those are two steps that can be run again.
     preprocess: Step | None = None
     compile: Step | None = None
+    # For a unit that was generated from MLIR: the file with the LLVM IR of its kernels.
+    lowerings: Path | None = None
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import ALIGNMENT, Argument, FixedInteger, Guard, IntegerRange
 from passsearch.formats.recipe import DEFAULT_PASSES, TOP_LEVEL, Recipe
+from passsearch.report.layout_words import layout_sentence
 
 _FUSIONS = {
     "free": "Lets LLVM choose which multiplies and adds to fuse, which changes rounding.",
@@ -19,6 +20,9 @@ def shape(extents: Dim3) -> str:
 
 def recipe_sentences(recipe: Recipe) -> list[str]:
     sentences = [_route(recipe)]
+    if recipe.mlir:
+        sentences.append(f"Runs MLIR's {_listed(recipe.mlir.split(','))} first.")
+    sentences += map(layout_sentence, recipe.layouts)
     if recipe.no_alias:
         sentences.append("Takes the pointer arguments not to overlap, so that values can stay in registers.")
     if recipe.aligned:

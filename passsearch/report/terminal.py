@@ -14,6 +14,7 @@ from passsearch.formats.manifest import Evidence
 from passsearch.formats.profile import Profile
 from passsearch.ir.names import lambda_owner, stable_name
 from passsearch.report.kernels import KernelRow
+from passsearch.report.layout_words import layout_sentence
 from passsearch.report.results import ArchitectureResults, Results
 
 _PIPE_WIDTH = 200
@@ -101,6 +102,7 @@ def _print_architecture(part: ArchitectureResults) -> None:
         lead = (short_name(result.label or result.kernel.name), percent(result.share), str(result.trials or ""))
         for variant in result.variants:
             rows.append((*lead, *_evidence_cells(variant.evidence), variant.recipe.summary()))
+            rows += [(*[""] * 6, layout_sentence(layout)) for layout in variant.recipe.layouts]
             lead = ("  otherwise", "", "")
         offer = ""
         if result.offer:

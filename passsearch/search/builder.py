@@ -5,7 +5,7 @@ import queue
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from passsearch.compile.assemble import Assembler
@@ -16,14 +16,16 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture
-from passsearch.formats.guard import Guard
+from passsearch.formats.guard import FixedInteger, Guard
 from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence, Toolchain, Variant
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import Launch
 from passsearch.formats.trials import Trial
 from passsearch.ir.cubin import machine_code_hash
 from passsearch.ir.llvm.c_api import llvm_version
 from passsearch.ir.summary import KernelSummary
+from passsearch.layouts.solver import LayoutOffers, offer_layouts
 from passsearch.replay.executor import Candidate
 from passsearch.workspace import Workspace
 
@@ -40,6 +42,9 @@ class Traits:
     llvm_obstacle: str
     allows_register_bounds: bool
     toolchain: Toolchain
+    mlir_pipelines: tuple[str, ...] = ()
+    # They depend on the block, so they are added for each target.
+    layouts: LayoutOffers = field(default_factory=LayoutOffers)
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,20 @@ class Builder:
                 compiler.llvm_obstacle(sandbox),
                 compiler.allows_register_bounds,
                 assembler.toolchain(sandbox.call(llvm_version)),
+                compiler.mlir_pipelines,
             )
+
+    def layouts(self, key: str, launch: Launch) -> LayoutOffers:
+        compiler = self._tools(key)[0]
+        with self._sandbox(DEFAULT_SECONDS) as sandbox:
+            scalars = [
+                FixedInteger(**dict(argument), value=launch.integer(argument.slot, argument.size, signed=True))
+                for argument in compiler.summary(sandbox).integers
+            ]
+            try:
+                return offer_layouts(compiler, launch.block, sandbox, scalars)
+            except (CompileError, DeclinedError) as error:
+                return LayoutOffers(declined=(f"its shared arrays keep their layouts: {error}",))
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built | Trial:
         """A failure comes back as its trial."""

@@ -79,7 +79,7 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
         note = "vendor route only: LLVM's code does not give the same results"
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
     usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)]
-    note, seconds = "; ".join(filter(None, (note, objection))), min(seconds, DEFAULT_SECONDS)
+    note, seconds = "; ".join(filter(None, (note, objection, *traits.layouts.declined))), min(seconds, DEFAULT_SECONDS)
     return Campaign(target, traits, fusions, store, tuple(usable), seconds, note, earlier_rounds, declared)
 
 

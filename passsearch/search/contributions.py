@@ -11,6 +11,8 @@ _PARTS: dict[str, dict[str, Any]] = {
     "alignment": {"aligned": False},
     "sizes": {"scalars": (), "ranges": (), "grid": None},
     "geometry": {"reshape": None, "coarsen": None},
+    "shared layout": {"layouts": ()},
+    "MLIR passes": {"mlir": ""},
     "passes and options": {"passes": DEFAULT_PASSES, "options": {}, "codegen_level": TOP_LEVEL},
     **_BOUNDS,
 }

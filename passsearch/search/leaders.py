@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from passsearch.formats.mlir_passes import split_mlir_pipeline
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.trials import Trial
 
@@ -31,6 +32,8 @@ def complexity(recipe: Recipe) -> int:
         + 2 * len(recipe.scalars)
         + len(recipe.ranges)
         + len(recipe.options)
+        + len(recipe.layouts)
+        + len(split_mlir_pipeline(recipe.mlir))
         + len(recipe.passes.split(","))
     )
 

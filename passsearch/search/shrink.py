@@ -50,6 +50,9 @@ def _cuts(recipe: Recipe) -> list[Cut]:
         for name in ("grid", "coarsen", "reshape", "min_blocks", "max_registers")
         if getattr(recipe, name)
     ]
+    cuts += [without_fact("layouts", layout) for layout in recipe.layouts]
+    # A shorter MLIR pipeline may not have been prepared.
+    cuts += [setting(mlir="")] * bool(recipe.mlir)
     cuts += [setting(options={name: None}) for name in recipe.options]
     cuts += [setting(codegen_level=TOP_LEVEL)] * (recipe.codegen_level != TOP_LEVEL)
     if recipe.route == "llvm" and recipe.passes != DEFAULT_PASSES:

@@ -81,6 +81,8 @@ class Space:
             "passes": [{"passes": pipeline} for pipeline in STARTS],
             "codegen_level": [{"codegen_level": level} for level in (TOP_LEVEL, 1)],
             "bounds": self.bounds,
+            "layouts": [{"layouts": layouts} for layouts in ((), *traits.layouts.choices)],
+            "mlir": [{"mlir": pipeline} for pipeline in ("", *traits.mlir_pipelines)],
             "fusion": [{"fusion": fusion} for fusion in fusions],
             **{name: [{"options": {name: None}}, {"options": {name: value}}] for name, value in _SWITCHES.items()},
         }
@@ -111,8 +113,16 @@ class Space:
     def starts(self) -> Iterator[Recipe]:
         """Recipes that often win, the likeliest first."""
         vendor = [changed(self.vendor, bounds) for bounds in self.bounds if not bounds.get("max_registers")]
-        for pair in itertools.zip_longest(self._llvm_starts(), vendor):
-            yield from filter(None, pair)
+        for recipes in itertools.zip_longest(self._llvm_starts(), self._restructured_starts(), vendor):
+            yield from filter(None, recipes)
+
+    def _restructured_starts(self) -> Iterator[Recipe]:
+        """Each shared layout and each MLIR pipeline, with the facts that most often win."""
+        likeliest = list(itertools.islice(self._llvm_starts(), 2))
+        for layouts in self.choices.get("layouts", [])[1:]:
+            yield from (changed(recipe, layouts) for recipe in likeliest)
+        for pipeline in self.choices.get("mlir", [])[1:]:
+            yield changed(likeliest[0], pipeline)
 
     def _llvm_starts(self) -> Iterator[Recipe]:
         if not self.llvm:

@@ -37,6 +37,7 @@ def examine() -> list[Finding]:
         ("clang", _clang, False),
         ("ptxas", _ptxas, True),
         ("LLVM", _llvm, True),
+        ("MLIR", toolchain.find_mlir, False),
         ("objcopy and ld", _binutils, True),
         ("CMake", lambda: shutil.which("cmake") or find_program("cmake"), False),
         ("recorder", toolchain.find_recorder, True),

@@ -12,13 +12,16 @@ from passsearch.errors import CompileError, DeclinedError, PassSearchError, warn
 from passsearch.formats.inventory import Inventory, Kernel, bare_name
 from passsearch.formats.manifest import Evidence, Manifest, Variant
 from passsearch.formats.recipe import Recipe
+from passsearch.layouts.solver import offer_layouts
 from passsearch.search.entries import write_entries
 
 # The recipes for a kernel, given whether its LLVM route is open.
 Choose = Callable[[Kernel, Callable[[], bool]], Sequence[Recipe]]
 
 
-def pin(inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose) -> dict[Kernel, list[Variant]]:
+def pin(
+    inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose, solves_layouts: bool = False
+) -> dict[Kernel, list[Variant]]:
     """Makes the recipes each kernel's entry. If one does not compile, nothing is written."""
     Manifest.load_or_empty(path)
     obstacles = {kernel: kernel.capture.declined or _compiler(inventory, kernel).obstacle() for kernel in kernels}
@@ -29,7 +32,7 @@ def pin(inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Cho
     for note in notes:
         warn(note)
     with contextlib.closing(Sandbox()) as sandbox:
-        variants = {kernel: _compile(inventory, kernel, choose, sandbox) for kernel in tunable}
+        variants = {kernel: _compile(inventory, kernel, choose, sandbox, solves_layouts) for kernel in tunable}
     write_entries(path, inventory, variants)
     return variants
 
@@ -38,17 +41,31 @@ def _compiler(inventory: Inventory, kernel: Kernel) -> KernelCompiler:
     return KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
 
 
-def _compile(inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox) -> list[Variant]:
+def _with_best_layouts(recipe: Recipe, compiler: KernelCompiler, sandbox: Sandbox) -> Recipe:
+    assert recipe.block
+    offers, name = offer_layouts(compiler, recipe.block, sandbox), bare_name(compiler.kernel.name)
+    for reason in offers.declined:
+        warn(f"in {name}, {reason}.")
+    if not (offers.choices or offers.declined):
+        warn(f"{name} has no bank conflicts that a layout would remove, so its shared memory is left alone.")
+    return recipe.replace(layouts=offers.choices[0]) if offers.choices else recipe
+
+
+def _compile(
+    inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox, solves_layouts: bool
+) -> list[Variant]:
     compiler, assembler = _compiler(inventory, kernel), Assembler.of(inventory.workspace, kernel.capture)
     unit = compiler.unit
     variants = []
     for recipe in choose(kernel, lambda: not compiler.llvm_obstacle(sandbox)):
         try:
+            recipe = _with_best_layouts(recipe, compiler, sandbox) if solves_layouts else recipe
             compiled = compiler.compile(recipe, sandbox)
             assembler.assemble(f"{unit.ptx_text}\n{compiled.fragment.text}", link=False)
         except (CompileError, DeclinedError) as error:
             raise PassSearchError(
-                f"the recipe does not suit {bare_name(kernel.code.name)} in {kernel.capture.unit}: {error}. "
+                f"the recipe does not suit {bare_name(kernel.code.name)} in {kernel.capture.unit}: "
+                f"{str(error).rstrip('.')}. "
                 "The manifest is unchanged; change the recipe or narrow the pattern."
             ) from error
         variants.append(

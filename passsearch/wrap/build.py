@@ -27,6 +27,10 @@ def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[st
             try:
                 read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
                 plan = read_plan(compiler, arguments, words, Path(scratch.name))
+                for unit in (unit for unit in plan.units if unit.source.name.endswith(".mlir.cu")):
+                    from passsearch.plan.mlir import adopt
+
+                    adopt(unit)
             except DeclinedError as error:
                 return _decline(words, error, manifest)
             except Exception as error:

@@ -1,10 +1,12 @@
 """Saves a build's device code in the workspace."""
 
+import contextlib
 import os
 import threading
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from passsearch.errors import DeclinedError, FormatError, NoObjectError, warn
@@ -84,6 +86,7 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
         return named.replace(arch=device.arch, declined=str(error))
     kernels = [identify(ptx, entry, arithmetic) for entry in ptx.entries]
     bitcode = read_bitcode(device) if kernels else None
+    lowerings = _candidates(device.lowerings) if device.lowerings and not device.declined else None
     return named.replace(
         arch=device.arch,
         declined=device.declined,
@@ -99,10 +102,22 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
         ptx=store.put(device.ptx.read_bytes()),
         cubin=store.put(device.cubin.read_bytes()) if device.cubin else None,
         bitcode=store.put(bitcode) if bitcode else None,
-        libdevice=store.put(device.libdevice.read_bytes()) if bitcode and device.libdevice else None,
+        libdevice=store.put(device.libdevice.read_bytes()) if (bitcode or lowerings) and device.libdevice else None,
+        lowerings=store.put(lowerings) if lowerings else None,
         fatbin_checksum=zlib.crc32(unit.fatbin.read_bytes()) if unit.fatbin.is_file() else None,
         parameters=None if device.declined else _parameters(plan, device, kernels, workspace),
     )
+
+
+@cache
+def _candidates(path: Path) -> bytes:
+    """They are all lowered now, so that no host that tunes this capture needs MLIR."""
+    from passsearch.compile.mlir.lowering import explored
+    from passsearch.compile.sandbox import Sandbox
+    from passsearch.formats.lowerings import Lowerings
+
+    with contextlib.closing(Sandbox()) as sandbox:
+        return explored(Lowerings.load(path), sandbox).packed()
 
 
 def _parameters(

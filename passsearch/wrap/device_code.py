@@ -12,7 +12,7 @@ from passsearch.plan.model import DeviceCode, Unit
 def emit_bitcode(device: DeviceCode, environment: Mapping[str, str]) -> None:
     """Where the compiler gives no IR, its kernels take the vendor route."""
     with contextlib.suppress(CompileError):
-        if not device.bitcode.exists():
+        if not (device.lowerings or device.bitcode.exists()):
             device.emit_bitcode.run(environment)
 
 

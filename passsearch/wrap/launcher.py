@@ -20,6 +20,10 @@ _COMPILER = re.compile(r"(?:.*-)?(nvcc|clang)(?:\+\+)?(?:-[\d.]+)?")
 
 def launcher_main() -> NoReturn:
     words = sys.argv[1:]
+    if words[:1] == ["--mlir"]:
+        from passsearch.wrap.mlir_unit import main
+
+        sys.exit(main(words[1:]))
     caches = []
     while words:
         name = os.path.basename(words[0])

@@ -10,6 +10,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
+from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.manifest import Toolchain
 from passsearch.ir.cubin import global_symbols
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit
@@ -54,6 +55,7 @@ def compile_device(
         relocatable=device.relocatable,
         weak_stubs=unit.weak_stubs,
         is_clang=plan.compiler == "clang",
+        lowerings=Lowerings.load(device.lowerings) if device.lowerings else None,
     )
     if declared := [kernel for kernel, variants in wanted if any(v.recipe.route == "source" for v in variants)]:
         add_parameters(code, plan, device, declared, root, problems)

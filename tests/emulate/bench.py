@@ -1,13 +1,15 @@
 """Launches captured kernels on the CPU with arrays that a test makes up."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
-from passsearch.emulate.executor import host_program
+from passsearch.emulate.executor import CpuExecutor, host_program
 from passsearch.emulate.results import Finished
+from passsearch.formats.blobs import BlobStore
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.formats.recording import Buffer, Launch, Recording
 from tests.recordings import BASE
@@ -54,6 +56,7 @@ class Bench:
 
     def __init__(self, project, sandbox, executor, store):
         (self.capture,) = project.inventory.captures
+        self.project = project
         self.identity = project.inventory.kernels[0].identity
         self.unit = UnitCode.load(project.workspace, self.capture)
         self.sandbox, self.executor, self.store = sandbox, executor, store
@@ -108,3 +111,11 @@ class Bench:
         """The first array after the launch."""
         first = call.arrays[0]
         return np.frombuffer(self.written(name, call, recipe, **options)[0], first.dtype).reshape(first.shape)
+
+
+@contextlib.contextmanager
+def benches(folder, sandbox):
+    """Yields a function from a project to its bench. They share one executor."""
+    store = BlobStore(folder, "")
+    with contextlib.closing(CpuExecutor(store)) as executor:
+        yield lambda project: Bench(project, sandbox, executor, store)

@@ -37,6 +37,8 @@ _BODIES = {
     "llvm.nvvm.match.all.sync.i32": _forward("{i32, i1}", "nvvm.match.all.sync.i32p", "i32 %0, i32 %1"),
     "llvm.nvvm.match.all.sync.i64": _forward("{i32, i1}", "nvvm.match.all.sync.i64p", "i32 %0, i64 %1"),
     "__assert_fail": "call void @__assertfail(ptr %0, ptr %1, i32 %2, ptr %3, i64 1)\nret void",
+    "__nvvm_get_smem_pointer": "%p = addrspacecast ptr %0 to ptr addrspace(3)\n"
+    "%r = ptrtoint ptr addrspace(3) %p to i32\nret i32 %r",
     "fdivide": "%r = fdiv double %0, %1\nret double %r",
     "fdividef": "%r = fdiv float %0, %1\nret float %r",
     **{

@@ -29,7 +29,7 @@ _SIGNATURES = {
         GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetAllocatedType
-        GetInitializer BuildRetVoid GetBasicBlockTerminator""",
+        GetInitializer BuildRetVoid GetBasicBlockTerminator GetBasicBlockParent GetUndef""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
@@ -38,7 +38,7 @@ _SIGNATURES = {
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
         GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment""",
-    "lp": "ConstIntGetSExtValue",
+    "lp": "ConstIntGetSExtValue GetEnumAttributeValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",
     "vpp": """
@@ -48,11 +48,13 @@ _SIGNATURES = {
         SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags
         PassBuilderOptionsSetSLPVectorization""",
     "vps": "SetTarget",
-    "ppu": "GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor",
+    "ppu": """
+        GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor GetIncomingBlock
+        GetSwitchCaseValue""",
     "ppp": "MetadataAsValue GetDebugLocFilename ConstIntToPtr",
     "ppz": "ArrayType2",
     "pps": "GetNamedFunction",
-    "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext",
+    "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext BuildPhi",
     "ipp": "LinkModules2",
     "zpp": "ABISizeOfType",
     "zppu": "OffsetOfElement",
@@ -61,7 +63,7 @@ _SIGNATURES = {
     "vpup": "SetOperand SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
     "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
     "vpusu": "RemoveStringAttributeAtIndex",
-    "ppuu": "GetEnumAttributeAtIndex",
+    "ppuu": "GetEnumAttributeAtIndex GetCallSiteEnumAttribute",
     "ppuz": "CreateEnumAttribute",
     "ppup": "CreateTypeAttribute",
     "ppsusu": "CreateStringAttribute",
@@ -74,7 +76,12 @@ _SIGNATURES = {
     "ppsp": "AddFunction",
     "ppupps": "BuildBinOp BuildICmp",
     "pppps": "BuildLoad2",
-    "pppppus": "BuildCall2",
+    "pppppus": "BuildCall2 BuildInBoundsGEP2",
+    "pppp": "BuildStore",
+    "ppppps": "BuildSelect",
+    "ppppis": "BuildIntCast2",
+    "pppsu": "AddGlobalInAddressSpace",
+    "vpppu": "AddIncoming",
     "pppupup": "BuildMemCpy",
     "pszs": "CreateMemoryBufferWithMemoryRangeCopy",
     "ipppp": "ParseIRInContext",

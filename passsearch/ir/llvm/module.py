@@ -135,6 +135,22 @@ class Builder:
         llvm().SetAlignment(loaded.ref, alignment)
         return loaded
 
+    def store(self, value: Value, pointer: Value, alignment: int) -> None:
+        llvm().SetAlignment(llvm().BuildStore(self.ref, value.ref, pointer.ref), alignment)
+
+    def advance(self, pointer: Value, bytes_: Value) -> Value:
+        indices = pointers([bytes_.ref])
+        return Value(llvm().BuildInBoundsGEP2(self.ref, Type.integer(8).ref, pointer.ref, indices, 1, b""))
+
+    def resize(self, signed: Value, to: Type) -> Value:
+        return Value(llvm().BuildIntCast2(self.ref, signed.ref, to.ref, 1, b""))
+
+    def select(self, condition: Value, *sides: Value) -> Value:
+        return Value(llvm().BuildSelect(self.ref, condition.ref, *(side.ref for side in sides), b""))
+
+    def phi(self, of: Type) -> Value:
+        return Value(llvm().BuildPhi(self.ref, of.ref, b""))
+
     def allocate(self, size: int, alignment: int) -> Value:
         local = Value(llvm().BuildAlloca(self.ref, Type.byte_array(size).ref, b""))
         llvm().SetAlignment(local.ref, alignment)

@@ -199,6 +199,27 @@ class Value(NamedTuple):
         """A load or store that is neither volatile nor atomic."""
         return self.op in (Op.LOAD, Op.STORE) and not (llvm().GetVolatile(self.ref) or llvm().GetOrdering(self.ref))
 
+    @property
+    def incoming(self) -> list[tuple["Value", int]]:
+        """A phi's values, each with the block that it comes from."""
+        return [(value, llvm().GetIncomingBlock(self.ref, index)) for index, value in enumerate(self.operands)]
+
+    @property
+    def successors(self) -> list[int]:
+        return [llvm().GetSuccessor(self.ref, index) for index in range(llvm().GetNumSuccessors(self.ref))]
+
+    @property
+    def cases(self) -> list["Value"]:
+        """A switch's values, for its successors after the first."""
+        return [Value(llvm().GetSwitchCaseValue(self.ref, index)) for index in range(1, len(self.successors))]
+
+    def argument_alignment(self, index: int) -> int:
+        given = llvm().GetCallSiteEnumAttribute(self.ref, index + 1, attribute_kind("align"))
+        return int(llvm().GetEnumAttributeValue(given)) if given else 1
+
+    def add_incoming(self, value: "Value", block: int) -> None:
+        llvm().AddIncoming(self.ref, pointers([value.ref]), pointers([block]), 1)
+
     def set_operand(self, index: int, value: "Value") -> None:
         llvm().SetOperand(self.ref, index, value.ref)
 

@@ -9,8 +9,10 @@ from passsearch.formats.capture import Capture
 from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import Launch
 from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
+from passsearch.layouts.solver import LayoutOffers
 from passsearch.search.builder import Builder, Built, Traits
 from passsearch.search.cluster.shipping import Depot, Route
 from passsearch.search.judge import ExecutorFactory, Judge, Opening
@@ -46,6 +48,10 @@ class NodeBuilder:
         self._fetch(key)
         return self._builder.traits(key)
 
+    def layouts(self, key: str, launch: Launch) -> LayoutOffers:
+        self._fetch(key)
+        return self._builder.layouts(key, launch)
+
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool) -> Built | Trial:
         self._fetch(key)
         return self._builder.build(key, recipe, seconds, in_whole_unit)
@@ -56,7 +62,7 @@ class NodeBuilder:
             linked = [other.cubin for other in self._captures if own.relocatable and other.relocatable]
             linked += own.parameters.blobs if own.parameters else []
             self._depot.provide(
-                self._depot.workspace.code, filter(None, (own.ptx, own.bitcode, own.libdevice, *linked))
+                self._depot.workspace.code, filter(None, (own.ptx, own.bitcode, own.libdevice, own.lowerings, *linked))
             )
             self._lacking.pop(key, None)
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from passsearch.errors import PassSearchError
@@ -56,7 +56,10 @@ class Workers:
 
     def traits(self, target: Target) -> Traits:
         traits: Traits = self._ask_builder("traits", target.kernel.identity.key)
-        return traits
+        if not traits.summary.has_shared_memory or traits.obstacle or traits.llvm_obstacle:
+            return traits
+        launch = target.samples[0].recording.launch
+        return replace(traits, layouts=self._ask_builder("layouts", target.kernel.identity.key, launch))
 
     def open(self, target: Target, summary: KernelSummary) -> Opening:
         opening: Opening = self._ask_judge(target, "open", summary)

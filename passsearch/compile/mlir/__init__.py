@@ -1,0 +1,1 @@
+"""MLIR pipelines. Only `bindings/` imports MLIR, and it runs in a process of its own."""

@@ -120,7 +120,7 @@ def find_mlir() -> Path:
 
 
 def find_mlir_translate() -> Path:
-    for program in (find_mlir() / "bin" / "mlir-translate", *programs_named("mlir-translate")):
+    for program in (str(find_mlir() / "bin" / "mlir-translate"), *programs_named("mlir-translate")):
         if os.access(program, os.X_OK):
             return Path(program)
     raise DeclinedError(f"mlir-translate was not found. {INSTALL_MLIR}")

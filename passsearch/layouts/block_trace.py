@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from passsearch.formats.document import Dim3
+from passsearch.ir.flow import Nest, flattened, loop_nest
 from passsearch.ir.llvm.c_api import llvm
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.values import Op, Value
 from passsearch.ir.shared_arrays import SharedAccess, accesses_of, shared_arrays
-from passsearch.layouts.flow import find_flow
 from passsearch.layouts.lane_values import Certainty, Integers, Lanes, LaneValues, Mask
 
 _SPACING = 1 << 24
@@ -41,6 +41,14 @@ def trace_block(module: Module, kernel: Value, block: Dim3) -> dict[str, list[Tr
         return _Walk(module, kernel, block).run()
 
 
+def _loops(nest: Nest) -> Iterator[list[int]]:
+    """Each one's blocks, its header first."""
+    for item in nest:
+        if isinstance(item, list):
+            yield list(flattened(item))
+            yield from _loops(item)
+
+
 class _Walk:
     def __init__(self, module: Module, kernel: Value, block: Dim3) -> None:
         arrays = shared_arrays(module)
@@ -48,7 +56,9 @@ class _Walk:
         self._values = LaneValues(module, block, {a.variable: (i + 1) * _SPACING for i, a in enumerate(arrays)})
         self._ends = {block: Value(llvm().GetBasicBlockTerminator(block)) for block in kernel.blocks}
         self._successors = {block: end.successors for block, end in self._ends.items()}
-        self._flow = find_flow(self._successors, kernel.blocks[0])
+        nest = loop_nest(kernel.blocks[0], self._successors)
+        self._rank = {block: position for position, block in enumerate(flattened(nest))}
+        self._loops = {blocks[0]: set(blocks) for blocks in _loops(nest)}
         shared = {access.instruction for array in arrays for access in array.accesses}
         self._accesses: dict[Value, list[SharedAccess]] = {value: accesses_of(module, value) for value in shared}
         self._phis: dict[int, list[tuple[Value, dict[int, Value]]]] = defaultdict(list)
@@ -67,10 +77,8 @@ class _Walk:
         self._log: dict[str, list[TracedAccess]] = defaultdict(list)
 
     def run(self) -> dict[str, list[TracedAccess]]:
-        rank = {block: position for position, block in enumerate(self._flow.order)}
         while self._waiting:
-            # A loop's next turn waits for the threads that are still in this one.
-            block = min(self._waiting, key=lambda b: self._last_of(b, rank) if self._turns[b] else rank[b])
+            block = min(self._waiting, key=self._position)
             mask = self._waiting.pop(block)
             self._execute(self._steps[block], mask)
             for following, taken in list(self._branch(block, mask)):
@@ -78,9 +86,10 @@ class _Walk:
                     self._enter(block, following, taken)
         return dict(self._log)
 
-    def _last_of(self, header: int, rank: dict[int, int]) -> float:
-        size = len(self._flow.loops[header])
-        return rank[header] + size - 1 + size / (size + 1)
+    def _position(self, block: int) -> tuple[int, int]:
+        """A loop's next turn comes after its last block, and so waits for the threads that are still in this one."""
+        size = len(self._loops[block]) if self._turns[block] else 0
+        return self._rank[block] + max(size - 1, 0), size
 
     def _needed(self) -> set[Value]:
         pending = [access.pointer for accesses in self._accesses.values() for access in accesses]
@@ -125,7 +134,7 @@ class _Walk:
             yield from ((following, mask) for following in successors)
             return
         condition, certainty = self._values[end.operand(0)]
-        left = [h for h, body in self._flow.loops.items() if block in body and not body.issuperset(successors)]
+        left = [h for h, body in self._loops.items() if block in body and not body.issuperset(successors)]
         if certainty or any(self._turns[header] + 1 >= self._limit(header) for header in left):
             self._guessed.update(left if certainty else ())
             yield from ((following, mask) for following in successors)
@@ -140,8 +149,8 @@ class _Walk:
 
     def _enter(self, origin: int, block: int, mask: Mask) -> None:
         waiting = self._waiting.get(block)
-        if block in self._flow.loops and waiting is None:
-            is_back = origin in self._flow.loops[block]
+        if block in self._loops and waiting is None:
+            is_back = origin in self._loops[block]
             if is_back and self._turns[block] + 1 >= self._limit(block):
                 return
             self._turns[block] = self._turns[block] + 1 if is_back else 0

@@ -13,11 +13,14 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.shared_layout import unroll_short_loops
 from passsearch.compile.stages import KernelIr
 from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_SHARED_BYTES, FixedInteger
 from passsearch.formats.recipe import DEFAULT_PASSES
+from passsearch.formats.recording import Launch
 from passsearch.formats.shared_layout import WIDEST_ACCESS, SharedLayout
 from passsearch.ir.shared_arrays import shared_arrays
+from passsearch.ir.summary import KernelSummary
 from passsearch.layouts.banks import Requests
 from passsearch.layouts.block_trace import TracedAccess, trace_block
 from passsearch.layouts.candidates import candidates, index_operations
@@ -68,6 +71,20 @@ def offer_layouts(
     if obstacle := compiler.llvm_obstacle(sandbox):
         return LayoutOffers(declined=(f"its shared arrays keep their layouts: {obstacle}",))
     return sandbox.call(_solve, compiler.prepared_ir(sandbox), block, scalars)
+
+
+def offers_for_launch(compiler: KernelCompiler, launch: Launch, sandbox: Sandbox) -> LayoutOffers:
+    """For a search, which goes on without layouts if the solver fails."""
+    if compiler.obstacle() or compiler.llvm_obstacle(sandbox):
+        return LayoutOffers()
+    try:
+        return offer_layouts(compiler, launch.block, sandbox, launch_scalars(compiler.summary(sandbox), launch))
+    except (CompileError, DeclinedError) as error:
+        return LayoutOffers(declined=(f"its shared arrays keep their layouts: {error}",))
+
+
+def launch_scalars(summary: KernelSummary, launch: Launch) -> list[FixedInteger]:
+    return [FixedInteger(**dict(a), value=launch.integer(a.slot, a.size, signed=True)) for a in summary.integers]
 
 
 def trace_kernel(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = ()) -> KernelTrace:

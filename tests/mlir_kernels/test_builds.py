@@ -3,7 +3,7 @@ import pytest
 from passsearch.cli import prepare
 from passsearch.formats.lowerings import prepared_path
 from passsearch.search.builder import Builder
-from tests.mlir_project import CMAKE_LISTS, COLUMNS, configure, without_mlir
+from tests.mlir_project import COLUMNS, configure, without_mlir
 from tests.project import SCALE
 
 MAIN = '#include "columns.mlir.h"\nint main() { return launch_columns(256, 256, nullptr, nullptr, 0.5f); }\n'
@@ -12,14 +12,13 @@ STRICT = {"PASSSEARCH_STRICT": "1"}
 
 def test_a_host_without_mlir_needs_the_prepared_file_and_then_releases_from_it(project):
     source = project.write("my kernels/columns.mlir", COLUMNS)
-    project.write("CMakeLists.txt", CMAKE_LISTS)
     project.write("main.cpp", MAIN)
     bare = without_mlir(project)
-    refusal = " ".join(configure(project, "build", "sm_90", "passsearch-cc", env=bare, status=1).stderr.split())
+    refusal = " ".join(configure(project, "passsearch-cc", env=bare, status=1).stderr.split())
     assert "columns.mlir needs MLIR" in refusal and "passsearch[mlir]" in refusal
 
     prepare.run([source])
-    configure(project, "build", "sm_90", "passsearch-cc", env=bare)
+    configure(project, "passsearch-cc", env=bare)
     project.run("cmake", "--build", "build", env=bare)
     (kernel,) = project.inventory.kernels
     assert kernel.identity.unit == "my kernels/columns.mlir"
@@ -30,7 +29,7 @@ def test_a_host_without_mlir_needs_the_prepared_file_and_then_releases_from_it(p
 
     assert "passsearch[mlir]" in project.passsearch("pin", ".", "--mlir", "unroll<3>", env=bare, status=1).stderr
     project.passsearch("pin", ".", "--mlir", "unroll-and-jam<8>", "--no-alias", env=bare)
-    configure(project, "build", "sm_90", f"passsearch-cc;--manifest={project.manifest}", env=bare)
+    configure(project, f"passsearch-cc;--manifest={project.manifest}", env=bare)
     project.run("cmake", "--build", "build", "--clean-first", env={**bare, **STRICT})
     project.passsearch("check", "build/app", env=bare)
 
@@ -52,7 +51,7 @@ def test_clang_builds_and_releases_the_generated_source(loops):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("math.fma", "math.fmx", "bad.mlir:9:"),
+        ("math.fma", "math.fmx", "bad.mlir:8:"),
         ("memref<8x65536xf32>", "memref<?x65536xf32>", "must be a memref with a static shape"),
         (" kernel {", " {", "has no kernel"),
         ("gpu.return", 'gpu.printf "done"\ngpu.return', "no printf"),

@@ -1,5 +1,6 @@
 """Joins neighbouring loops that are independent. MLIR's own fusion declines those that accumulate in memory."""
 
+import itertools
 from typing import Any
 
 from passsearch.compile.mlir.bindings.legality import LOOP
@@ -21,7 +22,7 @@ def fuse_siblings(module: Operation) -> None:
 def _neighbours(module: Operation) -> list[tuple[Operation, Operation]]:
     blocks = (block for holder in inside(module) for region in holder.regions for block in region.blocks)
     rows = ([view.operation for view in block.operations] for block in blocks)
-    return [(a, b) for row in rows for a, b in zip(row, row[1:], strict=False) if a.name == b.name == LOOP]
+    return [(a, b) for row in rows for a, b in itertools.pairwise(row) if a.name == b.name == LOOP]
 
 
 def _are_independent(first: Operation, second: Operation) -> bool:

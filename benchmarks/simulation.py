@@ -27,7 +27,7 @@ class SimulatedBuilder(Builder):
     ) -> None:
         super().__init__(workspace, kernels, captures, 0)
 
-    def traits(self, key: str) -> Traits:
+    def traits(self, key: str, launch: Launch | None = None) -> Traits:
         integers = (IntegerArgument(parameter=2, size=4),)
         summary = KernelSummary(pointers=((0, 0), (1, 0)), integers=integers, free_axes="x")
         return Traits(summary, "", "", True, _TOOLCHAIN)

@@ -52,6 +52,7 @@ class KernelCompiler:
         self._lock = threading.Lock()
         # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[str, stages.Prepared | str] = {}
+        self._preparing: dict[str, threading.Lock] = {}
         self._specialised: OrderedDict[str, tuple[stages.KernelIr, Guard]] = OrderedDict()
 
     def obstacle(self) -> str:
@@ -154,7 +155,7 @@ class KernelCompiler:
         return *result, prepared.llvm
 
     def _prepare(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared | str:
-        with self._lock:
+        with self._preparing.setdefault(pipeline, threading.Lock()):
             if pipeline not in self._prepared:
                 try:
                     self._prepared[pipeline] = self._extract(sandbox, pipeline)

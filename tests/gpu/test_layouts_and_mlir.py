@@ -47,7 +47,7 @@ def test_a_layout_and_an_mlir_pipeline_are_tuned_released_and_guarded(project, g
     flags = ("app.cu", "generated/columns.mlir.cu", "-o")
     project.capture(*flags, "plain", arch=gpu_arch)
     project.passsearch("record", "--", "./plain")
-    project.passsearch("tune", "--budget", "3s")
+    project.passsearch("tune", "--budget", "4s")
 
     first = {entry["kernel"]["name"][:16]: entry["variants"][0] for entry in project.entries()}
     assert first["void transpose<0"]["recipe"]["layouts"] and first["columns"]["recipe"]["mlir"]

@@ -22,6 +22,12 @@ _STOCK_LOWERING = (
 _MAX_REPORT = 600
 _C_TYPES = {"f32": "float", "f64": "double", "index": "int64_t", **{f"i{n}": f"int{n}_t" for n in (8, 16, 32, 64)}}
 
+# Made once in the server. Each job changes only its own fork's copy, and threads would not survive the fork.
+_CONTEXT = ir.Context()
+_CONTEXT.enable_multithreading(False)
+# Else the bindings abort when a pass reports an error and still succeeds.
+_CONTEXT.emit_error_diagnostics = True
+
 
 @contextlib.contextmanager
 def _parsed(text: str, origin: str) -> Iterator[Operation]:
@@ -33,17 +39,13 @@ def _parsed(text: str, origin: str) -> Iterator[Operation]:
             errors.append(f"{origin}{place if place.startswith(':') else ''}: {diagnostic.message}")
         return True
 
-    with ir.Context() as context, ir.Location.unknown():
-        context.enable_multithreading(False)
-        # Else the bindings abort when a pass reports an error and still succeeds.
-        context.emit_error_diagnostics = True
-        with context.attach_diagnostic_handler(note):
-            try:
-                module = ir.Module.parse(text)
-                yield module.operation
-            except (ir.MLIRError, ValueError) as error:
-                report = " ".join((errors[0] if errors else f"{origin}: {error}").split())
-                raise CompileError(f"MLIR rejects {report[:_MAX_REPORT]}") from error
+    with _CONTEXT, ir.Location.unknown(), _CONTEXT.attach_diagnostic_handler(note):
+        try:
+            module = ir.Module.parse(text)
+            yield module.operation
+        except (ir.MLIRError, ValueError) as error:
+            report = " ".join((errors[0] if errors else f"{origin}: {error}").split())
+            raise CompileError(f"MLIR rejects {report[:_MAX_REPORT]}") from error
 
 
 def _kernels(module: Operation) -> dict[str, Operation]:

@@ -200,8 +200,8 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "h100.json")
     arguments = parser.parse_args()
     known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
-    # These run only when they are named.
-    known += [*layout_programs(), *mlir_programs()] if arguments.names else []
+    # The two groups run only when they are named.
+    known = [*mlir_programs(), *known, *layout_programs()] if arguments.names else known
     chosen = [p for p in known if not arguments.names or {p.name, p.group} & set(arguments.names)]
     work = arguments.work.absolute()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)

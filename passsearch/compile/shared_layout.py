@@ -121,26 +121,26 @@ class _Rewriter:
         return twin
 
     def _address(self, before: Value, offset: Offset) -> Value:
-        layout, unit, math_ = self._layout, self._layout.unit, _Arithmetic(self._module, before)
+        layout, unit, here = self._layout, self._layout.unit, _Arithmetic(self._module, before)
         if turn := layout.permutation:
             cell = turn.run * unit
-            cells, rest = math_.divide(offset, cell)
-            lines, column = math_.divide(cells, turn.columns)
+            cells, rest = here.divide(offset, cell)
+            lines, column = here.divide(cells, turn.columns)
             matrix, row = (Offset(0, ()), lines)
             if turn.rows * turn.columns * turn.run < layout.count:
-                matrix, row = math_.divide(lines, turn.rows)
+                matrix, row = here.divide(lines, turn.rows)
             offset = _sum((matrix, turn.rows * turn.columns * cell), (column, turn.rows * cell), (row, cell), (rest, 1))
         if layout.padding:
-            rows, rest = math_.divide(offset, layout.padding.row * unit)
+            rows, rest = here.divide(offset, layout.padding.row * unit)
             offset = _sum((rows, (layout.padding.row + layout.padding.gap) * unit), (rest, 1))
         if swizzle := layout.swizzle:
             # With the unmoved bits added last, LLVM still sees which accesses are neighbours.
-            whole, low = math_.total(offset), (unit << swizzle.base) - 1
-            high = math_.by(Op.AND, whole, ~low)
-            flips = math_.by(Op.AND, math_.by(Op.LSHR, high, swizzle.shift), swizzle.mask * unit)
-            start = math_.advance(self._base, math_.binary(Op.XOR, high, flips))
-            return math_.advance(start, math_.by(Op.AND, whole, low))
-        return math_.advance(self._base, math_.total(offset))
+            whole, low = here.total(offset), (unit << swizzle.base) - 1
+            high = here.by(Op.AND, whole, ~low)
+            flips = here.by(Op.AND, here.by(Op.LSHR, high, swizzle.shift), swizzle.mask * unit)
+            start = here.advance(self._base, here.binary(Op.XOR, high, flips))
+            return here.advance(start, here.by(Op.AND, whole, low))
+        return here.advance(self._base, here.total(offset))
 
 
 def _sum(*parts: tuple[Offset, int]) -> Offset:

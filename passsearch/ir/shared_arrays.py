@@ -17,6 +17,7 @@ _COPIES = ("llvm.memcpy", "llvm.memmove", "llvm.memset")
 _HARMLESS = ("llvm.lifetime", "llvm.nvvm.isspacep")
 _MAX_COPY_BYTES = 256
 _COPIED_WORD = 4
+_ESCAPES = "its address escapes"
 _TENSOR_CORE = re.compile(r"mma|(?:ld|st)matrix|tcgen05")
 _BULK_COPY = re.compile(r"cp\.(?:reduce\.)?async|mbarrier")
 
@@ -57,7 +58,7 @@ def accesses_of(module: Module, instruction: Value) -> list[SharedAccess]:
     op = instruction.op
     if op in (Op.LOAD, Op.STORE, Op.ATOMICRMW, Op.CMPXCHG):
         moved = {Op.LOAD: instruction, Op.STORE: instruction.operand(0)}.get(Op(op)) or instruction.operand(1)
-        width, is_plain = module.size_of(moved.type), instruction.is_plain_access
+        width, is_plain = module.stored_size(moved.type), instruction.is_plain_access
         scalar = _widest_scalar(module, moved.type) if is_plain else width
         alignment = llvm().GetAlignment(instruction.ref)
         return [SharedAccess(instruction, int(op == Op.STORE), op != Op.LOAD, width, alignment, scalar, is_plain)]
@@ -101,7 +102,7 @@ def _follow(module: Module, variable: Value) -> SharedArray:
                 own = [access for access in accesses_of(module, user) if access.pointer == pointer]
                 array.accesses += own
                 if user.kind != Kind.INSTRUCTION or len(own) < user.operands.count(pointer):
-                    array.obstacle = max(array.obstacle, _escape(user), key=len)
+                    array.obstacle = _escape(user) if array.obstacle in ("", _ESCAPES) else array.obstacle
     merged = (value.operands[value.op == Op.SELECT :] for value in derived if value.op in _MERGING)
     if any(source not in seen and source.kind not in (Kind.UNDEFINED, Kind.POISON) for m in merged for source in m):
         array.obstacle = array.obstacle or "one pointer can point to it or to other memory"
@@ -126,4 +127,4 @@ def _escape(user: Value) -> str:
         elif value.op != Op.LOAD:
             reached += [following for following in value.users if following not in seen]
             seen.update(value.users)
-    return "its address escapes"
+    return _ESCAPES

@@ -9,6 +9,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
+from passsearch.toolchain import has_mlir
 
 
 def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
@@ -22,6 +23,8 @@ def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
             if variants := [variant for variant in (entry.variants if entry else ()) if variant.recipe.route == "llvm"]:
                 compiler = KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
             for variant in variants:
+                if variant.recipe.mlir not in ("", *compiler.mlir_pipelines) and not has_mlir():
+                    continue
                 compiled = compiler.compile(variant.recipe, sandbox)
                 # A variant that this host's LLVM does not reproduce keeps the file it has.
                 if compiled.fragment.hash(compiler.unit.ptx) == variant.ptx_hash:

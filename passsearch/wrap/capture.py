@@ -112,11 +112,11 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
 @cache
 def _candidates(path: Path) -> bytes:
     """They are all lowered now, so that no host that tunes this capture needs MLIR."""
-    from passsearch.compile.mlir.lowering import explored
+    from passsearch.compile.mlir.lowering import EXPLORING_SECONDS, explored
     from passsearch.compile.sandbox import Sandbox
     from passsearch.formats.lowerings import Lowerings
 
-    with contextlib.closing(Sandbox()) as sandbox:
+    with contextlib.closing(Sandbox(EXPLORING_SECONDS)) as sandbox:
         return explored(Lowerings.load(path), sandbox).packed()
 
 

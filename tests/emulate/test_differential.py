@@ -30,6 +30,7 @@ TRANSFORMS = {
     "grid": PLANE,
     "reshape": {"block": PLANE["block"], "reshape": (64, 2, 1)},
     "coarsen": {"block": PLANE["block"], "coarsen": (2, 2, 1)},
+    "mlir": {"mlir": "sccp,canonicalize,cse", "no_alias": True},
     "all": {**PLANE, "no_alias": True, "aligned": True, "scalars": SCALARS, "reshape": (8, 8, 1), "coarsen": (4, 2, 1)},
 }
 

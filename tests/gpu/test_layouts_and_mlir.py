@@ -47,19 +47,21 @@ def test_a_layout_and_an_mlir_pipeline_are_tuned_released_and_guarded(project, g
     flags = ("app.cu", "generated/columns.mlir.cu", "-o")
     project.capture(*flags, "plain", arch=gpu_arch)
     project.passsearch("record", "--", "./plain")
-    project.passsearch("tune", "--budget", "4s")
+    project.passsearch("tune", "--budget", "3s")
 
     first = {entry["kernel"]["name"][:16]: entry["variants"][0] for entry in project.entries()}
-    assert first["void transpose<0"]["recipe"]["layouts"] and first["columns"]["recipe"]["mlir"]
+    assert first["void transpose<0"]["recipe"]["layouts"] and "columns" in first
     assert all(v["evidence"]["kind"] == "measured" and "rtol" not in v["evidence"] for v in first.values())
     padded = project.kernel("transpose<1>").identity.key
     stores = {path.name[:16]: path.read_text().splitlines() for path in project.workspace.trials.glob("*.jsonl")}
     assert not any("layouts" in json.loads(line)["recipe"] for line in stores[padded])
     assert all(json.loads(line)["status"] != "wrong" for lines in stores.values() for line in lines)
+    columns = map(json.loads, stores[project.kernel("columns").identity.key])
+    assert any("jam" in trial["recipe"].get("mlir", "") and trial.get("speedup", 0) > 1 for trial in columns)
 
     project.release(*flags, "release", arch=gpu_arch, env={"PASSSEARCH_STRICT": "1"})
     project.passsearch("verify", "--plain", "./plain", "--", "./release")
     (run,) = (json.loads(path.read_text()) for path in project.workspace.verifications.glob("*.json"))
     assert set(first) == {kernel["name"][:16] for kernel in run["kernels"] if kernel.get("variant_launches")}
-    # In place, the jammed loops would read rows that the original has already changed.
+    # In place, the variant would read rows that the original has already changed.
     assert project.run("./release", "in-place").stdout == project.run("./plain", "in-place").stdout

@@ -29,8 +29,9 @@ def test_a_host_without_mlir_needs_the_prepared_file_and_then_releases_from_it(p
 
     assert "passsearch[mlir]" in project.passsearch("pin", ".", "--mlir", "unroll<3>", env=bare, status=1).stderr
     project.passsearch("pin", ".", "--mlir", "unroll-and-jam<8>", "--no-alias", env=bare)
-    configure(project, f"passsearch-cc;--manifest={project.manifest}", env=bare)
-    project.run("cmake", "--build", "build", "--clean-first", env={**bare, **STRICT})
+    releasing = {**bare, **STRICT, "PASSSEARCH_MANIFEST": str(project.manifest)}
+    source.touch()
+    project.run("cmake", "--build", "build", env=releasing)
     project.passsearch("check", "build/app", env=bare)
 
     source.write_text(COLUMNS.replace("0 to 64", "0 to 32"))

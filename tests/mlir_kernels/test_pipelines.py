@@ -55,6 +55,7 @@ def test_each_pass_changes_the_code_and_no_bit_of_the_result(loops, name, start,
         ("skewed", "tile<4>"),
         ("total", "tile<4>"),
         ("total", "unroll-and-jam<2>"),
+        ("shifted", "fuse"),
         ("every_other", "vectorize<4>"),
         ("exchange", "fuse,scalar-replace,hoist-accesses,tile<4>"),
     ],
@@ -81,6 +82,14 @@ def test_workgroup_memory_takes_a_shared_layout(loops):
     best = offer_layouts(loops.kernel("exchange"), BLOCK, loops.sandbox).choices[0]
     tuned = recipe(mlir="unroll<2>", layouts=best)
     assert loops.written("exchange", call("exchange"), tuned) == loops.written("exchange", call("exchange"))
+
+
+def test_a_layout_cuts_a_vector_of_three_into_three(loops):
+    declared = {"array": 0, "name": "__wg_triples_0", "shape": (128,), "element": 4, "unit": 4}
+    tuned = recipe(layouts=[{**declared, "padding": {"row": 32, "gap": 1}}])
+    rows = loops.output("triples", call("triples"), tuned)[:128].reshape(32, 4)
+    assert np.array_equal(rows[:, :3], call("triples").arguments[1][:128].reshape(32, 4)[:, :3])
+    assert np.all(rows[:, 3] == 1)
 
 
 @pytest.mark.parametrize("pipeline", ["print-ir", "unroll", "unroll<1000>", "cse<2>", "cse,,cse", "cse{x=1}"])

@@ -78,6 +78,21 @@ gpu.module @loops {
     gpu.return
   }
 
+  // The second loop reads ahead of the first.
+  gpu.func @shifted(%out: memref<32x8xf32>, %in: memref<32x9xf32>) kernel {
+    %t = gpu.thread_id x
+    affine.for %i = 0 to 8 {
+      %old = affine.load %in[symbol(%t), %i] : memref<32x9xf32>
+      %new = arith.mulf %old, %old : f32
+      affine.store %new, %in[symbol(%t), %i] : memref<32x9xf32>
+    }
+    affine.for %i = 0 to 8 {
+      %next = affine.load %in[symbol(%t), %i + 1] : memref<32x9xf32>
+      affine.store %next, %out[symbol(%t), %i] : memref<32x8xf32>
+    }
+    gpu.return
+  }
+
   // The first two loops are independent. The third needs the second one's final sum.
   gpu.func @siblings(%out: memref<32xf32>, %sums: memref<32xf32>, %in: memref<8x32xf32>) kernel {
     %t = gpu.thread_id x
@@ -99,6 +114,27 @@ gpu.module @loops {
       %new = arith.addf %old, %sum : f32
       affine.store %new, %out[symbol(%t)] : memref<32xf32>
     }
+    gpu.return
+  }
+
+  // A vector of three is smaller than its type, so its neighbour must survive.
+  gpu.func @triples(%out: memref<32x4xf32>, %in: memref<32x4xf32>)
+      workgroup(%tile: memref<128xf32, #gpu.address_space<workgroup>>) kernel {
+    %t = gpu.thread_id x
+    %c0 = arith.constant 0 : index
+    %c4 = arith.constant 4 : index
+    %one = arith.constant 1.0 : f32
+    %ones = vector.broadcast %one : f32 to vector<4xf32>
+    %start = arith.muli %t, %c4 : index
+    vector.transfer_write %ones, %tile[%start] {in_bounds = [true]}
+        : vector<4xf32>, memref<128xf32, #gpu.address_space<workgroup>>
+    gpu.barrier
+    %three = vector.load %in[%t, %c0] : memref<32x4xf32>, vector<3xf32>
+    vector.store %three, %tile[%start] : memref<128xf32, #gpu.address_space<workgroup>>, vector<3xf32>
+    gpu.barrier
+    %four = vector.transfer_read %tile[%start], %one {in_bounds = [true]}
+        : memref<128xf32, #gpu.address_space<workgroup>>, vector<4xf32>
+    vector.store %four, %out[%t, %c0] : memref<32x4xf32>, vector<4xf32>
     gpu.return
   }
 

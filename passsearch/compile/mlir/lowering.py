@@ -25,6 +25,8 @@ _STEPS = {
     "tile": (4, 16),
     "unroll": (4, 16),
 }
+# For one pipeline. One that takes longer is left out.
+EXPLORING_SECONDS = 20.0
 _MAX_CANDIDATES, _MAX_ATTEMPTS = 48, 128
 _MAX_IR_CHARACTERS = 1 << 20
 

@@ -56,7 +56,7 @@ _SIGNATURES = {
     "pps": "GetNamedFunction",
     "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext BuildPhi",
     "ipp": "LinkModules2",
-    "zpp": "ABISizeOfType",
+    "zpp": "ABISizeOfType StoreSizeOfType",
     "zppu": "OffsetOfElement",
     "spp": "GetValueName2 GetInlineAsmAsmString GetInlineAsmConstraintString",
     "vpsz": "SetValueName2",

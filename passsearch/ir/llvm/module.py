@@ -74,6 +74,10 @@ class Module:
     def size_of(self, of: Type) -> int:
         return int(llvm().ABISizeOfType(self._layout, of.ref))
 
+    def stored_size(self, of: Type) -> int:
+        """Without the padding that rounds a vector of three up to four."""
+        return int(llvm().StoreSizeOfType(self._layout, of.ref))
+
     def member_offset(self, struct: Type, index: int) -> int:
         return int(llvm().OffsetOfElement(self._layout, struct.ref, index))
 

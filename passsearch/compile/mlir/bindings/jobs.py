@@ -49,8 +49,12 @@ def _parsed(text: str, origin: str) -> Iterator[Operation]:
 
 
 def _kernels(module: Operation) -> dict[str, Operation]:
-    functions = (function for function in inside(module, "gpu.func") if "gpu.kernel" in function.attributes)
-    return {text_attribute(function, "sym_name"): function for function in functions}
+    kernels = {}
+    for function in (function for function in inside(module, "gpu.func") if "gpu.kernel" in function.attributes):
+        if (name := text_attribute(function, "sym_name")) in kernels:
+            raise CompileError(f"two kernels are named {name}. C++ needs a name of its own for each.")
+        kernels[name] = function
+    return kernels
 
 
 def signatures(source: str, origin: str) -> dict[str, dict[str, Any]]:

@@ -8,10 +8,10 @@ from passsearch.compile.mlir.bindings.operations import Operation, around, body,
 
 LOOP = "affine.for"
 # Each with the operand that is its memref.
-_ACCESSES = {"affine.load": 0, "affine.store": 1}
+ACCESSES = {"affine.load": 0, "affine.store": 1}
 _PURE = ("arith.", "math.", "index.")
 _UNDERSTOOD = frozenset({
-    LOOP, *_ACCESSES, "affine.apply", "affine.if", "affine.min", "affine.max", "affine.yield", "scf.if", "scf.yield",
+    LOOP, *ACCESSES, "affine.apply", "affine.if", "affine.min", "affine.max", "affine.yield", "scf.if", "scf.yield",
     "memref.alloca", "func.func", "func.return", "gpu.thread_id", "gpu.block_id", "gpu.block_dim", "gpu.grid_dim",
     "gpu.global_id", "memref.load",
 })  # fmt: skip
@@ -64,14 +64,24 @@ def may_vectorize(module: Operation) -> bool:
         return False
     if any(inside(module, "affine.apply", "affine.if", "scf.if")):
         return False
-    for access in inside(module, *_ACCESSES):
+    for access in inside(module, *ACCESSES):
         subscripts = ir.AffineMapAttr(access.attributes["map"]).value
-        indices = list(access.operands)[_ACCESSES[access.name] + 1 :]
+        indices = list(access.operands)[ACCESSES[access.name] + 1 :]
         for position, index in enumerate(indices[: subscripts.n_dims]):
             last = list(subscripts.results)[-1:]
             if index in counters and any(_coefficient(result, position) not in (0, 1) for result in last):
                 return False
     return True
+
+
+def counter_positions(access: Operation, loop: Operation) -> set[int]:
+    """Which of an access's subscripts are just the loop's counter."""
+    indices = list(access.operands)[ACCESSES[access.name] + 1 :]
+    return {
+        position
+        for position, result in enumerate(ir.AffineMapAttr(access.attributes["map"]).value.results)
+        if _is(ir.AffineDimExpr, result) and indices[ir.AffineDimExpr(result).position] == body(loop).arguments[0]
+    }
 
 
 def _coefficient(expression: Any, position: int) -> int | None:

@@ -6,9 +6,9 @@ from mlir import ir
 from mlir.dialects.transform import interpreter
 
 from passsearch.compile.mlir.bindings import legality
+from passsearch.compile.mlir.bindings.fusion import fuse_loops
 from passsearch.compile.mlir.bindings.legality import LOOP
 from passsearch.compile.mlir.bindings.operations import Operation, around, body, inside, run_passes
-from passsearch.compile.mlir.bindings.siblings import fuse_siblings
 from passsearch.errors import DeclinedError
 from passsearch.formats.mlir_passes import REORDERING, MlirPass
 
@@ -47,9 +47,8 @@ def run_pass(module: Operation, step: MlirPass) -> None:
     if step.name in _UPSTREAM:
         run_passes(module, _UPSTREAM[step.name])
     elif step.name == "fuse":
-        # A fused producer's result gets a small buffer from the heap, which a GPU thread cannot afford.
-        run_passes(module, "func.func(affine-loop-fusion{maximal},promote-buffers-to-stack),canonicalize")
-        fuse_siblings(module)
+        run_passes(module, "canonicalize")
+        fuse_loops(module)
     else:
         _WITH_FACTOR[step.name](module, step.factor)
 

@@ -1,11 +1,8 @@
-import contextlib
 from functools import cache
 
 import pytest
 
-from passsearch.emulate.executor import CpuExecutor
-from passsearch.formats.blobs import BlobStore
-from tests.emulate.bench import Bench
+from tests.emulate.bench import benches
 from tests.emulate.random_kernels import SEEDS, random_kernel
 from tests.project import PROGRAMS, Project
 
@@ -13,7 +10,6 @@ from tests.project import PROGRAMS, Project
 @pytest.fixture(scope="session")
 def bench_of(tmp_path_factory, sandbox):
     """Each compiler captures one unit that holds all the kernels, since its start costs more than they do."""
-    store = BlobStore(tmp_path_factory.mktemp("memory"), "")
     programs = [(PROGRAMS / name).read_text() for name in ("emulated.cu", "transformed.cu")]
     source = "\n#undef KERNEL\n".join(programs) + "".join(map(random_kernel, SEEDS))
 
@@ -22,9 +18,9 @@ def bench_of(tmp_path_factory, sandbox):
         project = Project(tmp_path_factory.mktemp(compiler))
         project.write("all.cu", source)
         project.capture("-c", "all.cu", compiler=compiler)
-        return Bench(project, sandbox, executor, store)
+        return bench_for(project)
 
-    with contextlib.closing(CpuExecutor(store)) as executor:
+    with benches(tmp_path_factory.mktemp("memory"), sandbox) as bench_for:
         yield captured
 
 

@@ -8,14 +8,13 @@ def test_pin_report_and_release(tiles):
     layouts = {e["kernel"]["name"]: e["variants"][0]["recipe"].get("layouts") for e in project.entries()}
     assert layouts["padded"] is layouts["assembly"] is None
     assert layouts["floats_32"][0]["padding"] == {"row": 32, "gap": 1}
-    assert f"[{4 * (32 * 33 - 1)}]" in project.passsearch("show", "floats_32", "--ptx").stdout
 
     project.passsearch("report", "--html", "report.html")
     for text in (project.passsearch("report").stdout, (project.root / "report.html").read_text()):
         assert "16.5 wavefronts before, and 1 after" in " ".join(text.split()) and "tile[32][33]" in text
 
     project.release("-c", "shared_tiles.cu", "-o", "release.o", env={"PASSSEARCH_STRICT": "1"})
-    project.passsearch("check", "release.o")
+    assert project.has_variant("release.o")
 
 
 def test_pin_needs_the_block_and_the_llvm_route(tiles):

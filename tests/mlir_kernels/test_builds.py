@@ -32,7 +32,7 @@ def test_a_host_without_mlir_needs_the_prepared_file_and_then_releases_from_it(p
     releasing = {**bare, **STRICT, "PASSSEARCH_MANIFEST": str(project.manifest)}
     source.touch()
     project.run("cmake", "--build", "build", env=releasing)
-    project.passsearch("check", "build/app", env=bare)
+    assert project.has_variant("build/app")
 
     source.write_text(COLUMNS.replace("0 to 64", "0 to 32"))
     assert "out of date" in project.run("passsearch-cc", "--mlir", source, env=bare, status=1).stderr
@@ -44,7 +44,7 @@ def test_clang_builds_and_releases_the_generated_source(loops):
     project, source = loops.project, "generated/loops.mlir.cu"
     elsewhere = {"PASSSEARCH_DIR": str(project.root / "clang")}
     project.capture("-c", source, compiler="clang", env=elsewhere)
-    project.passsearch("pin", "chain|exchange", "--mlir", "fuse", env=elsewhere)
+    project.passsearch("pin", "exchange", "--mlir", "unroll<2>", env=elsewhere)
     project.release("-c", source, "-o", "release.o", compiler="clang", env=STRICT)
     assert project.has_variant("release.o")
 

@@ -12,7 +12,7 @@ from passsearch.errors import PassSearchError, UsageError
 
 COMMANDS = (
     "auto", "demo", "doctor", "kernels", "record", "tune", "pin", "show", "verify", "check", "report", "merge",
-    "clean", "cluster", "model",
+    "clean", "cluster", "model", "prepare",
 )  # fmt: skip
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -15,9 +15,10 @@ def pack(inventory: Inventory, keys: Collection[str], path: Path) -> None:
     recordings = [max(inventory.recordings[key].values(), key=lambda recording: recording.ordinal) for key in keys]
     chunks = {name for r in recordings for buffer in r.buffers for name in (*buffer.before, *buffer.after.values())}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive:
-        for kind, documents in {"recordings": recordings, "profiles": inventory.profiles}.items():
-            for number, document in enumerate(documents):
-                archive.writestr(f"{kind}/{number}.json", document.model_dump_json())
+        for number, recording in enumerate(recordings):
+            archive.writestr(f"recordings/{number}.json", recording.model_dump_json())
+        for number, profile in enumerate(inventory.profiles):
+            archive.writestr(f"profiles/{number}.json", profile.model_dump_json())
         for name in sorted(chunks):
             archive.writestr(f"memory/{name}", store.get(name))
 

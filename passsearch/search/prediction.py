@@ -72,7 +72,7 @@ class Predictor:
 
     def _search(self, target: Target, seconds: float, leaders: Leaders, observe: Callable[[Standing], None]) -> Variant:
         key, kernel, sample = target.kernel.identity.key, target.kernel, telling_sample(target)
-        traits = self._builder.traits(key)
+        traits = self._builder.traits(key, sample.recording.launch)
         if obstacle := traits.obstacle or traits.llvm_obstacle:
             raise DeclinedError(f"the CPU executor needs LLVM IR, and {obstacle}")
         compiler = KernelCompiler(UnitCode.load(self._inventory.workspace, kernel.capture), kernel.code)

@@ -14,6 +14,7 @@ from typing import Any
 
 from benchmarks import kernel_tuner_peer, projects
 from benchmarks.fixed_recipes import Bench
+from benchmarks.named_groups import layout_programs, mlir_programs
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from passsearch.formats.inventory import Inventory, load_folder
@@ -34,7 +35,7 @@ from passsearch.workspace import Workspace
 
 _BUILT_PEERS = ("restrict", "clang", "mneme_space")
 PEERS = (*_BUILT_PEERS, "kernel_tuner")
-_WRAPPERS = {"NVCC": "passsearch-nvcc", "LAUNCHER": "passsearch-cc"}
+WRAPPERS = {"NVCC": "passsearch-nvcc", "LAUNCHER": "passsearch-cc"}
 _MIN_SHARE = 0.01
 _SMALL_GAIN = 1.1
 
@@ -60,7 +61,7 @@ class Batch:
     def release(self, tree: str) -> None:
         path = self.manifest(tree)
         Manifest.load(path).replace(root=".").save(path)
-        self.build(tree, **_WRAPPERS, PASSSEARCH_MANIFEST=str(path), PASSSEARCH_STRICT="1")
+        self.build(tree, **WRAPPERS, PASSSEARCH_MANIFEST=str(path), PASSSEARCH_STRICT="1")
 
     def record(self) -> None:
         for path in self.workspace.profiles.glob("*.json"):
@@ -98,7 +99,7 @@ class Batch:
 
 def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> None:
     count = len(batch.projects)
-    batch.build("plain", **_WRAPPERS)
+    batch.build("plain", **WRAPPERS)
     batch.record()
     options = TuneOptions(seconds=seconds * count, min_share=_MIN_SHARE / count)
     with LiveProgress() as progress:
@@ -190,7 +191,7 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="Programs or groups. Default: all.")
+    parser.add_argument("names", nargs="*", help="Programs or groups. Default: all but `layouts` and `mlir`.")
     parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, in place of the suite.")
     parser.add_argument("--seconds", type=float, default=15, help="Search time for each program.")
     parser.add_argument("--no-peers", action="store_true")
@@ -199,6 +200,8 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "h100.json")
     arguments = parser.parse_args()
     known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
+    # The two groups run only when they are named.
+    known = [*mlir_programs(), *known, *layout_programs()] if arguments.names else known
     chosen = [p for p in known if not arguments.names or {p.name, p.group} & set(arguments.names)]
     work = arguments.work.absolute()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)

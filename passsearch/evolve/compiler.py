@@ -74,7 +74,7 @@ class RewriteCompiler:
             raise DeclinedError(f"it changes another kernel, {bare_name(min(others))}")
         compiled, capture = self._assembled(unit, whole=ptx), self._kernel.capture
         blobs = {"ptx": self._store.put(as_bytes(ptx)), "bitcode": bitcode and self._store.put(bitcode)}
-        capture = capture.replace(kernels=(compiled.code,), cubin=None, parameters=None, **blobs)
+        capture = capture.replace(kernels=(compiled.code,), cubin=None, parameters=None, lowerings=None, **blobs)
         return compiled, Kernel(capture, compiled.code)
 
     def _preprocess(self, source: str) -> str:

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,10 +22,12 @@ from passsearch.formats.guard import Guard
 from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence, Toolchain, Variant
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import Launch
 from passsearch.formats.trials import Trial
 from passsearch.ir.cubin import machine_code_hash
 from passsearch.ir.llvm.c_api import llvm_version
 from passsearch.ir.summary import KernelSummary
+from passsearch.layouts.solver import LayoutOffers, offers_for_launch
 from passsearch.replay.executor import Candidate
 from passsearch.workspace import Workspace
 
@@ -42,6 +44,8 @@ class Traits:
     llvm_obstacle: str
     allows_register_bounds: bool
     toolchain: Toolchain
+    mlir_pipelines: tuple[str, ...] = ()
+    layouts: LayoutOffers = field(default_factory=LayoutOffers)
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,8 @@ class Builder:
             sandbox.start()
             self._idle.put(sandbox)
 
-    def traits(self, key: str) -> Traits:
+    def traits(self, key: str, launch: Launch | None = None) -> Traits:
+        """With a launch, they include the shared layouts that suit it."""
         compiler, assembler = self._tools(key)
         with self._sandbox(DEFAULT_SECONDS) as sandbox:
             return Traits(
@@ -97,6 +102,8 @@ class Builder:
                 compiler.llvm_obstacle(sandbox),
                 compiler.allows_register_bounds,
                 assembler.toolchain(sandbox.call(llvm_version)),
+                compiler.mlir_pipelines,
+                offers_for_launch(compiler, launch, sandbox) if launch else LayoutOffers(),
             )
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built | Trial:

@@ -74,6 +74,10 @@ class Module:
     def size_of(self, of: Type) -> int:
         return int(llvm().ABISizeOfType(self._layout, of.ref))
 
+    def stored_size(self, of: Type) -> int:
+        """Without the padding that rounds a vector of three up to four."""
+        return int(llvm().StoreSizeOfType(self._layout, of.ref))
+
     def member_offset(self, struct: Type, index: int) -> int:
         return int(llvm().OffsetOfElement(self._layout, struct.ref, index))
 
@@ -134,6 +138,22 @@ class Builder:
         loaded = Value(llvm().BuildLoad2(self.ref, of.ref, pointer.ref, b""))
         llvm().SetAlignment(loaded.ref, alignment)
         return loaded
+
+    def store(self, value: Value, pointer: Value, alignment: int) -> None:
+        llvm().SetAlignment(llvm().BuildStore(self.ref, value.ref, pointer.ref), alignment)
+
+    def advance(self, pointer: Value, bytes_: Value) -> Value:
+        indices = pointers([bytes_.ref])
+        return Value(llvm().BuildInBoundsGEP2(self.ref, Type.integer(8).ref, pointer.ref, indices, 1, b""))
+
+    def resize(self, signed: Value, to: Type) -> Value:
+        return Value(llvm().BuildIntCast2(self.ref, signed.ref, to.ref, 1, b""))
+
+    def select(self, condition: Value, *sides: Value) -> Value:
+        return Value(llvm().BuildSelect(self.ref, condition.ref, *(side.ref for side in sides), b""))
+
+    def phi(self, of: Type) -> Value:
+        return Value(llvm().BuildPhi(self.ref, of.ref, b""))
 
     def allocate(self, size: int, alignment: int) -> Value:
         local = Value(llvm().BuildAlloca(self.ref, Type.byte_array(size).ref, b""))

@@ -9,7 +9,7 @@ from passsearch.formats.capture import Capture
 from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.recording import memory_store
+from passsearch.formats.recording import Launch, memory_store
 from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
 from passsearch.search.appraisal import Appraisal, Appraiser
@@ -45,9 +45,9 @@ class NodeBuilder:
         self._builder = job.builder(self._depot.workspace, list(self._lacking.values()), job.captures, threads)
         self._appraiser = Appraiser(self._read_chunk)
 
-    def traits(self, key: str) -> Traits:
+    def traits(self, key: str, launch: Launch) -> Traits:
         self._fetch(key)
-        return self._builder.traits(key)
+        return self._builder.traits(key, launch)
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool) -> Built | Trial:
         self._fetch(key)
@@ -69,7 +69,7 @@ class NodeBuilder:
             linked = [other.cubin for other in self._captures if own.relocatable and other.relocatable]
             linked += own.parameters.blobs if own.parameters else []
             self._depot.provide(
-                self._depot.workspace.code, filter(None, (own.ptx, own.bitcode, own.libdevice, *linked))
+                self._depot.workspace.code, filter(None, (own.ptx, own.bitcode, own.libdevice, own.lowerings, *linked))
             )
             self._lacking.pop(key, None)
 

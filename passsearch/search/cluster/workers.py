@@ -56,7 +56,7 @@ class Workers:
         return next((judge.name for judge in self._judges(target)), "")
 
     def traits(self, target: Target) -> Traits:
-        traits: Traits = self._ask_builder("traits", target.kernel.identity.key)
+        traits: Traits = self._ask_builder("traits", target.kernel.identity.key, target.samples[0].recording.launch)
         return traits
 
     def open(self, target: Target, summary: KernelSummary) -> Opening:

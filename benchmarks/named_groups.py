@@ -1,0 +1,28 @@
+"""The programs for shared-memory layouts and for MLIR."""
+
+import shlex
+from pathlib import Path
+
+from benchmarks.projects import Project
+from passsearch.toolchain import INSTALLED
+
+_TOP = Path(__file__).parent
+
+
+def layout_programs() -> list[Project]:
+    return [
+        Project(path.stem, "layouts", _TOP, f"$NVCC -O3 -arch=$ARCH layouts/{path.name} -o app", "app")
+        for path in sorted(_TOP.glob("layouts/*.cu"))
+    ]
+
+
+def mlir_programs() -> list[Project]:
+    flags = (
+        "-DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=${ARCH#sm_} -DCMAKE_CUDA_COMPILER_LAUNCHER=$LAUNCHER "
+        f"-DCMAKE_MODULE_PATH={shlex.quote(str(INSTALLED / 'cmake'))}"
+    )
+    builds = {
+        path.stem: f"cmake -S mlir -B build -DKERNEL={path.stem} {flags} && cmake --build build --parallel 2"
+        for path in sorted(_TOP.glob("mlir/*.mlir"))
+    }
+    return [Project(f"mlir_{name}", "mlir", _TOP, build, "build/app") for name, build in builds.items()]

@@ -105,7 +105,9 @@ def _peak_megabytes() -> int:
 def memory(root: Path, kernels: int, seconds: float) -> dict[str, Any]:
     inventory, watch = _capture(root, "".join(map(_KERNEL.format, range(kernels)))), _Watch()
     record_all(inventory)
-    options = TuneOptions(seconds=seconds, min_share=0, executor=SimulatedGpu, builder=SimulatedBuilder)
+    options = TuneOptions(
+        seconds=seconds, min_share=0, executor=SimulatedGpu, builder=SimulatedBuilder, uses_skills=False
+    )
     manifest = tune(inventory.workspace, root / "passsearch.json", options, watch)
     return {
         "simulated": True,

@@ -101,7 +101,8 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
     count = len(batch.projects)
     batch.build("plain", **WRAPPERS)
     batch.record()
-    options = TuneOptions(seconds=seconds * count, min_share=_MIN_SHARE / count)
+    # The starter skills were learned on the suite, and would tell it its answers.
+    options = TuneOptions(seconds=seconds * count, min_share=_MIN_SHARE / count, uses_skills=False)
     with LiveProgress() as progress:
         manifest = tune(batch.workspace, batch.manifest("ours"), options, progress)
     search = {"search_seconds": seconds, "programs_in_search": count}

@@ -8,7 +8,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup
 	$(BIN)/passsearch demo
 
+# The tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the package again.
 test: setup .venv/compilers .venv/mlir
+	$(BIN)/python -m compileall -q passsearch
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
 test-gpu: setup .venv/mlir
@@ -35,6 +37,8 @@ setup: .venv/installed
 	$(BIN)/python -m tests.install_compilers cuda12
 	touch $@
 
+# Only the extra's own packages, so that the recorder is not built again.
 .venv/mlir: pyproject.toml | .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev,mlir]'
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["project"]["optional-dependencies"]["mlir"])' \
+	  | xargs $(BIN)/pip install --quiet
 	touch $@

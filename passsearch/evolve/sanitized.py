@@ -54,7 +54,7 @@ def _run(workspace: Workspace, recordings: Sequence[Recording], candidate: Candi
                 relocate(data, moves)
             gpu.upload(address, data)
         gpu.queue_timed(0, program.function, program.launch, program.arguments)
-        # As an application would. After only a wait for an event, racecheck has been seen to miss a race.
+        # racecheck reports nothing after only a wait for an event.
         call(cuda.cuCtxSynchronize)
     call(cuda.cuDevicePrimaryCtxRelease, call(cuda.cuCtxGetDevice))
 

@@ -42,7 +42,8 @@ def test_every_transform_and_random_recipes_give_what_the_gpu_wrote(transformed,
         return [random_recipe(chance, is_free=name == "tables") for _ in range(2 * (name != "fuses"))]
 
     agreeing = agreement(transformed, sandbox, recipes_for)
-    assert sum(map(len, agreeing.values())) == 16 and {name for name in agreeing if not all(agreeing[name])} == set()
+    assert sum(map(len, agreeing.values())) == len(TRANSFORMS) + 8
+    assert {name for name in agreeing if not all(agreeing[name])} == set()
 
 
 def test_a_recording_tells_the_fusion_modes_apart(transformed, sandbox):

@@ -25,7 +25,10 @@ def run(
     bundle: options.BundleOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
-    """Search for faster variants, and write the confirmed ones to the manifest. It resumes by itself."""
+    """Search for faster variants, and write the confirmed ones to the manifest. It resumes by itself.
+
+    With no GPU, it ranks them by a model, checks them on the CPU and marks them as predicted.
+    """
     workspace = Workspace.here()
     path = workspace.manifest(manifest)
     chosen = configured.tuning(Settings.of(workspace.root).tune, kernel, budget, rtol, min_share)

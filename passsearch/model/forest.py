@@ -6,7 +6,7 @@ import math
 import os
 import zlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -104,7 +104,14 @@ def forest_for(gpu: str, workspace: Workspace) -> Forest | None:
     """The user's own before the one that ships; None if neither was trained on this GPU."""
     own = own_model(workspace)
     paths = (own, SHIPPED) if own.exists() or os.environ.get("PASSSEARCH_MODEL") else (SHIPPED,)
-    return next((forest for forest in map(Forest.load, paths) if forest.gpu == gpu), None)
+    forests = (_loaded(path, path.stat().st_mtime_ns if path.exists() else 0) for path in paths)
+    return next((forest for forest in forests if forest.gpu == gpu), None)
+
+
+@cache
+def _loaded(path: Path, _written: int) -> Forest:
+    """Hundreds of kernels share one copy."""
+    return Forest.load(path)
 
 
 def read_compressed(path: Path, kind: str, remedy: str) -> str:

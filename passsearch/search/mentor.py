@@ -65,7 +65,8 @@ class Mentor:
 
         def brief(campaign: Campaign) -> tuple[str, Brief]:
             traits, _ = characterise(workspace, campaign.target, campaign.traits.summary)
-            return campaign.target.key, brief_for(skills, traits)
+            conflicts = ("bank-conflicts",) if campaign.traits.layouts.choices else ()
+            return campaign.target.key, brief_for(skills, (*traits, *conflicts))
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             self.briefs = dict(pool.map(brief, campaigns))

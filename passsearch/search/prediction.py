@@ -16,7 +16,7 @@ from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import MAX_VARIANTS, Evidence, Manifest, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import memory_store
-from passsearch.formats.trials import Trial
+from passsearch.formats.trials import Trial, TrialStore
 from passsearch.formats.verdict import Verdict
 from passsearch.model.forest import forest_for, predicted_microseconds
 from passsearch.replay.admission import refusal
@@ -55,10 +55,12 @@ class Predictor:
             worker.close()
 
     def predict(self, target: Target, path: Path, seconds: float, observe: Callable[[Standing], None]) -> None:
-        """Replaces the target's predicted variant, if it has one. What was measured stays as it is."""
+        """Replaces the target's predicted variant, if it has one. A target that a GPU has judged stays as it is."""
         entry = Manifest.load_or_empty(path).entry_for(target.kernel.identity)
         old = entry.variants if entry else ()
-        if any(variant.evidence.kind == "measured" and variant.guard.block == target.block for variant in old):
+        stores = map(TrialStore, self._inventory.workspace.trials.glob(f"{target.key}.*.jsonl"))
+        was_timed = any(trial.microseconds for store in stores for trial in store)
+        if was_timed or any(v.evidence.kind == "measured" and v.guard.block == target.block for v in old):
             return
         verdict, leaders = Verdict(kernel=target.kernel.identity), Leaders()
         try:

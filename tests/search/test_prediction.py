@@ -48,16 +48,19 @@ def test_a_prediction_is_built_only_on_request_and_gives_way_to_a_measurement(ex
 
     example.run(*command("SimulatedExecutor", 2), "--kernel", "blur", env=ENVIRONMENT)
     measured = example.manifest.read_text()
+    example.passsearch("clean", "--trials")
     assert set(kinds(example)) == {"measured"}
     predict(example, "blur")
     assert example.manifest.read_text() == measured
 
 
 @pytest.mark.xdist_group("ray")
-def test_a_prediction_that_gains_nothing_is_dropped(example):
+def test_a_prediction_that_gains_nothing_is_dropped_for_good(example):
     predict(example, "blur")
     assert kinds(example) == ["predicted"]
     example.run(*command("NoisyExecutor", 2), "--kernel", "blur", env=ENVIRONMENT)
+    assert example.entries() == []
+    predict(example, "blur")
     assert example.entries() == []
 
 

@@ -83,7 +83,8 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
         note = "vendor route only: LLVM's code does not give the same results"
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
     usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)]
-    note, seconds = "; ".join(filter(None, (note, objection, *traits.layouts.declined))), min(seconds, DEFAULT_SECONDS)
+    note = "; ".join(dict.fromkeys(filter(None, (note, objection, *traits.layouts.declined))))
+    seconds = min(seconds, DEFAULT_SECONDS)
     is_ranked = is_worth_ranking(workers, Subject(target, traits.summary, DEFAULT_SECONDS), sample, opening)
     ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
     return Campaign(target, traits, fusions, store, tuple(usable), seconds, note, earlier_rounds, declared, ranking)

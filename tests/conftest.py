@@ -22,6 +22,8 @@ os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.enviro
 
 
 def pytest_collection_modifyitems(items):
+    # These take up to a minute each, and would leave the other workers idle at the end.
+    items.sort(key=lambda item: item.path.parent.name not in ("workflow", "benchmarks", "mlir_kernels"))
     if not has_gpu():
         for item in (item for item in items if item.get_closest_marker("gpu")):
             item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))

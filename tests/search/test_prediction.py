@@ -82,7 +82,9 @@ def test_a_miscompiled_candidate_is_turned_down(project, monkeypatch):
     real = prediction.Sandbox
     monkeypatch.setattr(prediction, "Sandbox", lambda: tampering.Tampered(real(), tampering.fuse_after_the_facts))
     monkeypatch.setattr(prediction, "shrink", lambda recipe, try_all: try_all([recipe])[0])
+    # The best of the first four recipes fixes the scalar whose product the tampering folds.
     monkeypatch.setattr(prediction, "_FINALISTS", 1)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setattr("passsearch.search.tuner.has_gpu", lambda: False)
     assert tune(project.workspace, project.manifest, TuneOptions(kernel="smooths", seconds=0), Silent()).entries == ()
     assert "differ from the original" in project.passsearch("report", "--json").stdout

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Dim3, Model
@@ -19,6 +19,8 @@ from passsearch.formats.shared_layout import SharedLayout
 DEFAULT_PASSES = "default<O3>"
 TOP_LEVEL = 3
 MAX_COARSENING = 16
+
+Pipeline = Annotated[str, AfterValidator(lambda pipeline: ",".join(split_pipeline(pipeline)))]
 
 Fusion = Literal["optimized", "unrolled", "source", "source-right", "sunk", "single-use", "free", "reassociate"]
 # Ways to arrive at the multiply-adds that the baseline fuses. The others need a tolerance.
@@ -38,7 +40,7 @@ class Recipe(Model):
     reshape: Dim3 | None = None
     coarsen: Dim3 | None = None
     fusion: Fusion = DEFAULT_FUSION
-    passes: str = ""
+    passes: Pipeline = ""
     options: dict[str, int] = Field(default_factory=dict)
     codegen_level: Annotated[int, Field(ge=1, le=TOP_LEVEL)] = TOP_LEVEL
     min_blocks: Annotated[int, Field(ge=1, le=32)] | None = None
@@ -52,11 +54,6 @@ class Recipe(Model):
     @classmethod
     def _allowed_mlir_passes(cls, pipeline: str) -> str:
         return ",".join(map(str, split_mlir_pipeline(pipeline)))
-
-    @field_validator("passes")
-    @classmethod
-    def _allowed_passes(cls, pipeline: str) -> str:
-        return ",".join(split_pipeline(pipeline))
 
     @field_validator("options")
     @classmethod

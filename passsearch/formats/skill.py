@@ -7,8 +7,8 @@ from pydantic import Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Architecture, Count, Dim3, Document, Model
-from passsearch.formats.passes import check_options, split_pipeline
-from passsearch.formats.recipe import TOP_LEVEL
+from passsearch.formats.passes import check_options
+from passsearch.formats.recipe import TOP_LEVEL, Pipeline
 
 MAX_BODY = 2000
 MAX_VERIFICATIONS = 8
@@ -28,17 +28,12 @@ class Change(Model):
     sizes: Literal["ranges", "scalars", "grid"] | None = None
     reshape: Dim3 | None = None
     coarsen: Dim3 | None = None
-    passes: str = ""
+    passes: Pipeline = ""
     options: dict[str, int] = Field(default_factory=dict)
     codegen_level: Annotated[int, Field(ge=1, le=TOP_LEVEL)] | None = None
     # A count of blocks means little without their size.
     resident_threads: Annotated[int, Field(ge=1, le=32 * 1024)] | None = None
     max_registers: Annotated[int, Field(ge=16, le=255)] | None = None
-
-    @field_validator("passes")
-    @classmethod
-    def _allowed_passes(cls, pipeline: str) -> str:
-        return ",".join(split_pipeline(pipeline))
 
     @field_validator("options")
     @classmethod

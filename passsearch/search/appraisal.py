@@ -12,6 +12,7 @@ from passsearch.model.features import Features, features
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.workload import KernelCode
 from passsearch.search.builder import Built
+from passsearch.search.judge import ALWAYS_ORIGINAL, WRITES_NOTHING
 from passsearch.search.targets import Sample, Target
 
 # The vendor's PTX with no directive added, which stands for the user's own kernel.
@@ -55,7 +56,7 @@ class Appraiser:
 def telling_sample(target: Target) -> Sample:
     launches = [s for s in target.samples if not (s.recording.launch.cooperative or s.recording.launch.extended)]
     if not launches:
-        raise DeclinedError("it is launched cooperatively or with attributes, which always runs the original")
+        raise DeclinedError(ALWAYS_ORIGINAL)
     if not (writing := [sample for sample in launches if sample.recording.writes_memory]):
-        raise DeclinedError("its recorded launches change no memory, so they cannot show that a variant is right")
+        raise DeclinedError(WRITES_NOTHING)
     return writing[0]

@@ -22,8 +22,10 @@ _PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
 # A candidate whose first run is this much slower than the best is not timed again.
 _CONTENDER = 1.15
 _REMEMBERED_CUBINS = 4096
+ALWAYS_ORIGINAL = "it is launched cooperatively or with attributes, which always runs the original"
+WRITES_NOTHING = "its recorded launches change no memory, so they cannot show that a variant is right"
 _UNUSABLE = {
-    "writes-nothing": "its recorded launches change no memory, so they cannot show that a variant is right",
+    "writes-nothing": WRITES_NOTHING,
     "unfaithful": "its replay differs from what the application saw, so some state was not recorded",
     "fault": "its own code faults in replay",
     "hang": "its own code does not end in replay",
@@ -66,7 +68,7 @@ class Judge:
         for sample in target.samples:
             launch = sample.recording.launch
             if launch.cooperative or launch.extended:
-                obstacles.append("it is launched cooperatively or with attributes, which always runs the original")
+                obstacles.append(ALWAYS_ORIGINAL)
                 continue
             recorded = Case(sample.name, sample.recording, summary, follows_itself=target.follows_itself)
             if obstacle := self._obstacle(recorded):

@@ -23,6 +23,10 @@ class DeclinedError(PassSearchError):
     """A command line, kernel or recipe that passsearch leaves to the plain compiler."""
 
 
+class UnsafeError(DeclinedError):
+    """A recipe that could give a wrong result, and that early releases accepted."""
+
+
 class NoObjectError(DeclinedError):
     """A command line that yields no object, and so could never hold a variant."""
 

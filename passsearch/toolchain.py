@@ -94,6 +94,13 @@ def find_llvm() -> Path:
     )
 
 
+def has_llvm() -> bool:
+    try:
+        return bool(find_llvm())
+    except PassSearchError:
+        return False
+
+
 def find_libdevice(preferred_toolkit: str) -> Path:
     pattern = "nvvm/libdevice/libdevice.10.bc"
     if library := _first_match([Path(preferred_toolkit)], pattern) or _first_match([find_toolkit()], pattern):

@@ -41,8 +41,7 @@ def apply_ranges(module: Module, kernel: Value, ranges: Sequence[IntegerRange]) 
             # Clearing bits that are zero anyway is the plainest way to tell LLVM about them.
             masked = builder.binary(Op.AND, value, Value.constant(value.type, -known.multiple))
             for user in users:
-                for index in (index for index, operand in enumerate(user.operands) if operand == value):
-                    user.set_operand(index, masked)
+                user.replace_operand(value, masked)
             builder.assume_at_most(Value.constant(value.type, known.least), masked)
             builder.assume_at_most(masked, Value.constant(value.type, known.greatest))
 

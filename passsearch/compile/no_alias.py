@@ -5,33 +5,50 @@ speak only of the accesses that carry them.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from passsearch.formats.guard import DisjointPointer, ForwardPremises, Slot
-from passsearch.ir.accesses import Access, Trace
+from passsearch.formats.document import Dim3
+from passsearch.formats.guard import DisjointPointer, FixedInteger, ForwardPremises, Slot
+from passsearch.ir.accesses import Access, Elsewhere, Trace
+from passsearch.ir.extents import access_extents
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.values import Op, Value, metadata
-from passsearch.ir.ranges import MAX_GRID_X
+from passsearch.ir.ranges import MAX_GRID_X, Interval
 from passsearch.ir.summary import integer_arguments
 
+_FARTHEST = 1 << 62
 _SYNCHRONISING = ("membar", "fence", "acquire", "volatile", "relaxed", "griddepcontrol")
 
 
-class Forward(NamedTuple):
-    """The pointers that cannot be the end of an array, and what that proof assumes."""
+class Reach(NamedTuple):
+    """What is proved of the bytes that each pointer reaches."""
 
-    slots: frozenset[Slot]
+    # The pointers that cannot be the end of an array, each with the offset that no access lies below.
+    forward: dict[Slot, int]
     premises: ForwardPremises
+    extents: dict[Slot, Interval]
+    # If not, a pass can still trace an access to a pointer, and nothing here would cover it.
+    is_complete: bool
 
 
-def prove_forward(module: Module, kernel: Value) -> Forward:
+def prove_reach(
+    module: Module, kernel: Value, scalars: Sequence[FixedInteger], grid: Dim3 | None, block: Dim3 | None
+) -> Reach:
     trace = Trace(module, kernel)
-    slots = {slot for access in trace.accesses for slot in access.slots}
-    premises = ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed))
-    return Forward(frozenset(slot for slot in slots if _is_forward(slot, trace.accesses)), premises)
+    places: dict[Slot, list[int]] = defaultdict(list)
+    for access in trace.accesses:
+        for slot in access.slots:
+            places[slot].append(access.roots[slot].least)
+    return Reach(
+        {slot: min(*found, _FARTHEST) for slot, found in places.items() if _is_forward(slot, trace.accesses)},
+        ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed)),
+        access_extents(module, kernel, scalars, grid, block) if grid and block else {},
+        not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses),
+    )
 
 
-def apply_no_alias(module: Module, kernel: Value, forward: frozenset[Slot]) -> tuple[DisjointPointer, ...]:
+def apply_no_alias(module: Module, kernel: Value, reach: Reach) -> tuple[DisjointPointer, ...]:
     """Returns what the guard must check."""
     trace = Trace(module, kernel)
     by_instruction: dict[Value, list[Access]] = defaultdict(list)
@@ -59,7 +76,14 @@ def apply_no_alias(module: Module, kernel: Value, forward: frozenset[Slot]) -> t
         if knows_every_write and is_load and own and written.isdisjoint(own):
             instruction.set_metadata("invariant.load", metadata([]))
     return tuple(
-        DisjointPointer(parameter=slot[0], offset=slot[1], written=slot in written, forward=slot in forward)
+        DisjointPointer(
+            parameter=slot[0],
+            offset=slot[1],
+            written=slot in written,
+            forward=slot in reach.forward,
+            least=reach.forward.get(slot, 0),
+            extent=reach.extents.get(slot),
+        )
         for slot in slots
     )
 

@@ -23,7 +23,7 @@ def source_fragment(unit: PtxModule, compiled: PtxModule, mangled: str, tag: str
         raise DeclinedError("the parameters change the size of the kernel's arguments")
     if _CLUSTER.search(entry.split_entry()[1]):
         raise DeclinedError("the kernel fixes its own cluster shape")
-    reached = {symbol.name: symbol for symbol in compiled.reached([mangled])}
+    reached = {symbol.name: symbol for symbol in compiled.reached([mangled], exactly=True)}
     for symbol in reached.values():
         _check_binding(symbol, unit, is_kernel=symbol is entry)
     private = (s for s in reached.values() if not s.is_state and (s.is_definition or s.kind == "shared"))

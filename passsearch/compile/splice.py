@@ -32,9 +32,12 @@ class Fragment:
     def references(self) -> list[str]:
         return [name for item in self.items for name in item.references]
 
-    def hash(self, unit: PtxModule) -> str:
-        whole = PtxModule(unit.subset(self.references) + self.text)
-        return code_hash(whole.reached([self.symbol]))
+    def in_unit(self, unit: PtxModule) -> PtxModule:
+        """With only what it needs of the unit."""
+        return PtxModule(unit.subset(self.references) + self.text)
+
+    def hash(self, unit: PtxModule, is_blind: bool = False) -> str:
+        return code_hash(self.in_unit(unit).reached([self.symbol]), is_blind=is_blind)
 
 
 def vendor_fragment(unit: PtxModule, mangled: str, recipe: Recipe) -> Fragment:

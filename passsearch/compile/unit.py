@@ -23,6 +23,9 @@ class UnitCode:
     # The texts of the parameters' sources, by their blobs' names.
     sources: dict[str, bytes] = field(default_factory=dict)
     lowerings: Lowerings | None = None
+    # The build's ptxas, and its flags with the architecture.
+    ptxas: str = ""
+    ptxas_flags: tuple[str, ...] = ()
 
     @cached_property
     def ptx(self) -> PtxModule:
@@ -44,4 +47,6 @@ class UnitCode:
             parameters=parameters,
             sources={name: store.get(name) for name in parameters.blobs},
             lowerings=Lowerings.unpack(store.get(capture.lowerings), capture.unit) if capture.lowerings else None,
+            ptxas=capture.ptxas,
+            ptxas_flags=(f"-arch={capture.arch}", *capture.ptxas_flags),
         )

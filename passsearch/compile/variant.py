@@ -2,21 +2,23 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from passsearch.compile import stages
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.recursion import check_recursion
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splice import WAITING, Fragment, llvm_fragment, vendor_fragment, with_directives
 from passsearch.compile.unit import UnitCode
-from passsearch.errors import CompileError, DeclinedError
+from passsearch.errors import CompileError, DeclinedError, UnsafeError
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
 from passsearch.formats.lowerings import STOCK
 from passsearch.formats.mlir_passes import reorders_memory
-from passsearch.formats.recipe import TOP_LEVEL, Recipe
+from passsearch.formats.recipe import DEFAULT_PASSES, TOP_LEVEL, Recipe
 from passsearch.ir.builtins.resolve import RUNTIME_FUNCTIONS
 from passsearch.ir.extract import KernelSource
 from passsearch.ir.llvm.module import Target
@@ -35,6 +37,8 @@ class CompiledVariant:
     llvm_ptx: str = ""
     # For the names in that PTX which can differ in another checkout.
     placeholders: dict[str, str] = field(default_factory=dict)
+    # Whether its passes had to be kept from changing where it flushes denormals.
+    is_protected: bool = False
 
     @property
     def portable_ptx(self) -> str:
@@ -53,7 +57,8 @@ class KernelCompiler:
         # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[str, stages.Prepared | str] = {}
         self._preparing: dict[str, threading.Lock] = {}
-        self._specialised: OrderedDict[str, tuple[stages.KernelIr, Guard]] = OrderedDict()
+        self._specialised: OrderedDict[Hashable, tuple[stages.KernelIr, Guard]] = OrderedDict()
+        self._folded_by_baseline: dict[str, frozenset[int]] = {}
 
     def obstacle(self) -> str:
         """Why the kernel can have no variant at all, if so."""
@@ -94,22 +99,24 @@ class KernelCompiler:
         unit, mangled = self.unit.ptx, self.kernel.mangled
         shared = (s.name for s in self._reached if s.is_state or s.kind == "entry" or not s.is_definition)
         placeholders = {name: f"$unit_{index}" for index, name in enumerate(shared)}
-        ptx, guard, llvm = "", Guard(), None
+        ptx, guard, llvm, protected = "", Guard(), None, frozenset[int]()
         if recipe.route == "vendor":
             fragment = vendor_fragment(unit, mangled, recipe)
         else:
             if bundled:
                 ptx, guard = rename(bundled[0], {new: old for old, new in placeholders.items()}), bundled[1]
             else:
-                ir, guard, llvm = self._specialise(recipe, sandbox)
+                protected = self._endangered_sites(recipe, sandbox)
+                ir, guard, llvm = self._specialise(recipe, sandbox, protected)
                 ptx = sandbox.call(stages.optimise, ir, recipe)
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         fragment = with_directives(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
+        check_recursion(self.unit, mangled, fragment, sandbox.seconds)
         waits = any(WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
         guard = guard.replace(
             grid=recipe.grid, block=recipe.block, reshape=recipe.reshape, coarsen=recipe.coarsen, keeps_occupancy=waits
         )
-        return CompiledVariant(fragment, guard, llvm, ptx, placeholders)
+        return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
 
     def original_ir(self, sandbox: Sandbox) -> bytes:
         """The bitcode that every recipe starts from."""
@@ -119,7 +126,8 @@ class KernelCompiler:
         return self._open_route(sandbox).ir
 
     def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:
-        return sandbox.call(stages.optimise, self._specialise(recipe, sandbox)[0], recipe, as_ptx=False)
+        ir = self._specialise(recipe, sandbox, self._endangered_sites(recipe, sandbox))[0]
+        return sandbox.call(stages.optimise, ir, recipe, as_ptx=False)
 
     @property
     def mlir_pipelines(self) -> tuple[str, ...]:
@@ -134,12 +142,35 @@ class KernelCompiler:
             raise DeclinedError(reason if pipeline else f"only the vendor route is open: {reason}")
         return prepared
 
-    def _specialise(self, recipe: Recipe, sandbox: Sandbox) -> tuple[stages.KernelIr, Guard, str]:
+    def _endangered_sites(self, recipe: Recipe, sandbox: Sandbox) -> frozenset[int]:
+        """Where the recipe would flush otherwise than the baseline, which folds what LLVM does with no facts."""
+        pipeline = recipe.mlir if self.unit.lowerings else STOCK
+        if recipe.is_inexact or not self._open_route(sandbox, pipeline).is_fragile:
+            return frozenset()
+
+        def watch(watched: Recipe, with_integers: bool = True) -> dict[int, bool]:
+            ir = self._specialise(watched, sandbox, None)[0]
+            return sandbox.call(stages.watched_sites, ir, watched, with_integers)
+
+        if pipeline not in self._folded_by_baseline:
+            # nvcc never takes an integer's mask for arithmetic.
+            is_llvm = self.unit.is_clang or bool(self.unit.lowerings)
+            plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=pipeline), is_llvm)
+            self._folded_by_baseline[pipeline] = frozenset(site for site, has_changed in plain.items() if has_changed)
+        folded_anyway, outcomes = self._folded_by_baseline[pipeline], watch(recipe)
+        if not all(outcomes.get(site, True) for site in folded_anyway):
+            raise UnsafeError("its passes keep an operation that the baseline folds, which changes denormals and NaNs")
+        return frozenset(site for site, has_changed in outcomes.items() if has_changed) - folded_anyway
+
+    def _specialise(
+        self, recipe: Recipe, sandbox: Sandbox, protected: frozenset[int] | None = frozenset()
+    ) -> tuple[stages.KernelIr, Guard, str]:
         prepared = self._open_route(sandbox, recipe.mlir if self.unit.lowerings else STOCK)
         facts = recipe.replace(passes="", options={}, codegen_level=TOP_LEVEL, min_blocks=None, max_registers=None)
-        result = self._specialised.get(facts.key)
+        result = self._specialised.get((facts.key, protected))
         if result is None:
-            result = sandbox.call(stages.specialise, prepared.ir, facts, self.unit.arithmetic, self.unit.is_clang)
+            unit = self.unit
+            result = sandbox.call(stages.specialise, prepared.ir, facts, unit.arithmetic, unit.is_clang, protected)
             if recipe.mlir and not self.unit.lowerings:
                 result = through_mlir(result[0], recipe.mlir, sandbox), result[1]
             elif reorders_memory(recipe.mlir):
@@ -149,7 +180,7 @@ class KernelCompiler:
             elif self.unit.lowerings:
                 result = result[0], _with_forward_pointers(result[1])
             with self._lock:
-                self._specialised[facts.key] = result
+                self._specialised[facts.key, protected] = result
                 if len(self._specialised) > _KEPT_SPECIALISATIONS:
                     self._specialised.popitem(last=False)
         return *result, prepared.llvm
@@ -186,5 +217,5 @@ class KernelCompiler:
 
 def _with_forward_pointers(guard: Guard) -> Guard:
     """A memref is only ever used from its start up, whatever the launch."""
-    pointers = [pointer.replace(forward=True) for pointer in guard.disjoint]
+    pointers = [pointer.replace(forward=True, least=0) for pointer in guard.disjoint]
     return guard.replace(disjoint=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0])) if pointers else guard

@@ -9,7 +9,8 @@ from passsearch.ir.llvm.values import Op, Value
 
 _BINARY = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV)
 _FLUSHING_CALLS = tuple(
-    f"llvm.{name}." for name in ("fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor", "ceil", "trunc", "roundeven")
+    f"llvm.{name}."
+    for name in ("fabs", "fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor", "ceil", "trunc", "roundeven")
 )
 # A GPU puts -0 below +0, which LLVM's minnum and maxnum leave open.
 _ORDERED = {"minnum": "minimumnum", "maxnum": "maximumnum"}
@@ -35,7 +36,7 @@ def match_gpu_floats(module: Module, bodies: Bodies, flushes_denormals: bool) ->
 
 
 def _flushes(instruction: Value) -> bool:
-    is_arithmetic = instruction.op in (*_BINARY, Op.FCMP, Op.FPEXT, Op.FPTRUNC)
+    is_arithmetic = instruction.op in (*_BINARY, Op.FNEG, Op.FCMP, Op.FPEXT, Op.FPTRUNC)
     return is_arithmetic or instruction.called_name.startswith(_FLUSHING_CALLS)
 
 

@@ -9,7 +9,8 @@ from passsearch.formats.blobs import digest
 from passsearch.formats.document import read_text, write_atomically
 from passsearch.formats.manifest import Variant
 
-_HEADER = "// passsearch bundle, version 1\n"
+_HEADER = "// passsearch bundle, version 2\n"
+_EARLY_HEADER = "// passsearch bundle, version 1\n"
 _FILE = re.compile(r"[0-9a-f]{24}\.ptx")
 
 
@@ -31,7 +32,7 @@ class Bundle:
         if not path.is_file():
             return None
         text = read_text(path, "bundled variant", "Write it again with `passsearch tune --bundle`.").replace("\r", "")
-        return text if text.startswith(_HEADER) else None
+        return text if text.startswith((_HEADER, _EARLY_HEADER)) else None
 
     def update(self, new: Mapping[Path, str], kept: set[Path]) -> None:
         self.folder.mkdir(exist_ok=True)
@@ -40,3 +41,8 @@ class Bundle:
         for path in self.folder.iterdir():
             if _FILE.fullmatch(path.name) and path not in kept:
                 path.unlink()
+
+
+def is_early(ptx: str) -> bool:
+    """Whether it was written before the proofs of extents and the rules of flushing were corrected."""
+    return ptx.startswith(_EARLY_HEADER)

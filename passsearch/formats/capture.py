@@ -38,6 +38,8 @@ class CapturedKernel(Model):
     name: str
     mangled: str
     hash: Digest
+    # What early manifests call this kernel, where that hash missed some of its literals.
+    blind_hash: Digest | None = None
     variables: tuple[str, ...] = ()
     is_template: bool = False
 

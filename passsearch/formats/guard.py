@@ -62,6 +62,7 @@ class DisjointPointer(Argument):
 
     written: bool = False
     forward: bool = Field(default=False, description="Proved not to be the end of an array that is read backwards.")
+    least: Annotated[Signed, Field(ge=0, description="Where `forward` holds, no access has a lower offset.")] = 0
     extent: tuple[Signed, Signed] | None = Field(
         default=None, description="The bytes it can touch. Pointers whose extents do not meet may share an allocation."
     )
@@ -102,3 +103,8 @@ class Guard(Model):
     reshape: Dim3 | None = Field(default=None, description="The block shape that the variant is launched with.")
     coarsen: Dim3 | None = Field(default=None, description="What the grid is then divided by.")
     launch: FixedLaunch | None = Field(default=None, description="What takes the place of the launch's own geometry.")
+
+    def without_proofs(self) -> Self:
+        """What is left when nothing is known of the bytes that a pointer reaches."""
+        pointers = [pointer.replace(forward=False, least=0, extent=None) for pointer in self.disjoint]
+        return self.replace(disjoint=pointers, premises=None)

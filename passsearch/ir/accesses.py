@@ -39,15 +39,17 @@ _MAX_LEAVES = 256
 
 
 class Place(NamedTuple):
-    """Offsets of the form `start + k * stride`."""
+    """Offsets of the form `start + k * stride`. Forward ones are `least` or more."""
 
     start: int = 0
     stride: int = 0
     is_forward: bool = True
+    least: int = 0
 
     def merge(self, other: "Place") -> "Place":
         stride = math.gcd(self.stride, other.stride, self.start - other.start)
-        return Place(self.start % stride if stride else self.start, stride, self.is_forward and other.is_forward)
+        start, is_forward = self.start % stride if stride else self.start, self.is_forward and other.is_forward
+        return Place(start, stride, is_forward, min(self.least, other.least))
 
 
 class Element(NamedTuple):
@@ -112,7 +114,8 @@ class Trace:
         least = offset.constant + sum(self.ranges[index][0] * scale for index, scale in offset.terms)
         for root, place in self._roots(value.operand(0)).items():
             stride = math.gcd(place.stride, offset.stride)
-            yield root, Place(place.start + offset.constant, stride, place.is_forward and least >= 0)
+            is_forward = place.is_forward and least >= 0
+            yield root, Place(place.start + offset.constant, stride, is_forward, is_forward * (place.least + least))
 
     def _roots(self, pointer: Value) -> dict[Root, Place]:
         if pointer in self._derived:

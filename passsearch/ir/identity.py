@@ -1,6 +1,7 @@
 """Hashes of device code that ignore paths, line numbers and the other kernels of a unit."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from passsearch.formats.blobs import digest
@@ -13,11 +14,19 @@ _NUMBERED = ("$", "_Z", "__local_depot", "__nv_static", "prototype_")
 _ASSERT = "__assertfail"
 _ASSERT_CALL = re.compile(r"\{[^{}]*\b__assertfail\b[^{}]*\}")
 _LINE_ARGUMENT = re.compile(r"(st\.param\.b32\s*\[param2(?:\+0)?\],\s*)([^;]+)")
+_ARGUMENT = re.compile(r"st\.param[^;]*;")
+_COPY = re.compile(r"\b(?:mov|cvta|selp)\.[\w.]+\s+(%\w+),([^;]*);")
+_WORD = re.compile(r"[%\w$]+")
 
 
-def code_hash(symbols: Sequence[Symbol], salt: str = "") -> str:
-    """Hashes an entry, given first, with the symbols that it reaches."""
+def code_hash(symbols: Sequence[Symbol], salt: str = "", is_blind: bool = False) -> str:
+    """Hashes an entry, given first, with the symbols that it reaches.
+
+    An assertion's strings and line are left out, since they hold the source's path. A blind hash, as early
+    manifests have, leaves out every literal of a kernel that asserts.
+    """
     asserts = any(symbol.name == _ASSERT for symbol in symbols)
+    data = {symbol.name: _data_words(symbol) if asserts and not is_blind else set() for symbol in symbols}
     names = {}
     for position, symbol in enumerate(symbols):
         is_named = symbol.is_state or not symbol.is_definition
@@ -30,17 +39,31 @@ def code_hash(symbols: Sequence[Symbol], salt: str = "") -> str:
 
     texts = []
     for symbol in symbols:
-        if asserts and symbol.is_literal and ".b8" in symbol.text and not symbol.name.startswith("__cudart"):
-            # An assertion's strings hold the source's path.
+        is_string = symbol.is_literal and ".b8" in symbol.text and not symbol.name.startswith("__cudart")
+        if asserts and is_string and not any(symbol.name in words for words in data.values()):
             continue
-        text = _without_assert_lines(symbol.text) if asserts else symbol.text
+        text = _without_assert_lines(symbol.text, data[symbol.name]) if asserts else symbol.text
         texts.append(" ".join(IDENTIFIER.sub(canonical, text).split()))
     return digest("\n".join((salt, *texts)), 16)
 
 
-def _without_assert_lines(text: str) -> str:
+def _data_words(symbol: Symbol) -> set[str]:
+    """The symbols and registers whose values reach anything but an assertion's arguments."""
+    if symbol.is_variable:
+        return set(_WORD.findall(symbol.text.partition("=")[2]))
+    text = _ASSERT_CALL.sub(lambda call: _ARGUMENT.sub("", call[0]), symbol.text)
+    sources: dict[str, list[str]] = defaultdict(list)
+    for register, operands in _COPY.findall(text):
+        sources[register] += _WORD.findall(operands)
+    words = _WORD.findall(_COPY.sub("", text))
+    for word in words:
+        words += sources.pop(word, ())
+    return set(words)
+
+
+def _without_assert_lines(text: str, data: set[str]) -> str:
     lines = [line[2] for call in _ASSERT_CALL.findall(text) if (line := _LINE_ARGUMENT.search(call))]
-    for register in (line for line in lines if line.startswith("%")):
+    for register in (line for line in lines if line.startswith("%") and line not in data):
         text = re.sub(rf"(mov\.[bu]32\s+{re.escape(register)},\s*)\d+", r"\1", text)
     return _ASSERT_CALL.sub(lambda call: _LINE_ARGUMENT.sub(r"\1", call[0]), text)
 
@@ -49,10 +72,14 @@ def identify(module: PtxModule, entry: Symbol, arithmetic: Arithmetic) -> Captur
     """The vendor's PTX stands for the kernel, so that identity needs no LLVM."""
     reached = module.reached([entry.name])
     name = stable_name(entry.name)
+    salt = arithmetic.model_dump_json(exclude_defaults=True)
+    whole = code_hash(reached, salt)
+    blind = code_hash(reached, salt, is_blind=True) if _ASSERT in module.symbols else whole
     return CapturedKernel(
         name=name,
         mangled=entry.name,
-        hash=code_hash(reached, arithmetic.model_dump_json(exclude_defaults=True)),
+        hash=whole,
+        blind_hash=None if blind == whole else blind,
         variables=tuple(symbol.name for symbol in reached if symbol.is_state),
         is_template=is_template(name),
     )

@@ -11,6 +11,11 @@ from passsearch.errors import DeclinedError
 
 IDENTIFIER = re.compile(r"(?<![\w$%.])[A-Za-z_$][\w$]*")
 
+# Words that are spelled as a symbol could be: a string, an opcode, a qualifier such as `::cta`, and an operator.
+_KEYWORD = (
+    r'"[^"\n]*"|(?:^|[;{}]|(?<!:):(?!:))\s*(?:@!?%?\w+\s+)?[a-z]\w*(?=[.;(]|\s+[^\s:,}])|::\w+|(?<=[,=])\s*generic\('
+)
+_NAME = re.compile(f"{_KEYWORD}|({IDENTIFIER.pattern})")
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_LINE = re.compile(r"^[ \t]*(?:\.(?:loc|file)[ \t].*|\$L__(?:tmp|func_begin|func_end)\d+:[ \t]*)$", re.MULTILINE)
 _HEADER = re.compile(r"^\s*\.(version|target|address_size)\s+(.*)$", re.MULTILINE)
@@ -57,7 +62,13 @@ class Symbol:
 
     @cached_property
     def references(self) -> tuple[str, ...]:
+        """Opcodes too, since stored hashes count a symbol named `add` as reached by every addition."""
         return tuple(dict.fromkeys(IDENTIFIER.findall(self.text)))
+
+    @cached_property
+    def operands(self) -> tuple[str, ...]:
+        """The references that can really be symbols."""
+        return tuple(filter(None, dict.fromkeys(_NAME.findall(self.text))))
 
     def split_entry(self) -> tuple[str, str, str]:
         """An entry's signature, its directives and its body."""
@@ -89,12 +100,12 @@ class PtxModule:
     def entries(self) -> list[Symbol]:
         return [item for item in self.items if item.kind == "entry" and item.is_definition]
 
-    def reached(self, names: Iterable[str]) -> list[Symbol]:
+    def reached(self, names: Iterable[str], exactly: bool = False) -> list[Symbol]:
         """These symbols and all that they refer to, in order of first use."""
         order = [name for name in dict.fromkeys(names) if name in self.symbols]
         seen = set(order)
         for name in order:
-            for reference in self.symbols[name].references:
+            for reference in self.symbols[name].operands if exactly else self.symbols[name].references:
                 if reference in self.symbols and reference not in seen:
                     seen.add(reference)
                     order.append(reference)
@@ -110,10 +121,12 @@ def rename(text: str, names: Mapping[str, str]) -> str:
     """Renames symbols, and the parameters that are named after them."""
 
     def renamed(word: re.Match[str]) -> str:
+        if not word[1]:
+            return word[0]
         name, mark, index = word[0].rpartition("_param_")
         return names[name] + mark + index if name in names else names.get(word[0], word[0])
 
-    return IDENTIFIER.sub(renamed, text)
+    return _NAME.sub(renamed, text)
 
 
 def _symbols(text: str) -> Iterator[Symbol]:

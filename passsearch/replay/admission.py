@@ -1,10 +1,20 @@
 """Decides from a recording what the generated guard would decide at that launch."""
 
+import itertools
+from typing import NamedTuple
+
 from passsearch.formats.geometry import launched_grid
-from passsearch.formats.guard import ALIGNMENT, SMALL_LIMIT, Guard
+from passsearch.formats.guard import ALIGNMENT, SMALL_LIMIT, DisjointPointer, Guard
 from passsearch.formats.recording import Recording
 
 _SINGLY_MAPPED = ("device", "pool", "managed")
+_Span = tuple[int, int]
+
+
+class _Reach(NamedTuple):
+    written: bool
+    extent: _Span | None
+    allocations: _Span
 
 
 def refusal(guard: Guard, recording: Recording) -> str:
@@ -34,23 +44,30 @@ def _overlap(guard: Guard, recording: Recording) -> str:
         and launch.grid[0] <= premises.max_grid_x
         and all(0 <= launch.integer(small.slot, small.size, signed=True) <= SMALL_LIMIT for small in premises.small)
     )
-    pointers = []
+    reaches = []
     for pointer in guard.disjoint:
         if address := launch.integer(pointer.slot):
-            buffer = recording.buffer_at(address)
-            if buffer is None or buffer.kind not in _SINGLY_MAPPED:
+            if not (reach := _reach(pointer, address, proved and pointer.forward, recording)):
                 return "a pointer is not into memory from cudaMalloc, cudaMallocAsync or cudaMallocManaged"
-            pointers.append((pointer, address, buffer))
-    for pointer, address, buffer in pointers:
-        for other, other_address, other_buffer in pointers:
-            if other is pointer or not (pointer.written or other.written):
-                continue
-            if pointer.extent and other.extent:
-                (first, end), (other_first, other_end) = pointer.extent, other.extent
-                if address + end <= other_address + other_first or other_address + other_end <= address + first:
-                    continue
-            if other_buffer is buffer:
-                return "two pointers share an allocation"
-            if address == other_buffer.end and not (proved and pointer.forward):
-                return "a pointer may be the end of another argument's allocation"
+            reaches.append(reach)
+    for one, other in itertools.combinations(reaches, 2):
+        are_apart = one.extent and other.extent and not _meet(one.extent, other.extent)
+        if (one.written or other.written) and not are_apart and _meet(one.allocations, other.allocations):
+            return "two pointers may reach one allocation"
     return ""
+
+
+def _reach(pointer: DisjointPointer, address: int, is_forward: bool, recording: Recording) -> _Reach | None:
+    first, end = pointer.extent or (0, 0)
+    buffer = recording.buffer_at(address + max(first, is_forward * pointer.least))
+    if buffer is None or buffer.kind not in _SINGLY_MAPPED:
+        return None
+    extent = (address + first, address + end) if pointer.extent else None
+    is_inside = extent and buffer.address <= extent[0] and extent[1] <= buffer.end
+    is_start = address == buffer.address
+    low = buffer.address if is_inside or is_forward else address - 1 if is_start else 0
+    return _Reach(pointer.written, extent, (low, buffer.end if is_inside or is_start else 1 << 64))
+
+
+def _meet(one: _Span, other: _Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]

@@ -6,6 +6,7 @@ from pathlib import Path
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import UnsafeError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
@@ -25,8 +26,11 @@ def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
             for variant in variants:
                 if variant.recipe.mlir not in ("", *compiler.mlir_pipelines) and not has_mlir():
                     continue
-                compiled = compiler.compile(variant.recipe, sandbox)
-                # A variant that this host's LLVM does not reproduce keeps the file it has.
-                if compiled.fragment.hash(compiler.unit.ptx) == variant.ptx_hash:
+                try:
+                    compiled = compiler.compile(variant.recipe, sandbox)
+                except UnsafeError:
+                    continue
+                # A variant that this host does not reproduce, with its guard, keeps the file it has.
+                if (compiled.fragment.hash(compiler.unit.ptx), compiled.guard) == (variant.ptx_hash, variant.guard):
                     new[bundle.path(kernel.code.hash, variant)] = compiled.portable_ptx
     bundle.update(new, {bundle.path(e.kernel.hash, variant) for e in manifest.entries for variant in e.variants})

@@ -52,7 +52,7 @@ def _stale_in(
     inventory: Inventory, manifest: Manifest, bundle: Bundle, capture: Capture, sandbox: Sandbox
 ) -> Iterator[str]:
     matches = match(manifest, capture.unit, capture.arch or "", capture.configuration, capture.kernels)
-    yield from (f"{_title(entry)} is stale: the kernel's code or flags have changed" for entry in matches.stale)
+    yield from (f"{_title(entry)} is stale: {cause}" for entry, cause in matches.stale)
     unit = UnitCode.load(inventory.workspace, capture)
     toolchain = Assembler.of(inventory.workspace, capture).toolchain(None)
     for kernel, entry in matches.entries:

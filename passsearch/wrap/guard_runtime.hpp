@@ -55,8 +55,9 @@ struct Pointer {
   uint64_t address;
   bool written;
   bool forward;
+  int64_t least;       // No access has a lower offset, unless this is zero.
   int64_t first, end;  // The bytes that it can touch; equal if they are not known.
-  uint64_t base, size;
+  uint64_t low, high;  // The allocations that it can touch lie between these.
 };
 
 Kernel* kernels_begin();
@@ -104,31 +105,40 @@ Function driver_function(Function& kept, const char* name) {
 }
 
 // True only for memory that has one address: cuMemMap and pinned host memory can be mapped twice.
-bool find_allocation(Pointer& pointer) {
+bool find_allocation(uint64_t address, uint64_t& base, uint64_t& size) {
   static CUresult (*kept)(unsigned, CUpointer_attribute*, void**, CUdeviceptr);
   CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
                                  CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
                                  CU_POINTER_ATTRIBUTE_IS_MANAGED,       CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
   uint64_t type = 0, is_plain = 0, is_managed = 0, pool = 0;
-  void* values[] = {&pointer.base, &pointer.size, &type, &is_plain, &is_managed, &pool};
+  void* values[] = {&base, &size, &type, &is_plain, &is_managed, &pool};
   auto query = driver_function(kept, "cuPointerGetAttributes");
-  if (!query || query(6, names, values, pointer.address) != CUDA_SUCCESS) return false;
-  const bool is_inside = pointer.address - pointer.base < pointer.size;
-  return is_inside && (is_managed || (type == CU_MEMORYTYPE_DEVICE && (is_plain || pool)));
+  if (!query || query(6, names, values, address) != CUDA_SUCCESS) return false;
+  return is_managed || (type == CU_MEMORYTYPE_DEVICE && (is_plain || pool));
+}
+
+// The allocation that a pointer lies in need not be its array's, as with indices that start at 1.
+bool find_reach(Pointer& pointer) {
+  const uint64_t address = pointer.address;
+  uint64_t base = 0, size = 0;
+  if (!find_allocation(address + (pointer.first > pointer.least ? pointer.first : pointer.least), base, size)) return false;
+  const bool is_inside = pointer.first != pointer.end && address + pointer.first >= base && address + pointer.end <= base + size;
+  // The start of one allocation is also the end of the one before it.
+  pointer.low = is_inside || pointer.forward ? base : address == base ? base - 1 : 0;
+  pointer.high = is_inside || address == base ? base + size : UINT64_MAX;
+  return true;
 }
 
 bool are_disjoint(Pointer* pointers, int count) {
   for (int i = 0; i < count; ++i)
-    if (pointers[i].address && !find_allocation(pointers[i])) return false;
+    if (pointers[i].address && !find_reach(pointers[i])) return false;
   for (int i = 0; i < count; ++i) {
-    for (int j = 0; j < count; ++j) {
+    for (int j = 0; j < i; ++j) {
       const Pointer &a = pointers[i], &b = pointers[j];
-      if (i == j || !a.address || !b.address || !(a.written || b.written)) continue;
+      if (!a.address || !b.address || !(a.written || b.written)) continue;
       const int64_t distance = int64_t(b.address - a.address);
       if (a.first != a.end && b.first != b.end && (a.end <= distance + b.first || distance + b.end <= a.first)) continue;
-      if (a.base == b.base) return false;
-      // The start of one allocation is also the end of the one before it.
-      if (!a.forward && a.address - 1 - b.base < b.size) return false;
+      if (a.low < b.high && b.low < a.high) return false;
     }
   }
   return true;

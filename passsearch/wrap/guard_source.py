@@ -75,9 +75,8 @@ def _address(argument: Argument) -> str:
 
 def _pointer(pointer: DisjointPointer) -> str:
     first, end = pointer.extent or (0, 0)
-    return (
-        f"{{{_address(pointer)}, {int(pointer.written)}, {'proved' if pointer.forward else 'false'}, {first}, {end}}}"
-    )
+    proof = f"proved, proved ? {pointer.least} : 0" if pointer.forward else "false, 0"
+    return f"{{{_address(pointer)}, {int(pointer.written)}, {proof}, {first}, {end}}}"
 
 
 def _predicate(index: int, guard: Guard) -> str:

@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.manifest import Entry, Manifest, Toolchain, Variant
 
+CORRECTED = "passsearch has been corrected since it was written"
+BLIND_HASH = f"{CORRECTED}: an edit of the kernel's literals could go unseen; rebuild through the wrapper"
+
 
 @dataclass
 class Matches:
     entries: list[tuple[CapturedKernel, Entry]] = field(default_factory=list)
-    stale: list[Entry] = field(default_factory=list)
+    # Each with its cause.
+    stale: list[tuple[Entry, str]] = field(default_factory=list)
 
 
 def match(manifest: Manifest, unit: str, arch: str, configuration: str, kernels: Sequence[CapturedKernel]) -> Matches:
@@ -34,7 +38,8 @@ def match(manifest: Manifest, unit: str, arch: str, configuration: str, kernels:
             entry.kernel.name in served or configuration in configurations
         )
         if not is_for_another_build:
-            matches.stale.append(entry)
+            is_blind = any(entry.kernel.hash == kernel.blind_hash for kernel in kernels)
+            matches.stale.append((entry, BLIND_HASH if is_blind else "the kernel's code or flags have changed"))
     return matches
 
 

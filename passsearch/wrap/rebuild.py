@@ -2,10 +2,19 @@
 
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.variant import CompiledVariant, KernelCompiler
-from passsearch.errors import DeclinedError
-from passsearch.formats.bundle import Bundle
+from passsearch.errors import DeclinedError, UnsafeError
+from passsearch.formats.bundle import Bundle, is_early
+from passsearch.formats.guard import Guard
 from passsearch.formats.manifest import Toolchain, Variant
-from passsearch.wrap.matching import toolchain_change
+from passsearch.toolchain import has_llvm
+from passsearch.wrap.matching import BLIND_HASH, CORRECTED, toolchain_change
+
+_FLUSHING = f"{CORRECTED}: its code treated denormals or NaNs otherwise than the baseline does"
+
+
+def needs_llvm(bundle: Bundle, kernel_hash: str, variant: Variant) -> bool:
+    bundled = bundle.read(kernel_hash, variant)
+    return variant.recipe.route == "llvm" and (not bundled or (is_early(bundled) and has_llvm()))
 
 
 def rebuild(
@@ -14,14 +23,33 @@ def rebuild(
     """Raises a PassSearchError that says why the variant is stale."""
     if change := toolchain_change(variant.toolchain, toolchain):
         raise DeclinedError(change)
-    bundled = bundle.read(compiler.kernel.hash, variant)
-    compiled = compiler.compile(variant.recipe, sandbox, (bundled, variant.guard) if bundled else None)
+    bundled, guard = bundle.read(compiler.kernel.hash, variant), variant.guard
+    try:
+        if bundled and is_early(bundled):
+            guard = _guard_for_early_bundle(compiler, variant, sandbox)
+        compiled = compiler.compile(variant.recipe, sandbox, (bundled, guard) if bundled else None)
+    except UnsafeError as error:
+        raise DeclinedError(f"{CORRECTED}: {error}") from error
     if compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
+        if compiled.fragment.hash(compiler.unit.ptx, is_blind=True) == variant.ptx_hash:
+            raise DeclinedError(BLIND_HASH)
         if bundled:
             raise DeclinedError(f"{bundle.path(compiler.kernel.hash, variant)} is not the code that was tuned")
-        tuned_with = variant.toolchain.llvm
-        versions = f" (LLVM is {compiled.llvm}, not {tuned_with})" if compiled.llvm != tuned_with else ""
-        raise DeclinedError(f"its recipe now yields other code{versions}")
-    if compiled.guard != variant.guard:
+        if compiled.llvm != variant.toolchain.llvm:
+            versions = f"LLVM is {compiled.llvm}, not {variant.toolchain.llvm}"
+            raise DeclinedError(f"its recipe now yields other code ({versions})")
+        raise DeclinedError(_FLUSHING if compiled.is_protected else "its recipe now yields other code")
+    # The proofs that are applied are today's, so a better analysis makes no entry stale.
+    if compiled.guard.without_proofs() != variant.guard.without_proofs():
         raise DeclinedError("its guard is not the one that its recipe needs")
     return compiled
+
+
+def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox: Sandbox) -> Guard:
+    """Compiles the recipe to look for what has been corrected. A host that cannot do so trusts no extent."""
+    if not (has_llvm() and variant.recipe.mlir in ("", *compiler.mlir_pipelines)) or compiler.llvm_obstacle(sandbox):
+        return variant.guard.replace(disjoint=[pointer.replace(extent=None) for pointer in variant.guard.disjoint])
+    compiled = compiler.compile(variant.recipe, sandbox)
+    if compiled.is_protected:
+        raise DeclinedError(_FLUSHING)
+    return compiled.guard

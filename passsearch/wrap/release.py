@@ -96,8 +96,7 @@ def _match_unit(
         kernels = [identify(ptx, ptx.symbols[symbol], arithmetic_of(device)) for symbol in symbols if ptx]
         matches = match(manifest, name, device.arch, configuration_of(plan.compiler, unit, device), kernels)
         problems += [
-            f"the entry for {bare_name(entry.kernel.name)} is stale: the kernel's code or flags have changed"
-            for entry in matches.stale
+            f"the entry for {bare_name(entry.kernel.name)} is stale: {cause}" for entry, cause in matches.stale
         ]
         if matches.entries:
             found.append((device, matches))

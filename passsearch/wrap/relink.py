@@ -19,7 +19,7 @@ from passsearch.wrap.device_code import arithmetic_of, emit_bitcode, read_bitcod
 from passsearch.wrap.guard_source import REDIRECTS, GuardedVariant, guard_source
 from passsearch.wrap.matching import Matches, is_wanted
 from passsearch.wrap.parameter_source import add_parameters
-from passsearch.wrap.rebuild import rebuild
+from passsearch.wrap.rebuild import needs_llvm, rebuild
 
 
 @dataclass
@@ -42,8 +42,7 @@ def compile_device(
     """Compiles the matching variants. Each one that has gone stale adds to `problems`."""
     assert device.assemble
     wanted = [(kernel, [v for v in entry.variants if is_wanted(v)]) for kernel, entry in matches.entries]
-    unbundled = (v for kernel, variants in wanted for v in variants if not bundle.path(kernel.hash, v).is_file())
-    if any(variant.recipe.route == "llvm" for variant in unbundled):
+    if any(needs_llvm(bundle, kernel.hash, variant) for kernel, variants in wanted for variant in variants):
         sandbox.start()
         emit_bitcode(device, plan.step_environment)
     libdevice = device.libdevice.read_bytes() if device.libdevice else None
@@ -56,6 +55,8 @@ def compile_device(
         weak_stubs=unit.weak_stubs,
         is_clang=plan.compiler == "clang",
         lowerings=Lowerings.load(device.lowerings) if device.lowerings else None,
+        ptxas=device.assemble.argv[0],
+        ptxas_flags=(f"-arch={device.arch}", *device.ptxas_flags),
     )
     if declared := [kernel for kernel, variants in wanted if any(v.recipe.route == "source" for v in variants)]:
         add_parameters(code, plan, device, declared, root, problems)

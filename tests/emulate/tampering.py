@@ -40,7 +40,7 @@ def fuse_after_the_facts():
 def use_the_noalias_attribute():
     """LLVM then reuses loads across barriers."""
 
-    def apply(module, kernel, forward):
+    def apply(module, kernel, reach):
         for index in (1, 2):
             kernel.add_attribute("noalias", index=index)
         return ()

@@ -117,7 +117,7 @@ def lower_division(module: Module, arithmetic: Arithmetic) -> None:
             continue
         builder, kind = Builder(module, division), division.type
         numerator, denominator = division.operands[:2]
-        if numerator.is_float_one and denominator.called_name == f"llvm.nvvm.sqrt.approx{flush}.f":
+        if numerator.number == 1 and denominator.called_name == f"llvm.nvvm.sqrt.approx{flush}.f":
             division.erase(builder.call(f"llvm.nvvm.rsqrt.approx{flush}.f", kind, denominator.arguments))
         elif is_approximate or (arithmetic.fast_math and flush):
             # ptxas turns div.approx into this pair, and may then fuse the product.

@@ -16,6 +16,7 @@ _TYPES: dict[str, Any] = {
     "u": ctypes.c_uint,
     "l": ctypes.c_longlong,
     "z": ctypes.c_size_t,
+    "d": ctypes.c_double,
 }
 
 # Functions by signature: the result's type, then the parameters'.
@@ -92,6 +93,9 @@ _SIGNATURES = {
     "ippipp": "TargetMachineEmitToMemoryBuffer",
     "vips": "ParseCommandLineOptions",
     "vppp": "GetVersion",
+    "ppd": "ConstReal",
+    "dpp": "ConstRealGetDouble",
+    "ppszsziiii": "GetInlineAsm",
 }
 
 

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from passsearch.errors import CompileError
 from passsearch.ir.llvm.c_api import llvm, pointers
@@ -118,6 +119,14 @@ class Builder:
         self.ref = llvm().CreateBuilderInContext(llvm().context)
         llvm().PositionBuilderBefore(self.ref, before.ref)
 
+    @classmethod
+    def after(cls, module: Module, instruction: Value) -> Self:
+        """Phis stay together."""
+        following = Value(llvm().GetNextInstruction(instruction.ref))
+        while following.op == Op.PHI:
+            following = Value(llvm().GetNextInstruction(following.ref))
+        return cls(module, following)
+
     def binary(self, op: int, left: Value, right: Value) -> Value:
         return Value(llvm().BuildBinOp(self.ref, op, left.ref, right.ref, b""))
 
@@ -133,6 +142,17 @@ class Builder:
         callee = self.module.declare(name, result, [argument.type for argument in arguments])
         refs = pointers([argument.ref for argument in arguments])
         return Value(llvm().BuildCall2(self.ref, callee.value_type.ref, callee.ref, refs, len(arguments), b""))
+
+    def assembly(self, text: str, constraints: str, argument: Value) -> Value:
+        """Inline PTX with no side effect, from one value to another of its type."""
+        signature = argument.type.function_of([argument.type]).ref
+        code = llvm().GetInlineAsm(
+            signature, text.encode(), len(text), constraints.encode(), len(constraints), 0, 0, 0, 0
+        )
+        call = Value(llvm().BuildCall2(self.ref, signature, code, pointers([argument.ref]), 1, b""))
+        call.add_attribute("nounwind")
+        call.add_attribute("memory", 0)
+        return call
 
     def load(self, of: Type, pointer: Value, alignment: int) -> Value:
         loaded = Value(llvm().BuildLoad2(self.ref, of.ref, pointer.ref, b""))

@@ -19,6 +19,9 @@ class TypeKind(IntEnum):
     BFLOAT = 18
 
 
+FLOATS = (TypeKind.FLOAT, TypeKind.DOUBLE)
+
+
 class Type(NamedTuple):
     ref: int
 

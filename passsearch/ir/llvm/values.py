@@ -65,6 +65,7 @@ class Op(IntEnum):
     PHI = 44
     CALL = 45
     SELECT = 46
+    EXTRACTELEMENT = 50
     FENCE = 55
     CMPXCHG = 56
     ATOMICRMW = 57
@@ -121,6 +122,10 @@ class Value(NamedTuple):
     def constant(of: Type, value: int) -> "Value":
         return Value(llvm().ConstInt(of.ref, value % (1 << min(of.bits, 64)), 0))
 
+    @staticmethod
+    def real(of: Type, value: float) -> "Value":
+        return Value(llvm().ConstReal(of.ref, value))
+
     @property
     def kind(self) -> int:
         return int(llvm().GetValueKind(self.ref))
@@ -139,8 +144,9 @@ class Value(NamedTuple):
         return int(llvm().ConstIntGetSExtValue(self.ref)) if is_small else None
 
     @property
-    def is_float_one(self) -> bool:
-        return self.kind == Kind.FLOAT and llvm().PrintValueToString(self.ref).endswith(b" 1.000000e+00")
+    def number(self) -> float | None:
+        """Of a floating-point constant."""
+        return llvm().ConstRealGetDouble(self.ref, ctypes.byref(ctypes.c_int())) if self.kind == Kind.FLOAT else None
 
     @property
     def op(self) -> int:
@@ -222,6 +228,10 @@ class Value(NamedTuple):
 
     def set_operand(self, index: int, value: "Value") -> None:
         llvm().SetOperand(self.ref, index, value.ref)
+
+    def replace_operand(self, old: "Value", new: "Value") -> None:
+        for index in (index for index, operand in enumerate(self.operands) if operand == old):
+            self.set_operand(index, new)
 
     def set_metadata(self, name: str, node: int) -> None:
         kind = llvm().GetMDKindIDInContext(llvm().context, name.encode(), len(name))

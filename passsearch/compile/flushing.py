@@ -1,0 +1,192 @@
+"""Keeps a variant flushing denormals, and making NaNs canonical, exactly where the baseline does.
+
+Arithmetic does both, and moving or masking bits does neither. LLVM knows no such difference: it drops `x * 1`, and
+takes `x ^ sign` for a negation. A site is a place where that would show. A first compile watches the sites, and the
+real one protects those that changed, so all other code stays as LLVM makes it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from passsearch.ir.constants import Constant, PossibleConstants, float_operands
+from passsearch.ir.llvm.module import Builder, Module
+from passsearch.ir.llvm.types import FLOATS
+from passsearch.ir.llvm.values import Kind, Op, Value
+
+_WATCH, _NO_MEMORY = "passsearch.watch.", 0
+_ARITHMETIC = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.FPEXT, Op.FPTRUNC)
+_CONVERSIONS = (Op.SITOFP, Op.UITOFP)
+_MASKS = (Op.AND, Op.OR, Op.XOR)
+_CHOOSING = ("llvm.minnum", "llvm.maxnum", "llvm.nvvm.fmin", "llvm.nvvm.fmax")
+_COMPUTING = (*_CHOOSING, "llvm.fma", "llvm.fabs", "llvm.nvvm.fma", "llvm.nvvm.fabs")
+_COPIES = (Op.PHI, Op.SELECT, Op.BITCAST, Op.FREEZE)
+_REGISTERS = {"float": "f", "double": "d", "i32": "r", "i64": "l"}
+# What the other operand must be for an operation to vanish.
+_NEUTRAL: dict[int, Constant] = {
+    Op.FMUL: Constant.ONE,
+    Op.FDIV: Constant.ONE,
+    Op.FADD: Constant.NEGATIVE_ZERO,
+    Op.FSUB: Constant.ZERO | Constant.NEGATIVE_ZERO,
+}
+
+
+class Site(NamedTuple):
+    """An operand that arithmetic computes and `instruction` passes on; with no operand, a mask of a float's bits."""
+
+    instruction: Value
+    operand: int | None
+
+
+def find_sites(module: Module) -> dict[int, Site]:
+    """By their numbers, which depend on the module alone, and are negative for masks."""
+    constants, sites = PossibleConstants(module), dict[int, Site]()
+    for instruction in module.instructions:
+        if _is_mask_site(instruction) and _is_seen(instruction):
+            sites[-1 - len(sites)] = Site(instruction, None)
+        elif not _uses_the_number(instruction):
+            for index, operand in enumerate(instruction.operands):
+                is_exit = (
+                    operand.type.kind in FLOATS and _is_computed(operand) and _can_be_uncomputed(operand, constants)
+                )
+                if is_exit and (instruction.op not in _COPIES or _ends_computing(instruction)):
+                    sites[len(sites)] = Site(instruction, index)
+    return sites
+
+
+def watch(module: Module) -> None:
+    for number, site in find_sites(module).items():
+        value = site.instruction if site.operand is None else site.instruction.operand(site.operand)
+        users = value.users
+        call = Builder.after(module, value).call(f"{_WATCH}{number}", value.type, [value])
+        for name in ("nounwind", "willreturn"):
+            call.callee.add_attribute(name)
+        call.callee.add_attribute("memory", _NO_MEMORY)
+        for user in users if site.operand is None else [site.instruction]:
+            user.replace_operand(value, call)
+
+
+def outcomes(module: Module, with_integers: bool) -> dict[int, bool]:
+    """For each watched site that is left: whether it has changed."""
+    # The back end folds this much whatever the passes were.
+    module.run("function(instsimplify)")
+    changed = {}
+    for function in (function for function in module.functions if function.name.startswith(_WATCH)):
+        number = int(function.name.removeprefix(_WATCH))
+        origins = [origin for call in module.calls_to(function.name) for origin in _origins(call)]
+        if function.users and (with_integers or function.parameters[0].type.kind in FLOATS):
+            changed[number] = any(map(_is_sign_arithmetic if number < 0 else _is_uncomputed, origins))
+    return changed
+
+
+def protect(module: Module, numbers: frozenset[int]) -> None:
+    sites = find_sites(module)
+    for instruction, operand in (sites[number] for number in sorted(numbers)):
+        if operand is None:
+            builder = Builder(module, instruction)
+            for index, value in enumerate(instruction.operands[:2]):
+                instruction.set_operand(index, _hidden(builder, value))
+        else:
+            value = instruction.operand(operand)
+            builder = Builder.after(module, value)
+            one = _hidden(builder, Value.real(value.type, 1.0))
+            instruction.replace_operand(value, builder.binary(Op.FMUL, value, one))
+
+
+def _hidden(builder: Builder, value: Value) -> Value:
+    """ptxas sees through the move, and keeps the flushing as it is."""
+    register = _REGISTERS[str(value.type)]
+    return builder.assembly(f"mov.b{8 * builder.module.size_of(value.type)} $0, $1;", f"={register},{register}", value)
+
+
+def _is_arithmetic(value: Value) -> bool:
+    return value.op in _ARITHMETIC or value.called_name.startswith(_COMPUTING)
+
+
+def _is_sign_arithmetic(value: Value) -> bool:
+    return value.op == Op.FNEG or value.called_name.startswith("llvm.fabs")
+
+
+def _is_math(value: Value) -> bool:
+    """A call that rounds its result, as arithmetic does."""
+    name = value.called_name
+    takes_floats = name.startswith("llvm.") and bool(float_operands(value))
+    return takes_floats and not name.startswith(
+        ("llvm.copysign", "llvm.nvvm.shfl", "llvm.nvvm.d2i.", "llvm.nvvm.atomic")
+    )
+
+
+def _uses_the_number(user: Value) -> bool:
+    """Such a use flushes its operand anyway."""
+    return _is_arithmetic(user) or _is_math(user) or user.op in (Op.FCMP, Op.FPTOSI, Op.FPTOUI)
+
+
+def _is_uncomputed(origin: Value) -> bool:
+    is_literal = origin.kind not in (Kind.INSTRUCTION, Kind.ARGUMENT)
+    return not (is_literal or _is_arithmetic(origin) or _is_math(origin) or origin.op in _CONVERSIONS)
+
+
+def _origins(value: Value) -> Iterator[Value]:
+    """The values that this one is a copy of."""
+    pending, seen = [value], {value}
+    while pending:
+        current = pending.pop()
+        if current.op in (*_COPIES, Op.EXTRACTELEMENT) or current.called_name.startswith(_WATCH):
+            sources = {Op.PHI: current.operands, Op.SELECT: current.operands[1:]}.get(Op(current.op))
+            fresh = set(sources or current.operands[:1]) - seen
+            pending += fresh
+            seen |= fresh
+        else:
+            yield current
+
+
+def _is_computed(value: Value) -> bool:
+    return value.op != Op.BITCAST and not any(map(_is_uncomputed, _origins(value)))
+
+
+def _ends_computing(copy: Value) -> bool:
+    """Whether it turns a computed number into bits, or mixes it with uncomputed ones, where that can be seen."""
+    return not _is_computed(copy) and _is_seen(copy)
+
+
+def _is_seen(value: Value) -> bool:
+    """Whether its bits reach anything but arithmetic."""
+    copies, seen = [value], {value}
+    for user in (user for copy in copies for user in copy.users):
+        if user.op not in _COPIES and not _uses_the_number(user):
+            return True
+        if user.op in _COPIES and user not in seen:
+            seen.add(user)
+            copies.append(user)
+    return False
+
+
+def _is_mask_site(instruction: Value) -> bool:
+    if instruction.called_name.startswith("llvm.copysign"):
+        return instruction.type.kind in FLOATS and any(map(_is_uncomputed, _origins(instruction.operand(0))))
+    if instruction.op not in _MASKS or str(instruction.type) not in ("i32", "i64"):
+        return False
+    sign = 1 << instruction.type.bits - 1
+    if any(operand.integer not in (None, -sign, sign - 1) for operand in instruction.operands):
+        return False
+    # An integer in memory may be a float that the kernel has just stored.
+    has_literal = any(operand.integer is not None for operand in instruction.operands)
+    origins = (origin for operand in instruction.operands for origin in _origins(operand))
+    return any(
+        _is_uncomputed(origin) and (origin.type.kind in FLOATS or (has_literal and origin.op == Op.LOAD))
+        for origin in origins
+    )
+
+
+def _can_be_uncomputed(value: Value, constants: PossibleConstants) -> bool:
+    """Under any facts and passes. A wrong yes costs only the compile that watches."""
+    pending, seen = [value], {value}
+    for origin in (origin for current in pending for origin in _origins(current)):
+        if _is_uncomputed(origin):
+            return True
+        operands = float_operands(origin) if _is_arithmetic(origin) else []
+        for index, operand in enumerate(operands):
+            others = (constants[other] for other in (*operands[:index], *operands[index + 1 :]))
+            if operand not in seen and all(found & _NEUTRAL.get(origin.op, Constant.ANY) for found in others):
+                pending.append(operand)
+                seen.add(operand)
+    return False

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from passsearch import toolchain
 from passsearch.formats.inventory import Inventory, bare_name
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.workflow.pinning import pin
 from passsearch.workspace import Workspace
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -85,6 +87,11 @@ class Project:
     def release(self, *arguments, compiler="nvcc", arch="sm_90", **options):
         launcher = ("passsearch-cc", f"--manifest={self.manifest}")
         return self.run(*launcher, *compiler_command(compiler, arch), *arguments, **options)
+
+    def pin(self, pattern=".", **fields):
+        """Any recipe, also one that `pin` has no option for."""
+        recipe, inventory = Recipe(**{"route": "llvm", "passes": DEFAULT_PASSES, **fields}), self.inventory
+        pin(inventory, self.manifest, inventory.matching(pattern), lambda kernel, is_open: [recipe])
 
     def kernels(self):
         return json.loads(self.passsearch("kernels", "--json").stdout)

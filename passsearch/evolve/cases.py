@@ -2,29 +2,11 @@
 
 from collections.abc import Iterator
 
-from passsearch.formats.blobs import BlobStore
-from passsearch.formats.recording import Buffer, Launch, Recording
+from passsearch.formats.recording import Launch
 from passsearch.ir.summary import KernelSummary
 
-_FENCE_BYTES = 4096
-_FENCE_BYTE = b"\xa5"
 # A smaller integer is more likely a mode than a size.
 _LEAST_SIZE = 8
-
-
-def fenced(recording: Recording, store: BlobStore) -> Recording:
-    """With the free bytes on both sides of each allocation as buffers, so that a write to them shows."""
-    buffers = sorted((b for b in recording.buffers if b.kind != "variable"), key=lambda buffer: buffer.address)
-    fences = []
-    for below, above in zip([None, *buffers], [*buffers, None], strict=True):
-        start = below.end if below else 0
-        middle = min(start + _FENCE_BYTES, above.address if above else 1 << 64) if below else 0
-        spans = [(start, middle), *([(max(middle, above.address - _FENCE_BYTES), above.address)] if above else [])]
-        for first, end in (span for span in spans if span[0] < span[1]):
-            chunk = store.put(_FENCE_BYTE * (end - first))
-            # Said to hold pointers, it is never taken for an array of floats.
-            fences.append(Buffer(kind="device", address=first, size=end - first, before=(chunk,), holds_pointers=True))
-    return recording.replace(buffers=(*recording.buffers, *fences))
 
 
 def other_launches(launch: Launch, summary: KernelSummary) -> Iterator[tuple[str, Launch]]:

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from passsearch.errors import PassSearchError
-from passsearch.evolve.cases import fenced, other_launches
+from passsearch.evolve.cases import other_launches
 from passsearch.formats.evolution import Fate, Measurement
-from passsearch.formats.recording import Recording, memory_store
+from passsearch.formats.recording import Recording
 from passsearch.ir.summary import KernelSummary
-from passsearch.replay.executor import Candidate, Case, Executor, Inputs
+from passsearch.replay.executor import EXTREMES, PERTURBATIONS, Candidate, Case, Executor
 from passsearch.search.judge import ExecutorFactory
 from passsearch.search.statistics import estimate
 from passsearch.search.targets import Target
 from passsearch.workspace import Workspace
 
-_PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
 _FATES: dict[str, Fate] = {"hang": "hang", "wrong": "wrong"}
 
 
@@ -35,18 +34,16 @@ class Examiner:
     ) -> None:
         self._rtol = rtol
         samples = [sample for target in targets for sample in target.samples]
-        with_fences = [fenced(sample.recording, memory_store(workspace)) for sample in samples]
-        self.executor: Executor = factory(workspace, with_fences)
+        self.executor: Executor = factory(workspace, [sample.recording for sample in samples])
         self._recorded = [Case(s.name, s.recording, summary, follows_itself=targets[0].follows_itself) for s in samples]
         self._weights = [sample.weight for sample in samples]
-        self._with_fences = with_fences
         self._timed: list[tuple[Case, float]] = []
         self._perturbed: list[Case] = []
         self._others: dict[str, Case] = {}
 
     def open(self) -> None:
         """Runs the original on every case, and keeps those that can tell right from wrong."""
-        for case, weight, recording in zip(self._recorded, self._weights, self._with_fences, strict=True):
+        for case, weight in zip(self._recorded, self._weights, strict=True):
             if self._is_usable(case):
                 self._timed.append((case, weight))
             elif (status := self.executor.baseline(case).status) != "writes-nothing":
@@ -54,7 +51,9 @@ class Examiner:
                     f"the original's replay of {case.name} is {status}, so no rewrite can be checked on every "
                     "recording. Record again, or pass --rtol if its results vary."
                 )
-            perturbed = (Case(f"{case.name}.fenced", recording, case.summary, inputs) for inputs in _PERTURBATIONS)
+            perturbed = (
+                Case(case.name, case.recording, case.summary, inputs) for inputs in (*PERTURBATIONS, *EXTREMES)
+            )
             self._perturbed += filter(self._is_usable, perturbed)
         if not (self._timed and self._perturbed):
             raise PassSearchError(
@@ -70,7 +69,7 @@ class Examiner:
     @property
     def launches(self) -> tuple[Recording, list[Recording]]:
         """The most telling recording, and the same memory with the other launches that the original copes with."""
-        recording = next(c.recording for c in self._recorded if self._perturbed[0].name == f"{c.name}.fenced")
+        recording = self._perturbed[0].recording
         return recording, [recording.replace(launch=case.recording.launch) for case in self._others.values()]
 
     def examine(self, candidate: Candidate) -> Measurement | Failure:

@@ -29,6 +29,7 @@ Root = Slot | str | Elsewhere
 _DERIVING = (Op.GEP, Op.ADDRSPACECAST, Op.BITCAST, Op.FREEZE, Op.PHI, Op.SELECT)
 _ELEMENTS: dict[int, str] = {
     TypeKind.HALF: "f16",
+    TypeKind.BFLOAT: "bf16",
     TypeKind.FLOAT: "f32",
     TypeKind.DOUBLE: "f64",
     TypeKind.POINTER: "pointer",

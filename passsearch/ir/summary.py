@@ -3,17 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from passsearch.formats.guard import IntegerArgument, Slot
 from passsearch.ir.accesses import Access, Element, Elsewhere, Root, Trace
 from passsearch.ir.extract import SHARED_SPACE
 from passsearch.ir.geometry import free_axes
+from passsearch.ir.half_floats import half_kind
 from passsearch.ir.llvm.module import Module
 from passsearch.ir.llvm.types import TypeKind
 from passsearch.ir.llvm.values import Op, Value
 
-FLOAT_SIZES = {"f16": 2, "f32": 4, "f64": 8}
+FLOAT_SIZES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 _KINDS: dict[int, str] = {TypeKind.FLOAT: "f32", TypeKind.DOUBLE: "f64"}
 
 
@@ -51,7 +52,7 @@ class KernelSummary:
 def summarise(module: Module, kernel: Value) -> KernelSummary:
     trace = Trace(module, kernel)
     by_root: dict[Root, list[Access]] = defaultdict(list)
-    for access in trace.accesses:
+    for access in map(_with_half_floats, trace.accesses):
         for root in access.roots:
             by_root[root].append(access)
     indirect = by_root[Elsewhere.UNKNOWN]
@@ -76,6 +77,14 @@ def integer_arguments(module: Module, trace: Trace, values: Iterable[Value]) -> 
     integers = (value for value in values if value.type.kind == TypeKind.INTEGER and value.type.bits <= 64)
     found = sorted({(*trace.arguments[value], module.size_of(value.type)) for value in integers})
     return tuple(IntegerArgument.model_validate({"parameter": p, "offset": o, "size": s}) for p, o, s in found)
+
+
+def _with_half_floats(access: Access) -> Access:
+    is_integer = all(element.kind == "integer" and element.size > 1 for element in access.elements)
+    if not (is_integer and (kind := half_kind(access.instruction))):
+        return access
+    halves = (Element(e.offset + offset, 2, kind) for e in access.elements for offset in range(0, e.size, 2))
+    return replace(access, elements=tuple(halves))
 
 
 def _only_float(accesses: Iterable[Access]) -> str | None:

@@ -3,40 +3,42 @@
 import math
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from passsearch.replay.floats import Bytes, FloatRun
 
 _SLAB = 1 << 20
+_LEAST = sys.float_info.min
 
 
 def relative_error(expected: Bytes, actual: Bytes, runs: Sequence[FloatRun], give_up_above: float) -> float:
     """0 if the bits are equal, NaNs aside; infinite for a changed integer or a new NaN or infinity.
 
-    An element's error is relative to its own size or its array's mean size, whichever is larger, so that
+    An element's error is relative to its own size or its array's typical size, whichever is larger, so that
     a sum which cancels to almost nothing does not count as all wrong. `actual` is overwritten.
     """
     worst = 0.0
     with np.errstate(all="ignore"):
         for run in runs:
-            wanted, found = run.view(expected), run.view(actual)
-            sample = np.abs(wanted[:: max(1, run.count // _SLAB)].astype(np.float64))
-            sample = sample[np.isfinite(sample)]
-            floor = max(float(sample.mean()) if len(sample) else 0.0, sys.float_info.min)
-            bits = f"u{wanted.itemsize}"
+            wanted, found, floor = run.bits(expected), run.bits(actual), 0.0
             for start in range(0, run.count, _SLAB):
                 good, ours = wanted[start : start + _SLAB], found[start : start + _SLAB]
-                differs = (good.view(bits) != ours.view(bits)) & ~(np.isnan(good) & np.isnan(ours))
-                if differs.any():
-                    reference = good[differs].astype(np.float64)
-                    errors = np.abs(ours[differs] - reference) / np.maximum(np.abs(reference), floor)
-                    worst = max(
-                        worst,
-                        sys.float_info.min,
-                        float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max()),
-                    )
+                differs = good != ours
+                reference, result = (run.numbers(bits[differs]).astype(np.float64) for bits in (good, ours))
+                if (counts := ~(np.isnan(reference) & np.isnan(result))).any():
+                    floor = floor or _typical_size(run.numbers(wanted[:: max(1, run.count // _SLAB) | 1]))
+                    errors = (np.abs(result - reference) / np.maximum(np.abs(reference), floor))[counts]
+                    worst = max(worst, _LEAST, float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max()))
                     if worst > give_up_above:
                         return worst
-                ours.view(bits)[:] = good.view(bits)
+                ours[:] = good
     return worst if np.array_equal(expected, actual) else math.inf
+
+
+def _typical_size(numbers: NDArray[Any]) -> float:
+    """The lower quartile of the distinct sizes. Neither sentinels, however many, nor a few giants can lift it."""
+    sizes = np.unique(np.abs(numbers[np.isfinite(numbers)]))
+    return max(float(sizes[(len(sizes) - 1) // 4]), _LEAST) if len(sizes) else _LEAST

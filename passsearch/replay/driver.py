@@ -64,7 +64,8 @@ class Gpu:
                 "Run this step on a GPU host; the workspace can be copied there."
             ) from error
         self._reserve(ranges)
-        self._mapped: set[int] = set()
+        self.mapped_pages: set[int] = set()
+        self.page_size = 1
         helpers = call(cuda.cuModuleLoadData, Path(__file__).with_name("helpers.ptx").read_bytes() + b"\0")
         self._spin, self._differ = (call(cuda.cuModuleGetFunction, helpers, name) for name in (b"spin", b"differ"))
         self._spin_arguments = Arguments.of_words(_SPIN_CYCLES)
@@ -103,16 +104,16 @@ class Gpu:
         access.location.type, access.location.id = properties.location.type, properties.location.id
         access.flags = cuda.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
         minimum = cuda.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-        granule = call(cuda.cuMemGetAllocationGranularity, properties, minimum)
+        granule = self.page_size = call(cuda.cuMemGetAllocationGranularity, properties, minimum)
         pages = {page for start, end in covering(ranges, granule) for page in range(start, end, granule)}
-        for start, end in covering(((page, page + granule) for page in pages - self._mapped), granule):
+        for start, end in covering(((page, page + granule) for page in pages - self.mapped_pages), granule):
             if not any(low <= start and end <= high for low, high in self._reserved):
                 raise AddressTakenError(f"the recorded address {start:#x} is not free")
             handle = call(cuda.cuMemCreate, end - start, properties, 0)
             call(cuda.cuMemMap, start, end - start, 0, handle, 0)
             call(cuda.cuMemSetAccess, start, end - start, [access], 1)
             call(cuda.cuMemRelease, handle)
-            self._mapped.update(range(start, end, granule))
+            self.mapped_pages.update(range(start, end, granule))
 
     def _reserve(self, ranges: Sequence[Range]) -> None:
         for start, end in (wanted for wanted in ranges if wanted not in self._reserved):
@@ -140,11 +141,14 @@ class Gpu:
     def copy(self, destination: int, source: int, size: int) -> None:
         call(cuda.cuMemcpyDtoDAsync, destination, source, size, 0)
 
+    def fill(self, address: int, byte: int, size: int) -> None:
+        call(cuda.cuMemsetD8Async, address, byte, size, 0)
+
     def differing(self, pairs: Sequence[tuple[int, int, int]]) -> list[bool]:
         """For each two addresses and a size, whether the bytes differ."""
         if len(pairs) >= self._flag_count:
             self._flags, self._flag_count = self.allocate(2 * len(pairs) + 64), 2 * len(pairs) + 64
-        call(cuda.cuMemsetD8Async, self._flags, 0, self._flag_count, 0)
+        self.fill(self._flags, 0, self._flag_count)
         for index, (first, second, size) in enumerate(pairs):
             words = 0 if (first | second) % 8 else size // 8
             arguments = Arguments.of_words(first, second, words, size, self._flags + index)

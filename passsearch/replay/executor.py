@@ -9,7 +9,11 @@ from passsearch.formats.recording import Recording
 from passsearch.formats.trials import Status
 from passsearch.ir.summary import KernelSummary
 
-Inputs = Literal["recorded", "scrambled", "nudged"]
+Inputs = Literal["recorded", "scrambled", "nudged", "tiny", "non-finite"]
+# The second is for kernels that do not survive the first.
+PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
+# Apart, since one NaN spreads through a sum and hides all else.
+EXTREMES: tuple[Inputs, ...] = ("tiny", "non-finite")
 
 
 @dataclass(frozen=True)

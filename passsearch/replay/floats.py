@@ -13,7 +13,8 @@ from passsearch.ir.names import stable_name
 from passsearch.ir.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
 
 Bytes = NDArray[np.uint8]
-DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
+# A bfloat16 is the upper half of a float.
+_DTYPES = {"f16": np.float16, "bf16": np.float32, "f32": np.float32, "f64": np.float64}
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,17 @@ class FloatRun:
     stride: int
     count: int
 
-    def view(self, data: Bytes) -> NDArray[Any]:
-        return np.ndarray((self.count,), DTYPES[self.kind], data, self.start, (self.stride,))
+    def bits(self, data: Bytes) -> NDArray[Any]:
+        """A view of the buffer."""
+        return np.ndarray((self.count,), f"u{FLOAT_SIZES[self.kind]}", data, self.start, (self.stride,))
+
+    def numbers(self, bits: NDArray[Any]) -> NDArray[Any]:
+        return (bits.astype(np.uint32) << 16 if self.kind == "bf16" else bits).view(_DTYPES[self.kind])
+
+    def encoded(self, numbers: NDArray[Any]) -> NDArray[Any]:
+        rounded = numbers.astype(_DTYPES[self.kind], copy=False)
+        bits = rounded.view(f"u{rounded.itemsize}")
+        return (bits >> 16).astype(np.uint16) if self.kind == "bf16" else bits
 
 
 def float_runs(recording: Recording, summary: KernelSummary, buffer: Buffer, writing: bool) -> list[FloatRun]:

@@ -1,5 +1,6 @@
 """Other floating-point inputs for a recording. Real ones are often zeros or constants, which hide errors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,42 +8,60 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passsearch.ir.summary import FLOAT_SIZES, KernelSummary
-from passsearch.replay.executor import Inputs
+from passsearch.replay.executor import EXTREMES, Inputs
 from passsearch.replay.floats import Bytes, FloatRun
 
 # A prime, so that the noise does not repeat along the rows of a matrix.
 _NOISE_LENGTH = 1_000_003
 _SPREAD = {"scrambled": 0.5, "nudged": 2.0**-9}
+# The recorded numbers that stay, for every four extreme ones.
+_KEPT, _KEEP = {"tiny": 4, "non-finite": 28}, 1.0
 
 
 def perturb(data: Bytes, runs: Sequence[FloatRun], inputs: Inputs, seed: int) -> None:
-    """Scrambling moves each number by up to half, and fills zeros. Nudging keeps zeros and, mostly, order."""
+    """Scrambling moves each number by up to half, and fills zeros. Nudging keeps zeros and, mostly, order.
+
+    The extremes put denormals and both zeros, or NaNs and infinities, among the recorded numbers.
+    """
     random = np.random.default_rng([seed, inputs == "nudged"])
     for run in runs:
-        numbers = run.view(data)
-        noise = random.uniform(-1, 1, min(run.count, _NOISE_LENGTH))
-        factors = (1 + _SPREAD[inputs] * noise).astype(numbers.dtype)
-        fill = (_typical(numbers) * (0.6 + 0.4 * noise[::-1])).astype(numbers.dtype)
+        bits, length = run.bits(data), min(run.count, _NOISE_LENGTH)
+        limits = np.finfo(run.numbers(bits[:1]).dtype)
         with np.errstate(all="ignore"):
+            if inputs in EXTREMES:
+                factors, fill = np.ones(length, limits.dtype), _extremes(inputs, length, limits.tiny, random)
+            else:
+                noise = random.uniform(-1, 1, length)
+                factors, fill = 1 + _SPREAD[inputs] * noise, _typical(run, bits) * (0.6 + 0.4 * noise[::-1])
+            factors, filling = factors.astype(limits.dtype), run.encoded(fill)
             for start in range(0, run.count, _NOISE_LENGTH):
-                part = numbers[start : start + _NOISE_LENGTH]
+                part = bits[start : start + _NOISE_LENGTH]
+                numbers, size = run.numbers(part), len(part)
                 # What looks denormal may be an integer that the IR did not reveal, and NaNs may carry data.
-                is_number = np.isfinite(part) & (np.abs(part) >= np.finfo(part.dtype).tiny)
-                np.multiply(part, factors[: len(part)], out=part, where=is_number)
-                if inputs == "scrambled":
-                    np.copyto(part, fill[: len(part)], where=part == 0)
+                is_number, is_zero = np.isfinite(numbers) & (np.abs(numbers) >= limits.tiny), numbers == 0
+                np.copyto(part, run.encoded(numbers * factors[:size]), where=is_number)
+                if inputs in EXTREMES:
+                    np.copyto(part, filling[:size], where=(is_number | is_zero) & (fill[:size] != _KEEP))
+                elif inputs == "scrambled":
+                    np.copyto(part, filling[:size], where=is_zero)
+
+
+def _extremes(inputs: Inputs, length: int, tiny: float, random: np.random.Generator) -> NDArray[np.float64]:
+    """Even a few elements get one of each."""
+    kinds = [float(tiny), -float(tiny), -0.0, 0.0] if inputs == "tiny" else [math.nan, math.inf, -math.inf, -math.nan]
+    cycle = np.resize(kinds + [_KEEP] * _KEPT[inputs], length)
+    return np.asarray(random.permutation(np.where(cycle == _KEEP, _KEEP, cycle * random.uniform(0.1, 0.9, length))))
 
 
 def perturb_arguments(arguments: Sequence[bytes], summary: KernelSummary, inputs: Inputs) -> list[bytes]:
     """A factor of exactly 1 or 0 would hide which product is fused."""
     changed = [np.frombuffer(bytearray(argument), np.uint8) for argument in arguments]
-    for seed, ((parameter, offset), kind) in enumerate(summary.floats):
+    for seed, ((parameter, offset), kind) in enumerate(() if inputs in EXTREMES else summary.floats):
         perturb(changed[parameter], [FloatRun(kind, offset, FLOAT_SIZES[kind], 1)], inputs, seed)
     return [argument.tobytes() for argument in changed]
 
 
-def _typical(numbers: NDArray[Any]) -> float:
-    with np.errstate(all="ignore"):
-        sample = np.abs(numbers[:: max(1, len(numbers) // 4096)].astype(np.float64))
+def _typical(run: FloatRun, bits: NDArray[Any]) -> float:
+    sample = np.abs(run.numbers(bits[:: max(1, len(bits) // 4096)]).astype(np.float64))
     sample = sample[np.isfinite(sample) & (sample > 1e-30)]
     return float(np.median(sample)) if len(sample) else 1.0

@@ -1,6 +1,7 @@
 """Runs, checks and times kernels on recorded memory. It lives in the worker process."""
 
 import contextlib
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from passsearch.replay.address_space import Range
 from passsearch.replay.compare import relative_error
 from passsearch.replay.driver import Gpu
 from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcome, Race
+from passsearch.replay.fences import fences
 from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
 from passsearch.replay.perturb import perturb_arguments
@@ -20,6 +22,8 @@ from passsearch.workspace import Workspace
 
 CaseKey = tuple[str, Inputs]
 
+_FENCE_BYTE = 0xA5
+_STRAY_WRITE = "it writes outside its buffers"
 _REPEATS_FOR_STABILITY = 3
 # Each is a least count, a greatest count, and the GPU time to aim for in microseconds.
 _TRIAL_RUNS = (1, 9, 3_000)
@@ -38,6 +42,8 @@ class Scene:
     baseline: Baseline = field(default_factory=lambda: Baseline("ok"))
     # Whether timed runs go without restoring, which would push the kernel's data out of the cache.
     runs_on: bool = False
+    fences: list[Range] = field(default_factory=list)
+    fence_byte: int = _FENCE_BYTE
 
 
 class Stage:
@@ -48,6 +54,8 @@ class Stage:
         self._scenes: dict[CaseKey, Scene] = {}
         # The scene whose unwritten buffers are known to be in place.
         self._current: Scene | None = None
+        # What a fence is compared with, by its byte.
+        self._fence_images: dict[int, int] = {}
 
     def device(self) -> tuple[str, int]:
         return self._gpu.describe()
@@ -60,7 +68,8 @@ class Stage:
                 scene.original.close()
             self._scenes.clear()
             self._images.clear()
-        self._gpu.map_at([(b.address, b.end) for b in recording.buffers if b.kind != "variable"])
+        spans = [(b.address, b.end) for b in recording.buffers if b.kind != "variable"]
+        self._gpu.map_at(spans)
         arguments = recorded = [bytes.fromhex(argument) for argument in recording.launch.arguments]
         is_perturbed = case.inputs != "recorded"
         if is_perturbed:
@@ -71,6 +80,7 @@ class Stage:
         before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
         original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
         scene = self._scenes[case.key] = Scene(case, arguments, original, before)
+        scene.fences = fences(spans, self._gpu.mapped_pages, self._gpu.page_size)
         if is_perturbed and arguments == recorded and not any(runs):
             scene.baseline = Baseline("no-floats")
         return list(self._scenes)
@@ -80,9 +90,21 @@ class Stage:
         scene = self._scenes[key]
         if scene.baseline.status == "no-floats":
             return scene.baseline
+        baseline = self._baseline(scene)
+        if baseline.status == "unfaithful":
+            # A kernel that reads past its array has mostly found zeros there.
+            scene.fence_byte, scene.expected = 0, {}
+            return self._baseline(scene)
+        return baseline
+
+    def _baseline(self, scene: Scene) -> Baseline:
         program, buffers = scene.original, scene.case.recording.buffers
         self._current = None
         first = self._run(scene, [program])[0]
+        if broken := self._broken_fences(scene):
+            if scene.case.inputs != "recorded":
+                return Baseline("fault", detail=_STRAY_WRITE)
+            scene.fences = [fence for fence in scene.fences if fence not in broken]
         for index in self._changed(scene, program):
             scene.expected[index] = self._images.output(program.addresses[index], buffers[index].size)
         self._current = None
@@ -107,6 +129,8 @@ class Stage:
             if not resident or (candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()):
                 return Outcome("guard-fails", detail="too few of its blocks would be resident")
             first = self._run(scene, [program])[0]
+            if self._broken_fences(scene):
+                return Outcome("fault", first, detail=f"{_STRAY_WRITE} on {key[1]} inputs")
             error = self._error(scene, program, rtol)
             if error > rtol:
                 return Outcome("wrong", first, min(error, 1e300), f"its output differs on {key[1]} inputs")
@@ -125,6 +149,8 @@ class Stage:
     def _run(self, scene: Scene, programs: Sequence[Program], restores: bool = True) -> list[float]:
         """Runs each program from the scene's first state. Restoring lies outside the timed span."""
         buffers = scene.case.recording.buffers
+        for start, end in scene.fences if self._current is not scene else ():
+            self._gpu.fill(start, scene.fence_byte, end - start)
         for slot, program in enumerate(programs):
             for index, address in program.addresses.items():
                 is_new_variable = buffers[index].kind == "variable" and program not in programs[:slot]
@@ -136,6 +162,17 @@ class Stage:
 
     def _time(self, scene: Scene, program: Program, first: float) -> float:
         return statistics.median(self._run(scene, [program] * _count(_TRIAL_RUNS, first), restores=not scene.runs_on))
+
+    def _broken_fences(self, scene: Scene) -> list[Range]:
+        gpu, byte = self._gpu, scene.fence_byte
+        if byte not in self._fence_images and scene.fences:
+            self._fence_images[byte] = gpu.allocate(gpu.page_size)
+            gpu.fill(self._fence_images[byte], byte, gpu.page_size)
+        pairs = [(start, self._fence_images[byte] + start % gpu.page_size, end - start) for start, end in scene.fences]
+        broken = list(itertools.compress(scene.fences, gpu.differing(pairs)))
+        if broken:
+            self._current = None
+        return broken
 
     def _changed(self, scene: Scene, program: Program) -> list[int]:
         """The buffers that are not as expected: as the baseline left them, or as before if it left them alone."""

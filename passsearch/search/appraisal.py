@@ -12,7 +12,7 @@ from passsearch.model.features import Features, features
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.workload import KernelCode
 from passsearch.search.builder import Built
-from passsearch.search.judge import ALWAYS_ORIGINAL, WRITES_NOTHING
+from passsearch.search.judge import ALWAYS_ORIGINAL
 from passsearch.search.targets import Sample, Target
 
 # The vendor's PTX with no directive added, which stands for the user's own kernel.
@@ -57,6 +57,4 @@ def telling_sample(target: Target) -> Sample:
     launches = [s for s in target.samples if not (s.recording.launch.cooperative or s.recording.launch.extended)]
     if not launches:
         raise DeclinedError(ALWAYS_ORIGINAL)
-    if not (writing := [sample for sample in launches if sample.recording.writes_memory]):
-        raise DeclinedError(WRITES_NOTHING)
-    return writing[0]
+    return max(launches, key=lambda sample: sample.recording.writes_memory)

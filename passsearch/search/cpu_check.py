@@ -19,8 +19,10 @@ from passsearch.formats.recording import Recording
 from passsearch.ir.summary import KernelSummary
 from passsearch.replay.admission import refusal
 from passsearch.replay.compare import relative_error
+from passsearch.replay.executor import EXTREMES, PERTURBATIONS, Inputs
 from passsearch.replay.floats import float_runs
 from passsearch.replay.perturb import perturb, perturb_arguments
+from passsearch.search.judge import WRITES_NOTHING
 from passsearch.search.space import plain_recipe
 from passsearch.search.targets import Sample, Target
 
@@ -70,10 +72,14 @@ class CpuCheck:
         fusion, *rivals = sorted(errors, key=errors.__getitem__)
         pairs = zip(self._target.samples, results[fusion], strict=True)
         self._cases = [_Case(other.recording, {}, result.written) for other, result in pairs]
-        if case := self._perturbed(sample.recording, programs[fusion]):
+        perturbed = (self._perturbed(sample.recording, programs[fusion], inputs) for inputs in PERTURBATIONS)
+        if case := next(filter(None, perturbed), None):
             self._cases.append(case)
             if not rtol and not all(self._agrees(programs[mode], case) for mode in rivals):
                 raise DeclinedError("its recordings do not show which multiply-adds the baseline fuses")
+        if not any(case.expected for case in self._cases):
+            raise DeclinedError(WRITES_NOTHING)
+        self._cases += filter(None, (self._perturbed(sample.recording, programs[fusion], kind) for kind in EXTREMES))
         return fusion
 
     def check(self, recipe: Recipe, guard: Guard) -> Checked:
@@ -95,7 +101,19 @@ class CpuCheck:
         return result
 
     def _agrees(self, program: HostProgram, case: _Case) -> bool:
-        return self._run(program, case.recording, case.inputs).written == case.expected
+        written = self._run(program, case.recording, case.inputs).written
+        if not case.inputs or written.keys() != case.expected.keys():
+            return written == case.expected
+        # Perturbed inputs can yield NaNs, whose payloads mean nothing.
+        return not any(
+            self._difference(case.recording, index, case.expected[index], written[index]) for index in written
+        )
+
+    def _difference(self, recording: Recording, index: int, expected: bytes, found: bytes) -> float:
+        runs = float_runs(recording, self._summary, recording.buffers[index], writing=True)
+        return relative_error(
+            np.frombuffer(expected, np.uint8), np.frombuffer(bytearray(found), np.uint8), runs, math.inf
+        )
 
     def _error(self, result: Finished, recording: Recording) -> float:
         worst = 0.0
@@ -103,24 +121,21 @@ class CpuCheck:
             if buffer.after or index in result.written:
                 after = (buffer.after.get(chunk, name) for chunk, name in enumerate(buffer.before))
                 found = result.written.get(index) or b"".join(map(self._store.get, buffer.before))
-                expected = np.frombuffer(b"".join(map(self._store.get, after)), np.uint8)
-                runs = float_runs(recording, self._summary, buffer, writing=True)
-                worst = max(worst, relative_error(expected, np.frombuffer(bytearray(found), np.uint8), runs, math.inf))
+                worst = max(worst, self._difference(recording, index, b"".join(map(self._store.get, after)), found))
         return worst
 
-    def _perturbed(self, recording: Recording, reference: HostProgram) -> _Case | None:
-        """None if there are no floats, or the kernel copes with no change to them."""
-        for kind in ("scrambled", "nudged"):
-            inputs = {}
-            for index, buffer in enumerate(recording.buffers):
-                if runs := float_runs(recording, self._summary, buffer, writing=False):
-                    data = np.frombuffer(bytearray(b"".join(map(self._store.get, buffer.before))), np.uint8)
-                    perturb(data, runs, kind, buffer.address)
-                    inputs[index] = data.tobytes()
-            arguments = perturb_arguments(list(map(bytes.fromhex, recording.launch.arguments)), self._summary, kind)
-            changed = recording.replace(launch=recording.launch.replace(arguments=[a.hex() for a in arguments]))
-            if inputs and isinstance(result := self._executor.run(reference, changed, inputs=inputs), Finished):
-                return _Case(changed, inputs, result.written)
+    def _perturbed(self, recording: Recording, reference: HostProgram, kind: Inputs) -> _Case | None:
+        """None if there are no floats, or the kernel does not cope with this change to them."""
+        inputs = {}
+        for index, buffer in enumerate(recording.buffers):
+            if runs := float_runs(recording, self._summary, buffer, writing=False):
+                data = np.frombuffer(bytearray(b"".join(map(self._store.get, buffer.before))), np.uint8)
+                perturb(data, runs, kind, buffer.address)
+                inputs[index] = data.tobytes()
+        arguments = perturb_arguments(list(map(bytes.fromhex, recording.launch.arguments)), self._summary, kind)
+        changed = recording.replace(launch=recording.launch.replace(arguments=[a.hex() for a in arguments]))
+        if inputs and isinstance(result := self._executor.run(reference, changed, inputs=inputs), Finished):
+            return _Case(changed, inputs, result.written)
         return None
 
 

@@ -10,7 +10,7 @@ from passsearch.formats.recording import Recording
 from passsearch.formats.trials import Trial
 from passsearch.ir.summary import KernelSummary
 from passsearch.replay.admission import refusal
-from passsearch.replay.executor import Baseline, Case, Executor, Inputs, Outcome
+from passsearch.replay.executor import EXTREMES, PERTURBATIONS, Baseline, Case, Executor, Inputs, Outcome
 from passsearch.search.builder import Built
 from passsearch.search.statistics import estimate
 from passsearch.search.targets import Sample, Target
@@ -18,12 +18,11 @@ from passsearch.workspace import Workspace
 
 ExecutorFactory = Callable[[Workspace, Sequence[Recording]], Executor]
 
-_PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
 # A candidate whose first run is this much slower than the best is not timed again.
 _CONTENDER = 1.15
 _REMEMBERED_CUBINS = 4096
 ALWAYS_ORIGINAL = "it is launched cooperatively or with attributes, which always runs the original"
-WRITES_NOTHING = "its recorded launches change no memory, so they cannot show that a variant is right"
+WRITES_NOTHING = "its launches change no memory, even on perturbed inputs, so they cannot show that a variant is right"
 _UNUSABLE = {
     "writes-nothing": WRITES_NOTHING,
     "unfaithful": "its replay differs from what the application saw, so some state was not recorded",
@@ -47,6 +46,7 @@ class _Bench:
     summary: KernelSummary
     recorded: Case
     perturbed: list[Case]
+    extremes: list[Case]
     baseline_us: float
     best_us: float
     outcomes: OrderedDict[tuple[str, float], Outcome] = field(default_factory=OrderedDict)
@@ -71,15 +71,18 @@ class Judge:
                 obstacles.append(ALWAYS_ORIGINAL)
                 continue
             recorded = Case(sample.name, sample.recording, summary, follows_itself=target.follows_itself)
-            if obstacle := self._obstacle(recorded):
+            obstacle = self._obstacle(recorded)
+            perturbed = self._perturbed(sample, summary, first_only=True) if obstacle in ("", WRITES_NOTHING) else []
+            if obstacle and not perturbed:
                 obstacles.append(obstacle)
                 continue
-            perturbed = self._perturbed(sample, summary, first_only=True)
             scrambled = self._baseline(Case(sample.name, sample.recording, summary, "scrambled"))
             if not perturbed and scrambled.status == "unstable":
                 return Opening(self._ask_for_tolerance(scrambled))
+            cases = (Case(sample.name, sample.recording, summary, inputs) for inputs in EXTREMES)
+            extremes = [case for case in cases if not self._obstacle(case)]
             time = self._baseline(recorded).microseconds
-            self._benches[key] = _Bench(target, summary, recorded, perturbed, time, time)
+            self._benches[key] = _Bench(target, summary, recorded, perturbed, extremes, time, time)
             return Opening(sample=sample.name, microseconds=time)
         return Opening(obstacles[0])
 
@@ -121,13 +124,14 @@ class Judge:
             if not is_idle and (obstacle := self._obstacle(recorded)):
                 return f"on one recording, {obstacle}"
             perturbed = self._perturbed(sample, bench.summary, first_only=sample.name != bench.recorded.name)
+            perturbed += bench.extremes if sample.name == bench.recorded.name else []
             for case in (recorded, *perturbed):
                 outcome = self._executor.evaluate(case, built.candidate, self._rtol, 0.0)
                 if outcome.status != "ok":
                     return outcome.detail
                 error = max(error, outcome.error)
             perturbed_count += len(perturbed)
-            if not is_idle:
+            if not is_idle or sample.name == bench.recorded.name:
                 races.append(self._executor.race(recorded, built.candidate))
                 weights.append(sample.weight)
         if not races or not all(race.baseline for race in races):
@@ -156,7 +160,7 @@ class Judge:
         if outcome.status != "ok" or not (is_thorough or outcome.microseconds < min(time_below, bench.baseline_us)):
             return outcome
         error = outcome.error
-        for case in bench.perturbed:
+        for case in (*bench.perturbed, *(bench.extremes if is_thorough else ())):
             other = self._executor.evaluate(case, built.candidate, rtol, 0.0)
             if other.status != "ok":
                 return Outcome(other.status, outcome.microseconds, other.error, other.detail)
@@ -186,7 +190,7 @@ class Judge:
     def _perturbed(self, sample: Sample, summary: KernelSummary, first_only: bool) -> list[Case]:
         """The perturbed inputs that the user's own kernel copes with."""
         usable = []
-        for inputs in _PERTURBATIONS:
+        for inputs in PERTURBATIONS:
             case = Case(sample.name, sample.recording, summary, inputs)
             if not self._obstacle(case):
                 usable.append(case)

@@ -15,8 +15,8 @@ _EQUAL_SPEED = 0.99
 
 def shrink(winner: Recipe, try_all: TryAll) -> Trial:
     """Tries every cut alone, then as many of the harmless ones together as stay harmless."""
-    cuts = _cuts(winner)
-    best, *alone = try_all([winner, *(cut(winner) for cut in cuts)])
+    possible = cuts(winner)
+    best, *alone = try_all([winner, *(cut(winner) for cut in possible)])
     reference = best
 
     def is_equal(trial: Trial) -> bool:
@@ -26,11 +26,11 @@ def shrink(winner: Recipe, try_all: TryAll) -> Trial:
     harmless = [(trial.cubin != reference.cubin, order) for order, trial in enumerate(alone) if is_equal(trial)]
     steps = [winner]
     for _, order in sorted(harmless):
-        steps.append(cuts[order](steps[-1]))
+        steps.append(possible[order](steps[-1]))
     return next((trial for trial in reversed(try_all(steps[1:])) if is_equal(trial)), best)
 
 
-def _cuts(recipe: Recipe) -> list[Cut]:
+def cuts(recipe: Recipe) -> list[Cut]:
     def setting(**changes: object) -> Cut:
         return lambda current: changed(current, changes)
 

@@ -7,14 +7,11 @@ import pytest
 
 from passsearch.errors import PassSearchError
 from passsearch.evolve import knowledge
-from passsearch.evolve.cases import fenced
 from passsearch.evolve.sanitized import relocate
 from passsearch.evolve.selection import elites, select
 from passsearch.evolve.tree import Tree
-from passsearch.formats.blobs import BlobStore
-from passsearch.formats.capture import Identity
 from passsearch.formats.evolution import Features, Measurement, Node
-from passsearch.formats.recording import Buffer, Launch, Recording
+from passsearch.formats.recording import Buffer
 
 ROOT = Node(
     name="original",
@@ -72,17 +69,6 @@ def test_a_tree_is_kept_has_one_user_and_names_its_damage(tmp_path):
 
 def buffer(address, size):
     return Buffer(kind="device", address=address, size=size, before=("0" * 32,))
-
-
-def test_fences_fill_only_free_bytes(tmp_path):
-    kernel = Identity(name="k", unit="k.cu", arch="sm_90", hash="0" * 8)
-    buffers = [buffer(100_000, 500), buffer(100_512, 512), buffer(101_024, 8), buffer(200_000, 8)]
-    launch = Launch(grid=(1, 1, 1), block=(1, 1, 1))
-    recording = Recording(kernel=kernel, symbol="k", cubin="0" * 8, ordinal=1, launch=launch, buffers=buffers)
-    fences = fenced(recording, BlobStore(tmp_path, "")).buffers[4:]
-    assert [(fence.address, fence.end) for fence in fences] == [
-        (95_904, 100_000), (100_500, 100_512), (101_032, 105_128), (195_904, 200_000), (200_008, 204_104),
-    ]  # fmt: skip
 
 
 def test_pointers_move_once_with_their_buffers():

@@ -55,6 +55,20 @@ def test_a_write_to_an_input_is_wrong_and_does_not_spoil_the_next_check(judge):
     assert [judge(body).status for body in (CORRECT + "((float*)x)[i] = 0;", CORRECT)] == ["wrong", "ok"]
 
 
+@pytest.mark.parametrize("stray", ["y[256 + (1 << 16)] = 0;", "count[256] = 1;", "((char*)count)[1024 + 777] = 0;"])
+def test_a_write_outside_the_buffers_is_caught_and_does_not_spoil_the_next_check(judge, stray):
+    outcomes = [judge(body) for body in (CORRECT + stray, CORRECT)]
+    assert [outcome.status for outcome in outcomes] == ["fault", "ok"] and "outside its buffers" in outcomes[0].detail
+
+
+def test_only_extreme_inputs_show_a_flush_or_a_lost_nan(judge):
+    flushes = CORRECT + "if (fabsf(y[i]) < 1e-37f) y[i] = 0;"
+    assert [judge(flushes, inputs).status for inputs in ("scrambled", "tiny")] == ["ok", "wrong"]
+    clamps = CORRECT + "y[i] = fminf(y[i], 3e38f);"
+    assert [judge(clamps, inputs).status for inputs in ("scrambled", "non-finite")] == ["ok", "wrong"]
+    assert [judge(CORRECT, inputs).status for inputs in ("tiny", "non-finite")] == ["ok", "ok"]
+
+
 def test_each_fault_is_named_and_the_worker_recovers(judge):
     bodies = (CORRECT, "y[i - (1LL << 40)] = 1;", "while (((volatile int*)count)[0] != -1) {}", CORRECT)
     outcomes = [judge(body) for body in bodies]

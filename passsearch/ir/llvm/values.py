@@ -66,6 +66,9 @@ class Op(IntEnum):
     CALL = 45
     SELECT = 46
     EXTRACTELEMENT = 50
+    INSERTELEMENT = 51
+    EXTRACTVALUE = 53
+    INSERTVALUE = 54
     FENCE = 55
     CMPXCHG = 56
     ATOMICRMW = 57

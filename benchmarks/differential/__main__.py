@@ -1,0 +1,54 @@
+"""Compares release builds of random kernels with plain nvcc: python -m benchmarks.differential"""
+
+import argparse
+import itertools
+import os
+import sys
+import time
+from collections import Counter
+from concurrent import futures
+from pathlib import Path
+
+from benchmarks.differential.tester import Difference, Findings, Plan, shrink, try_seed
+from benchmarks.results import FOLDER, save_rows, stamp
+from passsearch.replay.probe import find_gpu
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100_000, help="Stop after this many launches of a variant.")
+    parser.add_argument("--seconds", type=float, default=3600, help="Start no seed after this time.")
+    parser.add_argument("--seed", type=int, default=0, help="The first seed.")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--differences", type=int, default=sys.maxsize, help="Stop after this many.")
+    parser.add_argument("--shrink", type=int, default=4, help="How many differences to shrink.")
+    parser.add_argument("--cpu", action="store_true", help="Run on the CPU executor.")
+    parser.add_argument("--results", type=Path, default=FOLDER / "differential.json")
+    arguments = parser.parse_args()
+    plan = Plan(None, 6, 3, 12) if arguments.cpu else Plan(f"sm_{find_gpu().capability}", 8, 4, 64)
+    counts, differences = Counter[str](differences=0), list[Difference]()
+    seeds, end = itertools.count(arguments.seed), time.monotonic() + arguments.seconds
+    with futures.ProcessPoolExecutor(arguments.jobs) as pool:
+        running: set[futures.Future[Findings]] = set()
+        while True:
+            is_enough = counts["variant_runs"] >= arguments.runs or len(differences) >= arguments.differences
+            while len(running) < arguments.jobs and not is_enough and time.monotonic() < end:
+                running.add(pool.submit(try_seed, next(seeds), plan))
+            if not running:
+                break
+            finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            for findings in (future.result() for future in finished):
+                counts.update(findings.counts)
+                differences += findings.differences
+        summary = {**stamp(), "seeds": [arguments.seed, next(seeds) - 1], **dict(sorted(counts.items()))}
+        save_rows(arguments.results, {}, summary | ({"gpu": None} if arguments.cpu else {}))
+        print(summary, flush=True)
+        differences.sort(key=lambda difference: len(difference.subject.kernel.source))
+        shrunk = pool.map(shrink, differences[: arguments.shrink], itertools.repeat(plan.arch))
+        for difference in itertools.chain(differences[arguments.shrink :], shrunk):
+            print(f"\n{difference}", flush=True)
+    sys.exit(bool(differences))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+// What the random kernels share, and a main that runs the launches on standard input.
+// For each launch it prints whether a variant ran, and all memory afterwards.
+#include <cassert>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <vector>
+
+template <class T>
+struct Arguments {
+  T* out;
+  const T *a, *b;
+  const unsigned* table;
+  unsigned* bins;
+  int w, h, pitch, k, lo;
+};
+
+#define LINE const int i = blockIdx.x * blockDim.x + threadIdx.x; const bool inside = i < w
+#define PLANE                                                                                             \
+  const int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y; \
+  const int i = row * w + column; const bool inside = column < w && row < h
+#define SHARED __shared__ T line[256]; __shared__ unsigned tile[16][32]; \
+  const int t = threadIdx.y * blockDim.x + threadIdx.x, threads = blockDim.x * blockDim.y
+#define STATE unsigned u = table[i % 64], v = table[k], own[4] = {u, v, 3, 4}; T x = inside ? A(0) : 0, y = inside ? B(0) : 0
+#define AT(r) (ORIGIN + i + int(r) * pitch)
+#define OUT(r) out[AT(r)]
+#define A(r) a[AT(r)]
+#define B(r) b[AT(r)]
+
+__device__ inline unsigned bits(float number) { return __float_as_uint(number); }
+__device__ inline uint64_t bits(double number) { return __double_as_longlong(number); }
+__device__ inline float of_bits(unsigned word) { return __uint_as_float(word); }
+__device__ inline double of_bits(uint64_t word) { return __longlong_as_double(word); }
+template <class T>
+constexpr auto sign = decltype(bits(T()))(1) << (8 * sizeof(T) - 1);
+__device__ inline unsigned descend(unsigned depth, unsigned sum) { return depth ? descend(depth - 1, 3 * sum + depth) : sum; }
+
+constexpr size_t kAllocations = 6, kAllocationBytes = 16 << 10, kBytes = kAllocations * kAllocationBytes;
+
+// As launches.py packs it. Pointers count from the first allocation.
+struct Launch {
+  unsigned grid[2], block[2];
+  int64_t pointers[5];
+  int integers[5], image;
+};
+struct Launcher {
+  const void* function;
+  void (*launch)(dim3 grid, dim3 block, const void* arguments);
+};
+#define BY_STRUCT(name, T) {(void*)name, [](dim3 grid, dim3 block, const void* p) { name<<<grid, block>>>(*(Arguments<T>*)p); }}
+#define BY_VALUES(name, T)                                                               \
+  {(void*)name, [](dim3 grid, dim3 block, const void* p) {                               \
+     const Arguments<T>& s = *(Arguments<T>*)p;                                          \
+     name<<<grid, block>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo); \
+   }}
+extern const Launcher launchers[];
+
+// The guard launches a variant through this call, which the linker sends here.
+static const void* original;
+static char variant_ran;
+extern "C" cudaError_t __real_cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+extern "C" cudaError_t __wrap_cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream) {
+  const cudaError_t status = __real_cudaLaunchKernel(function, grid, block, arguments, shared, stream);
+  variant_ran |= function != original && status == cudaSuccess;
+  return status;
+}
+
+template <class T>
+static std::vector<T> take(size_t count) {
+  std::vector<T> items(count);
+  items.resize(std::fread(items.data(), sizeof(T), count, stdin));
+  return items;
+}
+
+int main() {
+  // Allocations that touch, so that a pointer before or after one array lies in another.
+  std::vector<char*> arrays;
+  for (int tries = 0; arrays.size() < kAllocations; ++tries) {
+    char* next;
+    if (tries > 100 || cudaMalloc(&next, kAllocationBytes)) return 2;
+    if (!arrays.empty() && next != arrays.back() + kAllocationBytes) arrays.clear();
+    arrays.push_back(next);
+  }
+  // A kernel's index, its count of images and its count of launches; then those.
+  for (std::vector<unsigned> head; !(head = take<unsigned>(3)).empty();) {
+    const std::vector<char> images = take<char>(head[1] * kBytes);
+    const std::vector<Launch> launches = take<Launch>(head[2]);
+    std::vector<char> flags, results(launches.size() * kBytes);
+    char* staged;
+    if (cudaMalloc(&staged, images.size() + results.size())) return 2;
+    char* kept = staged + images.size();
+    cudaMemcpy(staged, images.data(), images.size(), cudaMemcpyHostToDevice);
+    for (const Launch& launch : launches) {
+      Arguments<float> arguments;
+      char* pointers[5];
+      for (int index = 0; index < 5; ++index) pointers[index] = arrays[0] + launch.pointers[index];
+      std::memcpy(&arguments, pointers, sizeof pointers);
+      std::memcpy(&arguments.w, launch.integers, sizeof launch.integers);
+      for (size_t index = 0; index < kAllocations; ++index)
+        cudaMemcpyAsync(arrays[index], staged + launch.image * kBytes + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
+      original = launchers[head[0]].function, variant_ran = 0;
+      launchers[head[0]].launch(dim3(launch.grid[0], launch.grid[1]), dim3(launch.block[0], launch.block[1]), &arguments);
+      for (size_t index = 0; index < kAllocations; ++index)
+        cudaMemcpyAsync(kept + flags.size() * kBytes + index * kAllocationBytes, arrays[index], kAllocationBytes, cudaMemcpyDeviceToDevice);
+      flags.push_back(variant_ran);
+    }
+    cudaMemcpy(results.data(), kept, results.size(), cudaMemcpyDeviceToHost);
+    if (const cudaError_t status = cudaGetLastError()) return std::fputs(cudaGetErrorName(status), stderr), 1;
+    std::fwrite(flags.data(), 1, flags.size(), stdout);
+    std::fwrite(results.data(), 1, results.size(), stdout);
+    cudaFree(staged);
+  }
+}

@@ -1,0 +1,115 @@
+"""Hostile launches of a random kernel: in place, overlapping, pooled, displaced, at odd sizes, on odd numbers."""
+
+import random
+import struct
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.differential.kernels import ALLOCATION_BYTES, MAX_THREADS, ROWS, SIZES, Kernel
+from passsearch.formats.recording import Launch
+
+ALLOCATIONS, IMAGES = 6, 2
+MEMORY_BYTES = ALLOCATIONS * ALLOCATION_BYTES
+# The allocations after those that hold `out`, `a` and `b`.
+_TABLE, _BINS = 4, 5
+ARRAY_BYTES = _TABLE * ALLOCATION_BYTES
+DTYPES = {"float": np.float32, "double": np.float64, "unsigned": np.uint32}
+_MAX_COLUMNS = 128
+
+
+@dataclass(frozen=True)
+class Call:
+    grid: tuple[int, int]
+    block: tuple[int, int]
+    w: int
+    h: int
+    pitch: int
+    k: int
+    lo: int
+    # Of `out`, `a` and `b`, in bytes from the first allocation.
+    pointers: tuple[int, ...] = (0, 0, 0)
+    image: int = 0
+
+    def _values(self, base: int) -> tuple[int, ...]:
+        pointers = (*self.pointers, _TABLE * ALLOCATION_BYTES, _BINS * ALLOCATION_BYTES)
+        return *(base + pointer for pointer in pointers), self.w, self.h, self.pitch, self.k, self.lo
+
+    def packed(self) -> bytes:
+        """As harness.cuh reads it."""
+        return struct.pack("<4I5q6i", *self.grid, *self.block, *self._values(0), self.image)
+
+    def launch(self, kernel: Kernel, base: int) -> Launch:
+        arguments = [
+            struct.pack(code, value).hex() for code, value in zip("qqqqqiiiii", self._values(base), strict=True)
+        ]
+        passed = ("".join(arguments) + "00" * 4,) if kernel.takes_struct else tuple(arguments)
+        return Launch(grid=(*self.grid, 1), block=(*self.block, 1), arguments=passed)
+
+
+def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call]:
+    """Facts are drawn from the first. Most of the others keep its sizes, so that a variant has a chance to run."""
+    home = _sized(kernel, chance)
+    calls = []
+    for _ in range(count):
+        other = _sized(kernel, chance)
+        resized = replace(other, block=home.block, grid=_covering(other.w, other.h, home.block, chance))
+        call = chance.choices((home, replace(home, k=other.k), resized, other), (14, 2, 3, 1))[0] if calls else home
+        calls.append(replace(call, pointers=_pointers(kernel, call, chance), image=chance.randrange(IMAGES)))
+    return calls
+
+
+def _sized(kernel: Kernel, chance: random.Random) -> Call:
+    blocks = [(32, 1), (64, 1), (96, 1), (MAX_THREADS, 1)] + [(1, 1), (7, 1), (48, 1)] * (not kernel.cooperates)
+    if kernel.is_planar:
+        blocks = [(8, 4), (16, 4), (32, 2), (4, 8)] + [(3, 5), (4, 1)] * (not kernel.cooperates)
+    h = chance.choice((1, 3, 4, 8)) if kernel.is_planar else 1
+    w = chance.choice((1, 16, _MAX_COLUMNS // h, chance.randint(1, _MAX_COLUMNS // h)))
+    block, pitch = chance.choice(blocks), w * h + chance.choice((0, 0, 1, 4))
+    return Call(
+        _covering(w, h, block, chance),
+        block,
+        w,
+        h,
+        pitch,
+        chance.choice((0, 1, 1, 1, 2, 3, 5)),
+        chance.choice((1, 2, 100, 3000)),
+    )
+
+
+def _covering(w: int, h: int, block: tuple[int, int], chance: random.Random) -> tuple[int, int]:
+    multiple = chance.choice((1, 2, 4))
+    return -(-w // (block[0] * multiple)) * multiple, -(-h // block[1])
+
+
+def _pointers(kernel: Kernel, call: Call, chance: random.Random) -> tuple[int, ...]:
+    size = SIZES[kernel.element]
+    row, span = call.pitch * size, ROWS * call.pitch * size
+    starts = [ALLOCATION_BYTES * slot for slot in chance.sample(range(_TABLE), 3)]
+    pool, other = starts[0] + chance.choice((0, 0, size, ALLOCATION_BYTES - 3 * span)), chance.choice((1, 2))
+    kind = chance.choices(("apart", "offsets", "one array", "pooled"), (9, 2, 6, 2))[0]
+    if kind == "offsets":
+        starts = [start + chance.choice((0, size, 16, ALLOCATION_BYTES - span)) for start in starts]
+    elif kind == "one array":
+        pool += chance.choice((0, span))
+        starts[0], starts[other] = chance.sample((pool, pool + row * chance.choice((0, 1, 1, 2, 3))), 2)
+    elif kind == "pooled":
+        starts = chance.sample([pool + span * place for place in range(3)], 3)
+    origin = {"lo": call.lo, f"-{ROWS} * pitch": -ROWS * call.pitch}.get(kernel.origin) or int(kernel.origin)
+    pointers = tuple(start - origin * size for start in starts)
+    # docs/limits.md: no guard can tell this pointer from that allocation's own.
+    is_disguised = kernel.origin == "lo" and any(pointer % ALLOCATION_BYTES == 0 for pointer in pointers)
+    return _pointers(kernel, call, chance) if is_disguised else pointers
+
+
+def memory_images(kernel: Kernel, seed: int) -> list[bytes]:
+    """Plain numbers; then with denormals, zeros, infinities, NaNs and the largest number among them."""
+    chance, dtype = np.random.default_rng(seed), DTYPES[kernel.element]
+    count, integers = ARRAY_BYTES // SIZES[kernel.element], chance.bytes(MEMORY_BYTES - ARRAY_BYTES)
+    if kernel.element == "unsigned":
+        return [chance.bytes(ARRAY_BYTES) + integers for _ in range(IMAGES)]
+    plain, limits = chance.uniform(-4, 4, count).astype(dtype), np.finfo(dtype)
+    odd = np.array([limits.tiny / 3, limits.tiny / 999, 0, np.inf, np.nan, limits.max, 1], dtype)
+    odd.view(f"u{odd.itemsize}")[4] += 0xABC
+    hostile = np.where(chance.random(count) < 0.4, chance.choice(np.concatenate([odd, -odd]), count), plain)
+    return [plain.tobytes() + integers, hostile.tobytes() + integers]

@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="Run on the CPU executor.")
     parser.add_argument("--results", type=Path, default=FOLDER / "differential.json")
     arguments = parser.parse_args()
-    plan = Plan(None, 6, 3, 12) if arguments.cpu else Plan(f"sm_{find_gpu().capability}", 8, 4, 64)
+    plan = Plan(None, 6, 3, 24) if arguments.cpu else Plan(f"sm_{find_gpu().capability}", 8, 4, 200)
     counts, differences = Counter[str](differences=0), list[Difference]()
     seeds, end = itertools.count(arguments.seed), time.monotonic() + arguments.seconds
     with futures.ProcessPoolExecutor(arguments.jobs) as pool:
@@ -33,20 +33,19 @@ def main() -> None:
         while True:
             is_enough = counts["variant_runs"] >= arguments.runs or len(differences) >= arguments.differences
             while len(running) < arguments.jobs and not is_enough and time.monotonic() < end:
-                running.add(pool.submit(try_seed, next(seeds), plan))
+                running.add(pool.submit(try_seed, next(seeds), plan, end))
             if not running:
                 break
             finished, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
             for findings in (future.result() for future in finished):
                 counts.update(findings.counts)
                 differences += findings.differences
+                print(*findings.differences, dict(counts), sep="\n\n", flush=True)
         summary = {**stamp(), "seeds": [arguments.seed, next(seeds) - 1], **dict(sorted(counts.items()))}
         save_rows(arguments.results, {}, summary | ({"gpu": None} if arguments.cpu else {}))
-        print(summary, flush=True)
         differences.sort(key=lambda difference: len(difference.subject.kernel.source))
-        shrunk = pool.map(shrink, differences[: arguments.shrink], itertools.repeat(plan.arch))
-        for difference in itertools.chain(differences[arguments.shrink :], shrunk):
-            print(f"\n{difference}", flush=True)
+        for difference in pool.map(shrink, differences[: arguments.shrink], itertools.repeat(plan.arch)):
+            print(f"\nShrunk: {difference}", flush=True)
     sys.exit(bool(differences))
 
 

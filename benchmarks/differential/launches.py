@@ -56,7 +56,7 @@ def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call
         resized = replace(other, block=home.block, grid=_covering(other.w, other.h, home.block, chance))
         call = chance.choices((home, replace(home, k=other.k), resized, other), (14, 2, 3, 1))[0] if calls else home
         calls.append(replace(call, pointers=_pointers(kernel, call, chance), image=chance.randrange(IMAGES)))
-    return calls
+    return list(dict.fromkeys(calls))
 
 
 def _sized(kernel: Kernel, chance: random.Random) -> Call:

@@ -26,7 +26,7 @@ from passsearch.workspace import Workspace
 
 BASE = 0x7F0000000000
 _HERE = Path(__file__).parent
-_COMPILE_SECONDS, _RUN_SECONDS = 10, 60
+_COMPILE_SECONDS, _RUN_SECONDS = 4, 30
 
 
 class BuildError(PassSearchError):
@@ -77,7 +77,7 @@ class Program:
         kernel, recording = self.captured[subject.kernel.name], self.recording(subject, subject.calls[0])
         traits = self._builder.traits(kernel.identity.key, recording.launch)
         target = Target(kernel, recording.launch.block, 1.0, (Sample("", recording, 1.0),))
-        space = Space(target, traits, () if traits.llvm_obstacle else EXACT_FUSIONS)
+        space = Space(target, traits, () if traits.llvm_obstacle else chance.sample(EXACT_FUSIONS, len(EXACT_FUSIONS)))
         starts = list(space.starts())
         while True:
             # The first start knows every fact.
@@ -118,17 +118,20 @@ class Program:
                 + b"".join((*s.images, *map(Call.packed, s.calls)))
                 for index, s in waiting
             )
-            output, fault = b"", "it did not end"
+            output, fault = memoryview(b""), "it did not end"
             with contextlib.suppress(subprocess.TimeoutExpired):
                 done = subprocess.run([self._folder / name], input=packed, capture_output=True, timeout=_RUN_SECONDS)
-                output, fault = done.stdout, done.stderr.decode()[-200:] or f"status {done.returncode}"
+                output, fault = memoryview(done.stdout), done.stderr.decode()[-200:] or f"status {done.returncode}"
             for _, subject in waiting:
                 count = len(subject.calls)
                 if len(output) < (end := count * (1 + MEMORY_BYTES)):
                     runs.append(Run(fault=fault))
                     break
                 runs.append(
-                    Run(output[:count], [output[at : at + MEMORY_BYTES] for at in range(count, end, MEMORY_BYTES)])
+                    Run(
+                        bytes(output[:count]),
+                        [bytes(output[at : at + MEMORY_BYTES]) for at in range(count, end, MEMORY_BYTES)],
+                    )
                 )
                 output = output[end:]
         return runs

@@ -5,6 +5,7 @@ import itertools
 import math
 import random
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -152,7 +153,8 @@ def random_subject(kernel: Kernel, chance: random.Random, launches: int) -> Subj
     return Subject(kernel, tuple(random_calls(kernel, chance, launches)), tuple(images))
 
 
-def try_seed(seed: int, plan: Plan) -> Findings:
+def try_seed(seed: int, plan: Plan, end: float = math.inf) -> Findings:
+    """Recipes that begin after `end`, on the monotonic clock, are the last."""
     chance = random.Random(seed)
     kernels = [random_kernel(chance, index, bool(plan.arch)) for index in range(plan.kernels)]
     subjects = [random_subject(kernel, chance, plan.launches) for kernel in kernels]
@@ -160,8 +162,11 @@ def try_seed(seed: int, plan: Plan) -> Findings:
         sources = [comparison.program.random_recipes(subject, chance) for subject in subjects]
         for turn in range(1, plan.recipes + 1):
             # The CPU executor runs the captured IR, which no edit reaches.
-            is_edited = turn == plan.recipes and bool(plan.arch) and LITERAL in comparison.program.source
+            is_last = turn == plan.recipes or time.monotonic() > end
+            is_edited = is_last and bool(plan.arch) and LITERAL in comparison.program.source
             comparison.compare(list(map(next, sources)), is_edited)
+            if is_last:
+                break
         comparison.findings.counts["kernels"] += len(kernels)
         return comparison.findings
 

@@ -24,8 +24,9 @@ _SYNCHRONISING = ("membar", "fence", "acquire", "volatile", "relaxed", "griddepc
 class Reach(NamedTuple):
     """What is proved of the bytes that each pointer reaches."""
 
-    # The pointers that cannot be the end of an array, each with the offset that no access lies below.
-    forward: dict[Slot, int]
+    # The pointers that cannot be the end of an array.
+    forward: frozenset[Slot]
+    far: dict[Slot, int]
     premises: ForwardPremises
     extents: dict[Slot, Interval]
     # If not, a pass can still trace an access to a pointer, and nothing here would cover it.
@@ -41,7 +42,8 @@ def prove_reach(
         for slot in access.slots:
             places[slot].append(access.roots[slot].least)
     return Reach(
-        {slot: min(*found, _FARTHEST) for slot, found in places.items() if _is_forward(slot, trace.accesses)},
+        frozenset(slot for slot in places if _is_forward(slot, trace.accesses)),
+        {slot: min(max(found), _FARTHEST) for slot, found in places.items()},
         ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed)),
         access_extents(module, kernel, scalars, grid, block) if grid and block else {},
         not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses),
@@ -81,7 +83,7 @@ def apply_no_alias(module: Module, kernel: Value, reach: Reach) -> tuple[Disjoin
             offset=slot[1],
             written=slot in written,
             forward=slot in reach.forward,
-            least=reach.forward.get(slot, 0),
+            far=reach.far.get(slot, 0),
             extent=reach.extents.get(slot),
         )
         for slot in slots

@@ -217,5 +217,5 @@ class KernelCompiler:
 
 def _with_forward_pointers(guard: Guard) -> Guard:
     """A memref is only ever used from its start up, whatever the launch."""
-    pointers = [pointer.replace(forward=True, least=0) for pointer in guard.disjoint]
+    pointers = [pointer.replace(forward=True) for pointer in guard.disjoint]
     return guard.replace(disjoint=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0])) if pointers else guard

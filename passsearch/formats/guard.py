@@ -62,7 +62,7 @@ class DisjointPointer(Argument):
 
     written: bool = False
     forward: bool = Field(default=False, description="Proved not to be the end of an array that is read backwards.")
-    least: Annotated[Signed, Field(ge=0, description="Where `forward` holds, no access has a lower offset.")] = 0
+    far: Annotated[Signed, Field(ge=0, description="An offset that one of its accesses lies at or beyond.")] = 0
     extent: tuple[Signed, Signed] | None = Field(
         default=None, description="The bytes it can touch. Pointers whose extents do not meet may share an allocation."
     )
@@ -106,5 +106,5 @@ class Guard(Model):
 
     def without_proofs(self) -> Self:
         """What is left when nothing is known of the bytes that a pointer reaches."""
-        pointers = [pointer.replace(forward=False, least=0, extent=None) for pointer in self.disjoint]
+        pointers = [pointer.replace(forward=False, far=0, extent=None) for pointer in self.disjoint]
         return self.replace(disjoint=pointers, premises=None)

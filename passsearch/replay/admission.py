@@ -59,13 +59,13 @@ def _overlap(guard: Guard, recording: Recording) -> str:
 
 def _reach(pointer: DisjointPointer, address: int, is_forward: bool, recording: Recording) -> _Reach | None:
     first, end = pointer.extent or (0, 0)
-    buffer = recording.buffer_at(address + max(first, is_forward * pointer.least))
+    buffer = recording.buffer_at(address + max(first, 0))
     if buffer is None or buffer.kind not in _SINGLY_MAPPED:
         return None
     extent = (address + first, address + end) if pointer.extent else None
     is_inside = extent and buffer.address <= extent[0] and extent[1] <= buffer.end
-    is_start = address == buffer.address
-    low = buffer.address if is_inside or is_forward else address - 1 if is_start else 0
+    is_start = address == buffer.address and pointer.far < buffer.size
+    low = min(address, buffer.address) if is_inside or is_forward else address - 1 if is_start else 0
     return _Reach(pointer.written, extent, (low, buffer.end if is_inside or is_start else 1 << 64))
 
 

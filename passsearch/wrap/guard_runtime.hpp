@@ -55,7 +55,7 @@ struct Pointer {
   uint64_t address;
   bool written;
   bool forward;
-  int64_t least;       // No access has a lower offset, unless this is zero.
+  uint64_t far;        // An offset that one access lies at or beyond.
   int64_t first, end;  // The bytes that it can touch; equal if they are not known.
   uint64_t low, high;  // The allocations that it can touch lie between these.
 };
@@ -121,11 +121,12 @@ bool find_allocation(uint64_t address, uint64_t& base, uint64_t& size) {
 bool find_reach(Pointer& pointer) {
   const uint64_t address = pointer.address;
   uint64_t base = 0, size = 0;
-  if (!find_allocation(address + (pointer.first > pointer.least ? pointer.first : pointer.least), base, size)) return false;
+  if (!find_allocation(address + (pointer.first > 0 ? pointer.first : 0), base, size)) return false;
   const bool is_inside = pointer.first != pointer.end && address + pointer.first >= base && address + pointer.end <= base + size;
+  const bool is_start = address == base && pointer.far < size;
   // The start of one allocation is also the end of the one before it.
-  pointer.low = is_inside || pointer.forward ? base : address == base ? base - 1 : 0;
-  pointer.high = is_inside || address == base ? base + size : UINT64_MAX;
+  pointer.low = is_inside || pointer.forward ? (address < base ? address : base) : is_start ? base - 1 : 0;
+  pointer.high = is_inside || is_start ? base + size : UINT64_MAX;
   return true;
 }
 

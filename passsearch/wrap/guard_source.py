@@ -75,8 +75,8 @@ def _address(argument: Argument) -> str:
 
 def _pointer(pointer: DisjointPointer) -> str:
     first, end = pointer.extent or (0, 0)
-    proof = f"proved, proved ? {pointer.least} : 0" if pointer.forward else "false, 0"
-    return f"{{{_address(pointer)}, {int(pointer.written)}, {proof}, {first}, {end}}}"
+    forward = "proved" if pointer.forward else "false"
+    return f"{{{_address(pointer)}, {int(pointer.written)}, {forward}, {pointer.far}, {first}, {end}}}"
 
 
 def _predicate(index: int, guard: Guard) -> str:

@@ -1,0 +1,16 @@
+#include <cstdio>
+
+__global__ void scale(const float *in, float *out, int k) { out[threadIdx.x] = in[threadIdx.x] * k; }
+
+int main() {
+  // 1.5, two denormals, and a NaN with a payload.
+  unsigned bits[4] = {0x3fc00000, 0x00000123, 0x80400000, 0x7fc00abc};
+  float *in, *out;
+  cudaMalloc(&in, sizeof bits);
+  cudaMalloc(&out, sizeof bits);
+  cudaMemcpy(in, bits, sizeof bits, cudaMemcpyHostToDevice);
+  // A thread's first launch may run the original.
+  for (int turn = 0; turn < 2; ++turn) scale<<<1, 4>>>(in, out, 1);
+  cudaError_t status = cudaMemcpy(bits, out, sizeof bits, cudaMemcpyDeviceToHost);
+  printf("%08x %08x %08x %08x %s\n", bits[0], bits[1], bits[2], bits[3], cudaGetErrorName(status));
+}

@@ -132,7 +132,7 @@ def _simpler(body: tuple[Statement, ...]) -> Iterator[tuple[Statement, ...]]:
 class _Words(dict[str, str]):
     def __init__(self, chance: random.Random) -> None:
         self._chance = chance
-        self._row = ("0", "0", "1", "3", "u % 4", "k % 4") if chance.random() < 0.6 else ("0",)
+        self._row = ("0", "0", "1", "3", "u % 4", "k % 4") if chance.random() < 0.5 else ("0",)
 
     def __missing__(self, name: str) -> str:
         choose = self._chance.choice

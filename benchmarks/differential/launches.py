@@ -92,7 +92,7 @@ def _pointers(kernel: Kernel, call: Call, chance: random.Random) -> tuple[int, .
         starts = [start + chance.choice((0, size, 16, ALLOCATION_BYTES - span)) for start in starts]
     elif kind == "one array":
         pool += chance.choice((0, span))
-        starts[0], starts[other] = chance.sample((pool, pool + row * chance.choice((0, 1, 1, 2, 3))), 2)
+        starts[0], starts[other] = chance.sample((pool, pool + row * chance.choice((0, 1, 1, 1, 2, 3))), 2)
     elif kind == "pooled":
         starts = chance.sample([pool + span * place for place in range(3)], 3)
     origin = {"lo": call.lo, f"-{ROWS} * pitch": -ROWS * call.pitch}.get(kernel.origin) or int(kernel.origin)

@@ -25,7 +25,7 @@ FAULTS = {
     "ftz_unit_factor": ("compile/flushing.py", "if is_exit and (", "if False and ("),
     "ftz_sign_xor": ("compile/flushing.py", "if _is_mask_site(instruction) and", "if False and"),
     "kept_recursion": ("compile/recursion.py", "if not (ours := ", "if True or (ours := "),
-    "rtol_sentinel": ("replay/compare.py", "sizes[(len(sizes) - 1) // 4]", "sizes.mean(dtype=float)"),
+    "rtol_sentinel": ("replay/compare.py", "sample[(len(sample) - 1) // 4]", "sample.mean(dtype=float)"),
     "opcode_name": ("ir/ptx.py", 'f"{_KEYWORD}|({IDENTIFIER.pattern})"', 'f"({IDENTIFIER.pattern})"'),
 }
 

@@ -39,6 +39,7 @@ def relative_error(expected: Bytes, actual: Bytes, runs: Sequence[FloatRun], giv
 
 
 def _typical_size(numbers: NDArray[Any]) -> float:
-    """The lower quartile of the distinct sizes. Neither sentinels, however many, nor a few giants can lift it."""
-    sizes = np.unique(np.abs(numbers[np.isfinite(numbers)]))
-    return max(float(sizes[(len(sizes) - 1) // 4]), _LEAST) if len(sizes) else _LEAST
+    """The lower quartile, of the sizes above zero or of the distinct ones. Sentinels, however many, lift only one."""
+    sizes = np.abs(numbers[np.isfinite(numbers)])
+    samples = (sample for sample in (np.unique(sizes), np.sort(sizes[sizes > 0])) if len(sample))
+    return max(_LEAST, min((float(sample[(len(sample) - 1) // 4]) for sample in samples), default=0))

@@ -3,7 +3,6 @@ from functools import cache
 import pytest
 
 from tests.emulate.bench import benches
-from tests.emulate.random_kernels import SEEDS, random_kernel
 from tests.project import PROGRAMS, Project
 
 
@@ -11,7 +10,7 @@ from tests.project import PROGRAMS, Project
 def bench_of(tmp_path_factory, sandbox):
     """Each compiler captures one unit that holds all the kernels, since its start costs more than they do."""
     programs = [(PROGRAMS / name).read_text() for name in ("emulated.cu", "transformed.cu")]
-    source = "\n#undef KERNEL\n".join(programs) + "".join(map(random_kernel, SEEDS))
+    source = "\n#undef KERNEL\n".join(programs)
 
     @cache
     def captured(compiler):

@@ -2,8 +2,6 @@
 
 from passsearch.compile import stages
 from passsearch.ir import extract
-from passsearch.ir.llvm.module import Builder
-from passsearch.ir.llvm.values import Op
 
 
 class Tampered:
@@ -46,12 +44,3 @@ def use_the_noalias_attribute():
         return ()
 
     stages.apply_no_alias = apply
-
-
-def lose_the_sign_in_shifts():
-    def replace_shifts(module):
-        for shift in (value for value in module.instructions if value.op == Op.ASHR):
-            shift.erase(Builder(module, shift).binary(Op.LSHR, *shift.operands))
-        return module
-
-    stages.with_arrays_in_registers = replace_shifts

@@ -1,6 +1,5 @@
 """What recipes make of a kernel, against its original, to the bit."""
 
-import random
 from functools import cache
 
 import numpy as np
@@ -9,10 +8,9 @@ import pytest
 from passsearch.emulate.results import Warp
 from passsearch.formats.guard import FixedInteger, IntegerRange
 from passsearch.formats.recipe import EXACT_FUSIONS
-from passsearch.search.pipelines import SPELLED_OUT, STARTS, mutate_pipeline
+from passsearch.search.pipelines import SPELLED_OUT
 from tests.emulate import tampering
 from tests.emulate.bench import Call, recipe, spread
-from tests.emulate.random_kernels import SEEDS
 
 N, K = 128, 7
 LINE = {"grid": (2, 1, 1), "block": (64, 1, 1)}
@@ -97,33 +95,6 @@ def test_sharing_math_calls_changes_no_bit(either, name, dtype):
         launch.arguments[1][:3] = 1e20, 1e-40, 3e9
         expected = plain.written(name, launch)
         assert sharing.written(name, launch) == sharing.written(name, launch, recipe(no_alias=True)) == expected
-
-
-def random_recipe(chance, is_free):
-    passes = chance.choice(STARTS)
-    for _ in range(chance.randrange(1, 8)):
-        passes = mutate_pipeline(passes, chance)
-    facts = chance.choice(({}, {"scalars": SCALARS}, {"ranges": RANGES}))
-    shapes = [{}, LINE, *[{**LINE, "reshape": (32, 1, 1)}, {"block": LINE["block"], "coarsen": (2, 1, 1)}] * is_free]
-    options = chance.choice(({}, {"unroll-count": 4}, {"unroll-runtime": 1}))
-    flags = {name: chance.random() < 0.7 for name in ("no_alias", "aligned")}
-    return recipe(passes=passes, options=options, **flags, **facts, **chance.choice(shapes))
-
-
-def disagreeing_recipes(bench, seed, count=2):
-    chance, launch = random.Random(f"{seed} {bench.capture.compiler}"), call(np.uint32)
-    recipes = [random_recipe(chance, is_free=seed % 2 == 0) for _ in range(count)]
-    return [variant.summary() for variant in recipes if not agrees(bench, f"random_{seed}", launch, variant)]
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_recipes_on_a_random_kernel(bench_of, seed):
-    assert disagreeing_recipes(unfused(bench_of("clang" if seed % 3 == 2 else "nvcc")), seed) == []
-
-
-def test_a_planted_wrong_shift_is_caught(nvcc):
-    broken = unfused(nvcc).but(tampering.Tampered(nvcc.sandbox, tampering.lose_the_sign_in_shifts))
-    assert any(disagreeing_recipes(broken, seed, 1) for seed in SEEDS)
 
 
 def test_a_planted_load_across_a_barrier_is_caught(nvcc):

@@ -6,6 +6,7 @@ import pytest
 
 from passsearch.formats.recipe import DEFAULT_PASSES
 from tests.project import PROGRAMS
+from tests.released.samples import RELEASES
 
 pytestmark = pytest.mark.gpu
 
@@ -14,7 +15,8 @@ POOLED = {"no_alias": True, "grid": (1, 1, 1), "block": (64, 1, 1), "fusion": "u
 
 
 def captured(project, arch, name, *flags):
-    project.write("app.cu", (PROGRAMS / "once_wrong" / f"{name}.cu").read_text())
+    (source,) = (*PROGRAMS.glob(f"{name}.cu"), *RELEASES.glob(f"corrected/{name}.cu"))
+    project.write("app.cu", source.read_text())
     project.capture(*flags, "app.cu", "-o", "plain", arch=arch)
 
 

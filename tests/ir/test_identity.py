@@ -115,3 +115,25 @@ def test_machine_code_is_recognised_after_device_linking_and_never_by_name_alone
     project.run("nvcc", "-arch=sm_90", "-dlink", "-cubin", "a.cubin", "b.cubin", "-o", "linked.cubin")
     same, other, linked = ((project.root / f"{name}.cubin").read_bytes() for name in ("a", "c", "linked"))
     assert [has_same_code(cubin, linked, "_Z5scalePfPKfi") for cubin in (same, other)] == [True, False]
+
+
+ASSERTING = """
+#include <cassert>
+#include <cstdio>
+__global__ void spells(char* text) { assert(text); text[0] = "abcdef"[text[1]]; }
+__global__ void prints(int n) { assert(n); printf("abcdef %d", n); }
+__global__ void looks_up(int* n) { const int table[] = {1, 20, 3, 4, 5, 6, 7, 8, 9}; assert(n); *n = table[*n]; }
+__global__ void only_asserts(int* n) { assert(n); assert(*n > 0); *n = 0; }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+def test_beside_an_assertion_every_literal_counts_but_its_own(project, compiler):
+    versions = {"a.cu": ASSERTING, "moved/b.cu": "\n" * 700 + ASSERTING}
+    versions["c.cu"] = ASSERTING.replace("abcdef", "ABCDEF").replace("20", "21")
+    for name, text in versions.items():
+        project.capture("-c", project.write(name, text), compiler=compiler)
+    first, moved, edited = (
+        {k.code.name: k.code.hash for k in project.inventory.kernels if k.capture.unit == name} for name in versions
+    )
+    assert first == moved and [name for name in first if first[name] == edited[name]] == ["only_asserts(int*)"]

@@ -124,3 +124,13 @@ def test_a_race_on_scrambled_inputs_alone_falls_back_to_nudged_ones_but_float_no
 
     opening = Judge(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary)
     assert (not opening.obstacle) == is_searched
+
+
+def test_a_baseline_that_writes_only_on_perturbed_inputs_is_searched(bench):
+    project, targets, traits = bench
+
+    class Executor(SimulatedExecutor):
+        def baseline(self, case):
+            return Baseline("writes-nothing" if case.inputs == "recorded" else "ok", 5)
+
+    assert not Judge(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary).obstacle

@@ -32,7 +32,7 @@ setup: .venv/installed
 	touch $@
 
 # The tests also compile with clang 22 and CUDA 12.
-.venv/compilers: | .venv/installed
+.venv/compilers: tests/install_compilers.py | .venv/installed
 	command -v clang++-22 || $(BIN)/python -m tests.install_compilers clang
 	$(BIN)/python -m tests.install_compilers cuda12
 	touch $@

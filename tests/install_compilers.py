@@ -11,7 +11,8 @@ FOLDER = Path(__file__).parents[1] / ".venv"
 
 
 def clang():
-    install_from_conda_forge(FOLDER / "clang" / "conda", "clang-22", "clang-tools 22.*")
+    # Under -fgpu-rdc, clang runs llvm-offload-binary from llvm-tools.
+    install_from_conda_forge(FOLDER / "clang" / "conda", "clang-22", "clang-tools 22.*", "llvm-tools 22.*")
     # conda-forge's clang would look for conda's own C and C++ libraries; the tests want the host's.
     libgcc = subprocess.run(["c++", "-print-libgcc-file-name"], capture_output=True, text=True, check=True).stdout
     flags = f"--driver-mode=g++ --no-default-config --sysroot=/ --gcc-install-dir={Path(libgcc.strip()).parent}"

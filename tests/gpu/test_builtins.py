@@ -27,7 +27,7 @@ def test_every_family_agrees_with_nvcc_to_the_bit(project, gpu_arch, flags):
             (case,) = replayer.cases(kernel)
             assert replayer.executor.baseline(case).status == "ok", kernel.code.name
             recipes = (Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True, fusion=f) for f in EXACT_FUSIONS)
-            outcomes = (replayer.executor.evaluate(case, replayer.candidate(kernel, r), 1e-30, 0) for r in recipes)
+            outcomes = (replayer.executor.evaluate(case, replayer.candidate(kernel, r), 0.0, 0) for r in recipes)
             errors = []
             if not any(errors.append(outcome.error) or outcome.status == "ok" for outcome in outcomes):
                 disagreeing[kernel.code.name] = errors

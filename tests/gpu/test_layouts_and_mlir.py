@@ -54,7 +54,7 @@ def test_a_layout_and_an_mlir_pipeline_are_tuned_released_and_guarded(project, g
     assert all(v["evidence"]["kind"] == "measured" and "rtol" not in v["evidence"] for v in first.values())
     padded = project.kernel("transpose<1>").identity.key
     stores = {path.name[:16]: path.read_text().splitlines() for path in project.workspace.trials.glob("*.jsonl")}
-    assert not any("layouts" in json.loads(line)["recipe"] for line in stores[padded])
+    assert stores[padded] and not any("layouts" in json.loads(line)["recipe"] for line in stores[padded])
     assert all(json.loads(line)["status"] != "wrong" for lines in stores.values() for line in lines)
     columns = map(json.loads, stores[project.kernel("columns").identity.key])
     assert any("jam" in trial["recipe"].get("mlir", "") and trial.get("speedup", 0) > 1 for trial in columns)

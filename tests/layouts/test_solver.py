@@ -71,7 +71,7 @@ def test_the_walk_through_the_ir_agrees_with_the_cpu_executor(tiles, name):
 
 
 def test_a_vector_stays_whole_where_it_can(either):
-    assert all(layout.granule == 16 for (layout,) in offers(either, "halves_64", (32, 16, 1)).choices)
+    assert {layout.granule for (layout,) in offers(either, "halves_64", (32, 16, 1)).choices} == {16}
 
 
 @pytest.mark.parametrize(("name", "block"), [("padded", (32, 32, 1)), ("gathering", BLOCK), ("strided", BLOCK)])

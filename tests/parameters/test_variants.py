@@ -151,7 +151,7 @@ def test_the_search_tries_the_combinations_and_confirms_the_best(pinned):
             proposer.tell(trial)
         assert any(recipe.route == "source" for recipe in iter(proposer.ask, None))
         (variant,) = finish(campaign, workers, 0.0).variants
-    assert all(isinstance(result, Built) for result in built.values())
+    assert {type(result) for result in built.values()} == {Built}
     assert variant.recipe.parameters == {"TILE": 64, "PER_THREAD": 4} and variant.evidence.kind == "measured"
 
 

@@ -109,7 +109,8 @@ def test_a_mixed_cluster_outlives_a_worker_a_node_and_its_driver(recorded, clust
         after = trials(project, arch)
         assert after[: len(earlier)] == earlier and len({trial.recipe.key for trial in after}) == len(after)
         # Candidates take 40 to 89 parts of their own GPU's baseline, however slow that GPU is.
-        assert all(1.1 < trial.score <= 2.5 for trial in after if trial.status == "ok")
+        scores = [trial.score for trial in after if trial.status == "ok"]
+        assert min(scores) > 1.1 and max(scores) <= 2.5
     assert sorted(entry["kernel"]["arch"] for entry in project.entries()) == ["sm_80", "sm_90"]
     project.run("passsearch-cc", f"--manifest={project.manifest}", "nvcc", *BOTH, "-c", "k.cu")
     project.passsearch("check", "k.o")

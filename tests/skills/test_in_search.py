@@ -91,7 +91,7 @@ def test_a_skill_leads_where_the_search_would_not_and_is_rewarded(kernels):
     for proposer in 60 * [advised, plain]:
         proposer.tell(simulated(proposer.ask()))
     assert advised.leaders.speedup == pytest.approx(1.5 * plain.leaders.speedup)
-    assert all(sets[0] == [] and rewards[0] == 1 for _, sets, rewards in advisor.rounds)
+    assert advisor.rounds and all(sets[0] == [] and rewards[0] == 1 for _, sets, rewards in advisor.rounds)
     assert good.id in train(skills, brief, advisor.rounds)[0]
     assert max(skills.values(), key=lambda skill: skill.bias).id == good.id
 

@@ -9,6 +9,7 @@ from passsearch.evolve.definition import Definition, as_bytes, definitions_in, w
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import write_atomically
 from passsearch.formats.evolution import Result
+from passsearch.formats.locking import locked
 from passsearch.formats.trials import Trial, TrialStore
 from passsearch.workspace import Workspace
 
@@ -43,16 +44,9 @@ def apply_result(workspace: Workspace, folder: Path) -> Path:
     """Changes the source only if both it and the patch are what was checked."""
     if not (result := load_result(folder)):
         raise PassSearchError("there is no rewrite to apply: none has beaten the tuned original.")
-    path, reviewed = (workspace.root / result.file).resolve(), (folder / PATCH).read_bytes()
-    if not path.is_relative_to(workspace.root) or digest(path.read_bytes()) != result.file_digest:
-        raise PassSearchError(
-            f"{result.file} has changed since the rewrite was checked. Rebuild, record and evolve again."
-        )
-    named = definitions_in(path, written_name(result.kernel.name))
-    found = next((found for found in named if patch_for(found, result.file, result.source) == reviewed), None)
-    if found is None:
-        raise PassSearchError(f"{folder / PATCH} is no longer what was checked. Apply it yourself, with `git apply`.")
-    write_atomically(path, as_bytes(found.replaced(result.source)))
+    path = (workspace.root / result.file).resolve()
+    with locked(path):
+        write_atomically(path, _patched(path, workspace.root, result, folder / PATCH))
     if (variant := result.variant) and variant.recipe.block:
         # The next `tune` of the patched kernel starts from the recipes of its other trial stores.
         store = TrialStore(
@@ -62,3 +56,16 @@ def apply_result(workspace: Workspace, folder: Path) -> Path:
         workspace.create()
         store.append(Trial(recipe=variant.recipe, status="ok", speedup=speedup))
     return path
+
+
+def _patched(path: Path, root: Path, result: Result, patch: Path) -> bytes:
+    reviewed = patch.read_bytes()
+    if not path.is_relative_to(root) or digest(path.read_bytes()) != result.file_digest:
+        raise PassSearchError(
+            f"{result.file} has changed since the rewrite was checked. Rebuild, record and evolve again."
+        )
+    named = definitions_in(path, written_name(result.kernel.name))
+    found = next((found for found in named if patch_for(found, result.file, result.source) == reviewed), None)
+    if found is None:
+        raise PassSearchError(f"{patch} is no longer what was checked. Apply it yourself, with `git apply`.")
+    return as_bytes(found.replaced(result.source))

@@ -8,6 +8,7 @@ from typing import Literal
 
 from passsearch.errors import FormatError, PassSearchError
 from passsearch.formats.document import Document
+from passsearch.formats.locking import locked
 from passsearch.formats.recipe import Recipe
 
 MAX_LINE_BYTES = 1 << 20
@@ -55,7 +56,7 @@ class TrialStore:
 
     def append(self, trial: Trial) -> None:
         try:
-            with self.path.open("a+b") as file:
+            with locked(self.path), self.path.open("a+b") as file:
                 # A writer that was killed leaves a last line with no end.
                 start = file.seek(max(0, file.tell() - MAX_LINE_BYTES)) if self._is_torn() else None
                 if start is not None:

@@ -1,11 +1,12 @@
 """Writes new variants into a manifest, keeping all that they do not replace."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from passsearch.formats.document import Dim3
 from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.locking import locked
 from passsearch.formats.manifest import MAX_VARIANTS, Entry, Manifest, Variant
 
 
@@ -21,8 +22,29 @@ def merge_variants(new: Sequence[Variant], old: Sequence[Variant], searched: Col
     return [*new, *kept][:MAX_VARIANTS]
 
 
+def with_prediction(old: Sequence[Variant], new: Variant, block: Dim3) -> list[Variant]:
+    """A prediction replaces only the earlier one for its block shape, and comes last."""
+    kept = [variant for variant in old if variant.evidence.kind != "predicted" or variant.guard.block != block]
+    added = [new] if all(variant.recipe.key != new.recipe.key for variant in kept) else []
+    return [*kept, *added][:MAX_VARIANTS]
+
+
 def write_entries(path: Path, inventory: Inventory, variants: Mapping[Kernel, Sequence[Variant]]) -> Manifest:
     """Sets these kernels' variants, and drops entries for their earlier code."""
+    with locked(path):
+        return _write(path, inventory, variants)
+
+
+def revise_entry(
+    path: Path, inventory: Inventory, kernel: Kernel, revise: Callable[[Sequence[Variant]], Sequence[Variant]]
+) -> None:
+    """`revise` gets the variants that the kernel has now, which another command may just have changed."""
+    with locked(path):
+        entry = Manifest.load_or_empty(path).entry_for(kernel.identity)
+        _write(path, inventory, {kernel: revise(entry.variants if entry else ())})
+
+
+def _write(path: Path, inventory: Inventory, variants: Mapping[Kernel, Sequence[Variant]]) -> Manifest:
     manifest = Manifest.load_or_empty(path)
     current = {kernel.identity for kernel in inventory.kernels}
     successors = {(k.identity.unit, k.identity.name, k.identity.arch, k.capture.configuration) for k in variants}

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from passsearch.formats.document import Dim3
 from passsearch.formats.inventory import Inventory, Kernel
-from passsearch.formats.manifest import Manifest
 from passsearch.formats.verdict import Verdict
 from passsearch.search.campaign import Campaign
 from passsearch.search.cluster.workers import Workers
-from passsearch.search.entries import merge_variants, write_entries
+from passsearch.search.entries import merge_variants, revise_entry, write_entries
 from passsearch.search.finale import Finale, finish
 from passsearch.search.scheduling import Standing
 from passsearch.search.targets import Target
@@ -93,7 +92,5 @@ class Harvest:
         )
         verdict.save(verdict.path_in(self._inventory.workspace))
         if finales:
-            entry = Manifest.load_or_empty(self._path).entry_for(kernel.identity)
             new = [variant for finale in finales.values() for variant in finale.variants]
-            merged = merge_variants(new, entry.variants if entry else (), finales.keys())
-            write_entries(self._path, self._inventory, {kernel: merged})
+            revise_entry(self._path, self._inventory, kernel, lambda old: merge_variants(new, old, finales.keys()))

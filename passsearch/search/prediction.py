@@ -13,7 +13,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.emulate.executor import CpuExecutor
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.manifest import MAX_VARIANTS, Evidence, Manifest, Variant
+from passsearch.formats.manifest import Evidence, Manifest, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import memory_store
 from passsearch.formats.trials import Trial, TrialStore
@@ -23,7 +23,7 @@ from passsearch.replay.admission import refusal
 from passsearch.search.appraisal import ORIGINAL, Appraiser, telling_sample
 from passsearch.search.builder import Builder
 from passsearch.search.cpu_check import CpuCheck
-from passsearch.search.entries import write_entries
+from passsearch.search.entries import revise_entry, with_prediction
 from passsearch.search.leaders import Leaders
 from passsearch.search.proposer import Proposer
 from passsearch.search.scheduling import Standing
@@ -65,9 +65,7 @@ class Predictor:
         verdict, leaders = Verdict(kernel=target.kernel.identity), Leaders()
         try:
             new = self._search(target, seconds, leaders, observe)
-            kept = [v for v in old if v.evidence.kind != "predicted" or v.guard.block != target.block]
-            added = [new] if all(variant.recipe.key != new.recipe.key for variant in kept) else []
-            write_entries(path, self._inventory, {target.kernel: [*kept, *added][:MAX_VARIANTS]})
+            revise_entry(path, self._inventory, target.kernel, lambda now: with_prediction(now, new, target.block))
         except (CompileError, DeclinedError) as error:
             verdict = verdict.replace(note=f"no prediction: {error}")
         verdict.replace(trials=leaders.count).save(verdict.path_in(self._inventory.workspace))

@@ -1,13 +1,13 @@
 """The user's library, laid over the starter library that ships with passsearch."""
 
 import contextlib
-import fcntl
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from passsearch.errors import PassSearchError, warn
+from passsearch.formats.locking import locked
 from passsearch.formats.skill import MAX_VERIFICATIONS, Library, Skill, Verification
 from passsearch.toolchain import DATA
 
@@ -53,10 +53,7 @@ def editing() -> Iterator[Skills]:
     """Searches that end together take turns. A library that cannot be read is left as it is."""
     path = library_path()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name(f".{path.name}.lock").open("w") as lock:
-        # Some network file systems have no locks. The write is still atomic.
-        with contextlib.suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(path):
         skills = load_skills()
         yield skills
         shipped = {skill.id: skill for skill in Library.load(STARTER).skills} if STARTER.exists() else {}

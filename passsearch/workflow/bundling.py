@@ -8,15 +8,21 @@ from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
+from passsearch.formats.locking import locked
 from passsearch.formats.manifest import Manifest
 from passsearch.toolchain import has_mlir
 
 
 def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
     """A bundle that exists is always kept in step with its manifest."""
-    bundle, manifest, new = Bundle(path), Manifest.load(path), {}
-    if not (create or bundle.folder.is_dir()):
-        return
+    bundle = Bundle(path)
+    with locked(path):
+        if create or bundle.folder.is_dir():
+            _fill(bundle, inventory, Manifest.load(path))
+
+
+def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
+    new = {}
     with contextlib.closing(Sandbox()) as sandbox:
         for kernel in inventory.kernels:
             entry = manifest.entry_for(kernel.identity)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passsearch.errors import PassSearchError
+from passsearch.formats.locking import locked
 from passsearch.programs import programs_named
 from passsearch.toolchain import find_nvcc
 from passsearch.workspace import Workspace
@@ -52,10 +53,11 @@ class CMakeTree:
         definitions = [*defaults, *self.definitions, f"CMAKE_CUDA_COMPILER_LAUNCHER={';'.join(launcher)}"]
         self.workspace.create()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._run([cmake, "-S", str(self.source), "-B", str(self.folder), *(f"-D{d}" for d in definitions)])
-        # Captures may have been deleted, and an object that is up to date would not be captured again.
-        clean = ["--clean-first"] * (not self.manifest and not any(self.workspace.captures.iterdir()))
-        self._run([cmake, "--build", str(self.folder), "--parallel", str(len(os.sched_getaffinity(0))), *clean])
+        with locked(self.folder / "CMakeCache.txt"):
+            self._run([cmake, "-S", str(self.source), "-B", str(self.folder), *(f"-D{d}" for d in definitions)])
+            # Captures may have been deleted, and an object that is up to date would not be captured again.
+            clean = ["--clean-first"] * (not self.manifest and not any(self.workspace.captures.iterdir()))
+            self._run([cmake, "--build", str(self.folder), "--parallel", str(len(os.sched_getaffinity(0))), *clean])
 
     def program(self, name: str) -> str:
         """A program of this tree, by its path inside the tree or by its file name."""

@@ -2,9 +2,30 @@
 
 import sys
 
+_MAX_WORD, _MAX_LINE, _MAX_LINES = 400, 1500, 40
+
+
+def shortened(text: str, limit: int = 200) -> str:
+    """The start and the end of a text that may have any length."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-(limit // 2) :]}"
+
+
+def bounded(message: object) -> str:
+    """Any message may quote the user's input."""
+    lines = str(message).split("\n")
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES // 2 : -_MAX_LINES // 2] = ["..."]
+    return "\n".join(
+        shortened(" ".join(shortened(word, _MAX_WORD) for word in line.split(" ")), _MAX_LINE) for line in lines
+    )
+
 
 def warn(message: object) -> None:
-    print(f"passsearch: warning: {message}", file=sys.stderr)
+    print(f"passsearch: warning: {bounded(message)}", file=sys.stderr)
+
+
+def print_error(message: object) -> None:
+    print(f"passsearch: error: {bounded(message)}", file=sys.stderr)
 
 
 class PassSearchError(Exception):

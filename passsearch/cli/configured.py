@@ -12,6 +12,8 @@ def tuning(
 ) -> TuneSettings:
     if budget is not None:
         options.parse_seconds(budget)
+    if kernel is not None:
+        options.check_pattern(kernel)
     if rtol is not None:
         options.check_rtol(rtol)
     given = {"kernel": kernel, "budget": budget, "rtol": rtol, "min_share": min_share}

@@ -1,21 +1,48 @@
 """The `passsearch` command."""
 
+import contextlib
 import importlib
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from passsearch import __version__
-from passsearch.errors import PassSearchError, UsageError
+from passsearch.errors import PassSearchError, UsageError, bounded, print_error
 
 COMMANDS = (
     "auto", "demo", "doctor", "kernels", "record", "tune", "pin", "show", "verify", "check", "report", "merge",
     "clean", "cluster", "model", "prepare", "evolve", "skills",
 )  # fmt: skip
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+@contextlib.contextmanager
+def _bounding_messages() -> Iterator[None]:
+    """Typer prints its own errors, which quote the argument."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := vars(error).get("message"), str) and hasattr(error, "format_message"):
+            vars(error)["message"] = bounded(message)
+        raise
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _bounding_messages():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _bounding_messages():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -58,5 +85,5 @@ def main() -> None:
             )
         else:
             message = f"an unexpected failure: {error!r}. Run again with --debug, and report what it prints."
-        print(f"passsearch: error: {message}", file=sys.stderr)
+        print_error(message)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -8,6 +8,7 @@ import typer
 
 from passsearch.errors import UsageError
 from passsearch.formats.duration import seconds_in
+from passsearch.formats.patterns import compile_pattern
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
@@ -69,6 +70,13 @@ def parse_assignments(texts: list[str], option: str) -> dict[str, int]:
             raise UsageError(f"{option} {part!r} is not a name with a whole number. Write it as in TILE=32.")
         values[found[1]] = int(found[2])
     return values
+
+
+def check_pattern(pattern: str) -> None:
+    try:
+        compile_pattern(pattern)
+    except ValueError as error:
+        raise UsageError(f"--kernel {error}.") from error
 
 
 def check_rtol(rtol: float) -> float:

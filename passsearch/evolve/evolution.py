@@ -227,7 +227,7 @@ class Evolution(contextlib.ExitStack):
             registers=resources.registers,
             shared_bytes=resources.shared,
             spill_bytes=resources.spill_stores,
-            instructions=len(re.findall(r"^\s*[@a-z].*;", compiled.ptx, re.MULTILINE)),
+            instructions=len(re.findall(r"^[ \t]*[@a-z].*;", compiled.ptx, re.MULTILINE)),
         )
         traits = kernel_traits(compiled.ptx, arch, self._recording.launch, self._summary, resources)
         return {"code": compiled.code.hash, "features": features, "traits": traits}

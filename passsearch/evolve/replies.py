@@ -7,7 +7,7 @@ from passsearch.formats.skill import MAX_BODY
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _BLOCK = re.compile(r"^[ \t]*(`{3,})[^`\n]*\n(.*?)(^[ \t]*\1`*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
-_LABEL = re.compile(r"^[\s*#]*(name|description|advice)\**:\**", re.IGNORECASE | re.MULTILINE)
+_LABEL = re.compile(r"^[ \t*#]*(name|description|advice)\**:\**", re.IGNORECASE | re.MULTILINE)
 _LINE_WIDTH = 300
 
 

@@ -10,6 +10,8 @@ from passsearch.formats.parameters import Declaration, UnitParameters
 from passsearch.formats.settings import Settings
 from passsearch.workspace import SETTINGS_NAME
 
+_DECLARING = re.compile(rb"""^(?:\xef\xbb\xbf)?[ \t\["']*parameters\b""", re.MULTILINE)
+
 
 def read_declarations(root: Path) -> list[Declaration] | None:
     """None without a settings file. One that cannot hold a declaration is not parsed, so its faults harm no build."""
@@ -17,7 +19,7 @@ def read_declarations(root: Path) -> list[Declaration] | None:
         text = (root / SETTINGS_NAME).read_bytes()
     except OSError:
         return None
-    return Settings.of(root).parameters if re.search(rb"(?m)^[\s\[\"']*parameters\b", text) else []
+    return Settings.of(root).parameters if _DECLARING.search(text) else []
 
 
 def declaration_for(kernel: CapturedKernel, declarations: Sequence[Declaration]) -> Declaration | None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from passsearch.errors import FormatError, PassSearchError
+from passsearch.errors import FormatError, PassSearchError, shortened
 
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 32
@@ -20,7 +20,8 @@ Count = Annotated[int, Field(ge=0, lt=1 << 64)]
 Extent = Annotated[int, Field(ge=1, lt=1 << 32)]
 Dim3 = tuple[Extent, Extent, Extent]
 
-_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+# A string that is cut off matches too, or the search would start again at each quote inside it.
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _MERGE_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -78,7 +79,7 @@ class Document(Model):
 
 def describe(error: ValidationError) -> str:
     first = error.errors()[0]
-    place = ".".join(map(str, first["loc"]))
+    place = shortened(".".join(map(str, first["loc"])))
     cause = first["msg"].removeprefix("Value error, ")
     return f"{place}: {cause}" if place else cause
 

@@ -1,6 +1,5 @@
 """What a workspace holds, read so that one damaged file costs only itself."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from passsearch.formats.capture import Capture, CapturedKernel, Identity
 from passsearch.formats.declarations import read_declarations, redeclared
 from passsearch.formats.document import Document
 from passsearch.formats.kernel_names import bare_name as bare_name
+from passsearch.formats.patterns import compile_pattern
 from passsearch.formats.profile import Profile
 from passsearch.formats.recording import Recording
 from passsearch.workspace import Workspace
@@ -101,9 +101,9 @@ class Inventory:
         if pattern is None:
             return self.kernels
         try:
-            search = re.compile(pattern).search
-        except re.error as error:
-            raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
+            search = compile_pattern(pattern).search
+        except ValueError as error:
+            raise UsageError(f"{error}.") from error
         found = [k for k in self.kernels if any(map(search, (k.code.name, bare_name(k.code.name), k.code.mangled)))]
         if not found:
             raise PassSearchError(f"no captured kernel matches {pattern!r}. `passsearch kernels` lists them.")

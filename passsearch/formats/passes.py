@@ -2,6 +2,8 @@
 
 import re
 
+from passsearch.errors import shortened
+
 MAX_PASSES = 200
 
 MODULE_PASSES = frozenset({"default", "globaldce", "globalopt", "ipsccp", "inline"})
@@ -59,7 +61,7 @@ def split_pipeline(pipeline: str) -> list[str]:
             passes.append(name + parameters)
             depth -= ending.count(")")
         else:
-            raise ValueError(f"the pass {name!r} is not on the allow-list in docs/manifest.md")
+            raise ValueError(f"the pass {shortened(name)!r} is not on the allow-list in docs/manifest.md")
         if len(passes) > MAX_PASSES:
             raise ValueError(f"the pass pipeline has over {MAX_PASSES} passes")
         position = element.end()
@@ -87,7 +89,7 @@ def llvm_pipeline(pipeline: str) -> str:
 def check_options(options: dict[str, int]) -> None:
     for name, value in options.items():
         if name not in OPTIONS:
-            raise ValueError(f"the LLVM option {name!r} is not on the allow-list in docs/manifest.md")
+            raise ValueError(f"the LLVM option {shortened(name)!r} is not on the allow-list in docs/manifest.md")
         least, greatest = OPTIONS[name]
         if not least <= value <= greatest:
             raise ValueError(f"the LLVM option {name!r} must be between {least} and {greatest}")

@@ -1,20 +1,24 @@
 """passsearch.toml: the settings that a team shares. It arrives with a checkout, so none of them is a command."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
-from passsearch.errors import FormatError
-from passsearch.formats.document import read_text
+from passsearch.errors import FormatError, shortened
+from passsearch.formats.document import MAX_DEPTH, read_text
 from passsearch.formats.duration import seconds_in
 from passsearch.formats.parameters import Declaration
 from passsearch.formats.tables import Pattern, Table
 from passsearch.workspace import SETTINGS_NAME
 
 _REMEDY = "docs/commands.md lists the settings."
+# tomllib takes quadratic time and memory over the parts of a dotted key.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+\."""
+_DEEP_KEY = re.compile(rf"(?:^[ \t\[]*+|[{{,])(?:{_KEY_PART}){{{MAX_DEPTH}}}", re.MULTILINE)
 _EXPECTED = {
     "string_type": "it must be text in quotes",
     "float_type": "it must be a number, without quotes",
@@ -25,12 +29,13 @@ _EXPECTED = {
 }
 
 
-def _valid_duration(text: str) -> str:
-    seconds_in(text)
+def _valid_duration(value: object) -> str:
+    """TOML has types of its own for 300 and for 01:30:00."""
+    seconds_in(text := str(value))
     return text
 
 
-Duration = Annotated[str, AfterValidator(_valid_duration)]
+Duration = Annotated[str, BeforeValidator(_valid_duration)]
 
 
 class RecordSettings(Table):
@@ -60,8 +65,11 @@ class Settings(Table):
         path = root / SETTINGS_NAME
         if not path.exists():
             return cls()
+        text = read_text(path, "settings file", "Save it as UTF-8 TOML.")
+        if _DEEP_KEY.search(text):
+            raise FormatError(f"cannot read the settings file {path}: a key has over {MAX_DEPTH} parts. {_REMEDY}")
         try:
-            return cls.model_validate(tomllib.loads(read_text(path, "settings file", "Save it as UTF-8 TOML.")))
+            return cls.model_validate(tomllib.loads(text))
         except ValidationError as error:
             raise FormatError(f"cannot read the settings file {path}: {_describe(error)}. {_REMEDY}") from error
         except (ValueError, RecursionError) as error:
@@ -70,7 +78,7 @@ class Settings(Table):
 
 def _describe(error: ValidationError) -> str:
     first = error.errors()[0]
-    key = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
+    key = shortened(".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]"))
     if key == "parameters" and first["type"] == "list_type":
         return "parameters: write each declaration under [[parameters]], with double brackets"
     if first["type"] != "extra_forbidden":

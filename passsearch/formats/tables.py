@@ -1,21 +1,18 @@
 """What the tables of passsearch.toml have in common."""
 
-import re
 from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict
 
 from passsearch.formats.document import Model
+from passsearch.formats.patterns import compile_pattern
 
 
 def _valid_pattern(pattern: str) -> str:
     # In double quotes, TOML reads a word boundary as a backspace, which would silently match nothing.
     if "\b" in pattern:
         raise ValueError("write a regular expression with backslashes in single quotes")
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+    compile_pattern(pattern)
     return pattern
 
 

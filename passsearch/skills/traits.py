@@ -30,7 +30,7 @@ _SIGNS = {
 }
 _GLOBAL_STORE = re.compile(r"\bst\.global")
 _GLOBAL_LOAD = re.compile(r"\bld\.global")
-_INSTRUCTION = re.compile(r"^\s*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+(\{[^}]*\}|%\w+),([^;]*);", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^[ \t]*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+(\{[^}]*\}|%\w+),([^;]*);", re.MULTILINE)
 _REGISTER = re.compile(r"%\w+")
 
 

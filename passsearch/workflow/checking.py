@@ -21,7 +21,7 @@ from passsearch.wrap.matching import is_wanted, match
 from passsearch.wrap.rebuild import rebuild
 
 _TAG = re.compile(VARIANT_MARK.encode() + rb"_([0-9a-f]{12})\0")
-_LAST_WORD = re.compile(rb"[\w$]+\Z")
+_LAST_WORD = re.compile(rb"(?<![\w$])[\w$]++\Z")
 _MAX_SYMBOL = 1 << 16
 
 

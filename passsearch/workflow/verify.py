@@ -14,6 +14,7 @@ from typing import Any
 
 from passsearch.errors import PassSearchError, UsageError, warn
 from passsearch.formats.manifest import Manifest
+from passsearch.formats.patterns import compile_pattern
 from passsearch.formats.profile import ProfileRow
 from passsearch.formats.verification import VerifiedKernel, VerifiedRun, manifest_digest
 from passsearch.ir.names import VARIANT_MARK, original_symbol, stable_name
@@ -34,9 +35,9 @@ class Comparison:
     def __post_init__(self) -> None:
         for pattern in self.ignore:
             try:
-                re.compile(pattern)
-            except re.error as error:
-                raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}.") from error
+                compile_pattern(pattern)
+            except ValueError as error:
+                raise UsageError(f"--ignore {error}.") from error
 
 
 @dataclass

@@ -3,12 +3,11 @@
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from passsearch.errors import DeclinedError, NoObjectError, PassSearchError, RejectedError, warn
+from passsearch.errors import DeclinedError, NoObjectError, PassSearchError, RejectedError, print_error, warn
 from passsearch.plan import clang, nvcc
 from passsearch.plan.arguments import cuda_sources
 from passsearch.plan.model import Plan
@@ -93,7 +92,7 @@ def _release(plan: Plan, manifest: Path, scratch: Path) -> int:
                     output.unlink()
             if isinstance(error, KeyboardInterrupt):
                 raise
-            print(f"passsearch: error: {error}", file=sys.stderr)
+            print_error(error)
             return 1
 
 
@@ -112,7 +111,7 @@ def _decline(words: Sequence[str], reason: DeclinedError, manifest: str | None) 
             capture_declined(sources, words, reason)
     except PassSearchError as error:
         if manifest:
-            print(f"passsearch: error: {error}", file=sys.stderr)
+            print_error(error)
             return 1
         warn(error)
     except OSError as error:

@@ -115,5 +115,7 @@ def _next_on_path(name: str) -> str:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"passsearch: {message}", file=sys.stderr)
+    from passsearch.errors import bounded
+
+    print(f"passsearch: {bounded(message)}", file=sys.stderr)
     sys.exit(status)

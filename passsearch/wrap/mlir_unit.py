@@ -7,14 +7,13 @@ wrapper, and it is registered, recorded and guarded as any other kernel is.
 import contextlib
 import json
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from passsearch.compile.mlir.lowering import find_prepared, lower_file
 from passsearch.compile.mlir.stock import stock_body
 from passsearch.compile.sandbox import Sandbox
-from passsearch.errors import PassSearchError, UsageError
+from passsearch.errors import PassSearchError, UsageError, print_error
 from passsearch.formats.document import write_atomically
 from passsearch.formats.lowerings import MlirKernel, prepared_path
 from passsearch.plan.mlir import HEADING
@@ -35,7 +34,7 @@ def main(words: Sequence[str]) -> int:
         else:
             raise UsageError(_USAGE)
     except (PassSearchError, OSError) as error:
-        print(f"passsearch: error: {error}", file=sys.stderr)
+        print_error(error)
         return 2 if isinstance(error, UsageError) else 1
     return 0
 

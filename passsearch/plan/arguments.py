@@ -17,6 +17,14 @@ _FORWARDING = frozenset({
     "-Xnvlink", "--nvlink-options", "-Xarchive", "--archive-options", "-Xcudafe", "-Xcicc", "-Xfatbin",
     "-Xclang", "-Xcuda-ptxas", "-Xcuda-fatbinary", "-mllvm",
 })  # fmt: skip
+_JOINED_LANGUAGE = ("-x", "--x=", "--language=")
+# Their values are files, but not sources.
+_NAMING_A_FILE = frozenset({
+    "-o", "--output-file", "--output", "-MF", "--dependency-output", "-MT", "-MQ", "--dependency-target-name", "-MJ",
+    "-include", "--include", "--pre-include", "-imacros", "-include-pch", "-ccbin", "--compiler-bindir", "-arbin",
+    "--archiver-binary", "-time", "--time", "-fdevice-time-trace", "--fdevice-time-trace", "--serialize-diagnostics",
+    "--config", "-T",
+})  # fmt: skip
 # CMake compiles these to identify and test a compiler.
 _CMAKE_PROBES = (
     "CMakeCUDACompilerId.cu",
@@ -80,13 +88,13 @@ def option_value(words: Sequence[str], *names: str) -> str | None:
 
 def cuda_sources(words: Sequence[str]) -> list[str]:
     """The files that look like CUDA sources. The compiler's plan has the last word."""
-    languages = {words[i + 1] for i, word in enumerate(words[:-1]) if word in ("-x", "--x")}
-    languages |= {word.removeprefix("-").removeprefix("-").removeprefix("x").lstrip("=") for word in words
-                  if word.startswith(("-x", "--x="))}  # fmt: skip
-    endings: tuple[str, ...] = (".cu",)
-    if languages & {"cu", "cuda"}:
-        endings += (".c", ".cc", ".cpp", ".cxx", ".C", ".c++", ".cuh", ".h", ".hpp", ".hip")
-    return [word for word in words if word.endswith(endings) and not word.startswith("-")]
+    languages = {words[i + 1] for i, word in enumerate(words[:-1]) if word in ("-x", "--x", "--language")}
+    languages |= {word.removeprefix("-x").rpartition("=")[2] for word in words if word.startswith(_JOINED_LANGUAGE)}
+    pairs = zip(("", *words), words, strict=False)
+    inputs = [word for before, word in pairs if not word.startswith("-") and before not in _NAMING_A_FILE]
+    if languages.isdisjoint({"cu", "cuda"}):
+        return [word for word in inputs if word.endswith(".cu")]
+    return [word for word in inputs if os.path.isfile(word) and not word.endswith((".o", ".a", ".so"))]
 
 
 def compiles_cuda(words: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passsearch.errors import DeclinedError, NoObjectError, RejectedError
+from passsearch.plan.host_flags import guard_flags
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit, macros_of, ptxas_flags, without
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
@@ -48,7 +49,7 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
     hosts = [step for step in steps if step.value("-fcuda-include-gpubinary") and "-emit-llvm" not in step.argv]
     if not hosts or any("-S" in host.argv for host in hosts):
         raise NoObjectError("the command writes no object file")
-    units = [_unit(compiler, host, steps, scratch) for host in hosts]
+    units = [_unit(compiler, words, host, steps, scratch) for host in hosts]
     devices = [device for unit in units for device in unit.devices]
     kept = [scratch / device.ptx.name.rpartition("-")[0] for device in devices]
     if len(set(kept)) < len(kept):
@@ -90,7 +91,7 @@ def _with_stand_in(ptxas: Step, scratch: Path) -> dict[str, str]:
     return {**os.environ, "COMPILER_PATH": search}
 
 
-def _unit(compiler: str, host: Step, steps: list[Step], scratch: Path) -> Unit:
+def _unit(compiler: str, words: Sequence[str], host: Step, steps: list[Step], scratch: Path) -> Unit:
     fatbin = host.value("-fcuda-include-gpubinary") or ""
     bundle = next((step for step in steps if step.tool == "fatbinary" and fatbin in step.argv), None)
     runs = [
@@ -109,7 +110,8 @@ def _unit(compiler: str, host: Step, steps: list[Step], scratch: Path) -> Unit:
         bundle=bundle,
         fatbin=Path(fatbin),
         compile_host=machine_code,
-        compile_guard=Step((compiler, f"-I{toolkit / 'include'}")),
+        # The guard's unsigned arithmetic wraps on purpose, and CFI needs link-time optimisation.
+        compile_guard=Step((compiler, *guard_flags(words), "-fno-sanitize=integer,cfi", f"-I{toolkit / 'include'}")),
         object=Path(host.value("-o") or ""),
         macros=macros_of(host.argv),
         weak_stubs=True,

@@ -101,6 +101,8 @@ class Plan:
     # Files that the run leaves under one name and the steps expect under another.
     moves: list[tuple[Path, Path]] = field(default_factory=list)
     keeps_objects: bool = True
+    # Intermediate files outside the scratch folder, which the plain compiler would have deleted.
+    temporaries: list[Path] = field(default_factory=list)
 
 
 def first_error(output: str) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passsearch.errors import DeclinedError, NoObjectError, RejectedError
-from passsearch.plan.arguments import option_value
+from passsearch.plan.arguments import expand, option_value
+from passsearch.plan.host_flags import guard_flags
 from passsearch.plan.model import DeviceCode, Plan, Step, Unit, macros_of, ptxas_flags, without
 
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
@@ -18,6 +19,14 @@ _REDIRECTION = re.compile(r"\s+> [^>]*_stdout\"? 2>[^>]*_stderr\"?$")
 _DEPENDENCIES = "-- Filter Dependencies -- > "
 _KEEP = frozenset({"--keep", "-keep", "--save-temps", "-save-temps"})
 SIDE_OUTPUTS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name")
+# It overrides --keep-dir, so the files that our --keep saves do not go with the scratch folder.
+_BESIDE_OBJECT = frozenset({"--objdir-as-tempdir", "-objtemp"})
+_INTERMEDIATES = {
+    "cudafe++": ("--gen_c_file_name", "--module_id_file_name"),
+    "cicc": ("-o", *SIDE_OUTPUTS),
+    "ptxas": ("-o",),
+    "fatbinary": ("--create", "--embedded-fatbin"),
+}
 
 # cicc's back-end options in CUDA 12 and 13. Its front end, which writes the bitcode, rejects them.
 _BACK_END_VALUED = (
@@ -48,7 +57,11 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
         raise DeclinedError("--keep-dir is given without --keep")
     command = [compiler, *keep, *arguments]
     dry_run = subprocess.run(
-        [compiler, "--dryrun", *command[1:]], capture_output=True, text=True, errors="surrogateescape"
+        [compiler, "--dryrun", *command[1:]],
+        env=_untimed_environment(words),
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
     )
     if dry_run.returncode:
         raise RejectedError("nvcc rejects the command line")
@@ -62,7 +75,23 @@ def read_plan(compiler: str, arguments: Sequence[str], words: Sequence[str], scr
     for unit in units:
         # Without these, the tuned object would differ from run to run, or hold no machine code to redirect.
         unit.compile_host = unit.compile_host.adding("-fno-lto", f"-fdebug-prefix-map={scratch}=.")
-    return Plan("nvcc", command, dict(os.environ), environment, units, finish, outputs, dependency_files)
+    plan = Plan("nvcc", command, dict(os.environ), environment, units, finish, outputs, dependency_files)
+    if keep and not _BESIDE_OBJECT.isdisjoint(words):
+        plan.temporaries = _intermediate_files(steps)
+    return plan
+
+
+def _untimed_environment(words: Sequence[str]) -> dict[str, str]:
+    """A dry run adds rows to the table of --time too. The last such option counts."""
+    if option_value(words, "--time", "-time") is None:
+        return dict(os.environ)
+    return {**os.environ, "NVCC_APPEND_FLAGS": f"{os.environ.get('NVCC_APPEND_FLAGS', '')} --time {os.devnull}"}
+
+
+def _intermediate_files(steps: list[Step]) -> list[Path]:
+    files = [step.value("-o") for step in steps if "-E" in step.argv]
+    files += [step.value(option) for step in steps for option in _INTERMEDIATES.get(step.tool, ())]
+    return [Path(file) for file in files if file]
 
 
 def _output(step: Step) -> str | None:
@@ -113,14 +142,13 @@ def _unit(front_end: Step, steps: list[Step], environment: dict[str, str], scrat
         raise NoObjectError("the command writes no object file")
     preprocess = [step for step in steps if "-E" in step.argv and step.value("-o") in front_end.argv]
     includes = shlex.split(environment.get("INCLUDES", ""))
-    target = [word for word in host.argv if word.startswith(("--sysroot=", "--target=", "--gcc-toolchain="))]
     return Unit(
         source=Path(source),
         devices=devices,
         bundle=bundle,
         fatbin=Path(bundle.value("--create") or ""),
         compile_host=host,
-        compile_guard=Step((host.argv[0], *target, *includes)),
+        compile_guard=Step((host.argv[0], *guard_flags(expand(host.tool, host.argv[1:])), *includes)),
         object=Path(host.value("-o") or ""),
         macros=macros_of([word for step in preprocess for word in step.argv]),
         weak_stubs="--static-host-stub" not in front_end.argv,

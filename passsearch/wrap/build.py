@@ -56,6 +56,8 @@ class PlainBuild:
         if self._process.poll() is None:
             self._process.terminate()
             self._process.wait()
+        for file in self._plan.temporaries:
+            file.unlink(missing_ok=True)
 
     def wait(self) -> int:
         status = self._process.wait()

@@ -1,5 +1,6 @@
 """Repeats the last steps of a build, with variants in the device code and guards in the host code."""
 
+import shlex
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,11 +104,13 @@ def _add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, enviro
     folder.mkdir()
     source, guard, redirected, joined = (str(folder / name) for name in ("guard.cpp", "guard.o", "unit.o", "all.o"))
     Path(source).write_text(guard_source(variants))
-    flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-w")
+    flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-threadsafe-statics", "-w")
+    command = (*unit.compile_guard.argv, *flags, "-c", "-x", "c++", "-", "-o", guard)
     renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTS.items()]
     locals_ = [f"--localize-symbol={new}" for new in REDIRECTS.values()]
     for step in (
-        unit.compile_guard.adding(*flags, "-c", "-x", "c++", source, "-o", guard),
+        # Sanitizers put the source's name in the object, which must not differ from run to run.
+        Step(command, f"{shlex.join(command)} < {shlex.quote(source)}"),
         Step(("objcopy", *renames, str(unit.object), redirected)),
         Step(("ld", "-r", redirected, guard, "-o", joined)),
         Step(("objcopy", *locals_, joined)),

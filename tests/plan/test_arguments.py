@@ -35,9 +35,13 @@ def test_an_options_file_that_names_itself_ends(tmp_path):
     [
         ("-c a.cu", True), ("-x cu -c a.cpp", True), ("--x=cu a.cc", True), ("-Xcompiler -E -c a.cu", True),
         ("-c a.cpp", False), ("a.o -o app", False), ("-M a.cu", False), ("-v CMakeCUDACompilerId.cu", False),
+        ("--language=cuda kernel", True), ("-xcuda kernel", True), ("-x cu a.o -include a.cc -o app", False),
     ],
 )  # fmt: skip
-def test_which_calls_compile_cuda(line, compiles):
+def test_which_calls_compile_cuda(line, compiles, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.cpp", "a.cc", "a.o", "kernel", "app"):
+        (tmp_path / name).touch()
     assert compiles_cuda(expand("nvcc", line.split())) == compiles
 
 

@@ -205,10 +205,13 @@ def test_static_library(project):
     assert project.run("ar", "t", "libk.a").stdout.count(".o") == 1
 
 
-@pytest.mark.parametrize(("compiler", "words"), [("nvcc", ["-x", "cu"]), ("clang", ["-xcuda"])])
-def test_cuda_in_a_cpp_file(project, compiler, words):
-    project.write("k.cpp", SCALE)
-    round_trip(project, *words, "-c", "k.cpp", compiler=compiler)
+@pytest.mark.parametrize(
+    ("compiler", "language", "name"),
+    [("nvcc", "-x cu", "k.cpp"), ("nvcc", "--x=cu", "k.inl"), ("nvcc", "-x cu", "k"), ("clang", "-xcuda", "k.inl")],
+)
+def test_cuda_in_a_file_of_any_name(project, compiler, language, name):
+    project.write(name, SCALE)
+    round_trip(project, *language.split(), "-c", name, "-o", "k.o", compiler=compiler)
 
 
 @pytest.mark.parametrize(("compiler", "flag"), [("nvcc", "-lineinfo"), ("clang", "-gline-tables-only")])

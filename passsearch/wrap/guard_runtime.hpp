@@ -38,7 +38,7 @@ struct Variant {
   bool keeps_occupancy;
   bool (*admits)(void** arguments, dim3 grid);
   FixedLaunch fixed;  // All zero: none.
-  // For each device, the last block size and shared memory that were judged, and the verdict.
+  // For each device, a hash of the last launch and settings that were judged, and the verdict.
   uint64_t judged[kMaxDevices];
   char address;  // The runtime knows a kernel by a host address.
 };
@@ -49,6 +49,8 @@ struct Kernel {
   int variant_count;
   const void* function;
   const void* handle;
+  // For each device, what the application last set, plus one. CUDA has no call that reads these.
+  unsigned char cache_config[kMaxDevices], bank_config[kMaxDevices];
 };
 
 struct Pointer {
@@ -146,27 +148,76 @@ bool may_be_capturing(cudaStream_t stream, bool per_thread) {
 
 size_t launched_shared(const Variant& variant, size_t shared) { return variant.fixed.block.x ? variant.fixed.shared : shared; }
 
+Kernel* find_kernel(const void* function) {
+  for (Kernel* kernel = kernels_begin(); function && kernel != kernels_end(); ++kernel)
+    if (kernel->function == function || shared_read(kernel->handle) == function) return kernel;
+  return nullptr;
+}
+
+bool copy_attribute(Variant& variant, cudaFuncAttribute name, int original, int ours) {
+  return original == ours || !cudaFuncSetAttribute(&variant.address, name, original);
+}
+
+bool copy_preferences(const Kernel& kernel, Variant& variant, int device, const cudaFuncAttributes& original,
+                      const cudaFuncAttributes& ours) {
+  const int cache = shared_read(kernel.cache_config[device]), banks = shared_read(kernel.bank_config[device]);
+  if (cache && cudaFuncSetCacheConfig(&variant.address, cudaFuncCache(cache - 1))) return false;
+  if (banks && cudaFuncSetSharedMemConfig(&variant.address, cudaSharedMemConfig(banks - 1))) return false;
+  return copy_attribute(variant, cudaFuncAttributePreferredSharedMemoryCarveout, original.preferredShmemCarveout,
+                        ours.preferredShmemCarveout) &&
+         copy_attribute(variant, cudaFuncAttributeNonPortableClusterSizeAllowed, original.nonPortableClusterSizeAllowed,
+                        ours.nonPortableClusterSizeAllowed) &&
+         copy_attribute(variant, cudaFuncAttributeClusterSchedulingPolicyPreference,
+                        original.clusterSchedulingPolicyPreference, ours.clusterSchedulingPolicyPreference);
+}
+
 bool judge(const Kernel& kernel, Variant& variant, int device, int threads, int launched_threads, size_t shared) {
   int major = 0, minor = 0;
   cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
   cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
   if (10 * major + minor != variant.capability) return false;
-  cudaFuncAttributes original, ours;
+  cudaFuncAttributes original = {}, ours = {};
   if (cudaFuncGetAttributes(&original, kernel.function) || cudaFuncGetAttributes(&ours, &variant.address)) return false;
   if (threads > original.maxThreadsPerBlock || launched_threads > ours.maxThreadsPerBlock) return false;
   if (shared > size_t(original.maxDynamicSharedSizeBytes)) return false;
-  if (original.requiredClusterWidth != ours.requiredClusterWidth) return false;
+  if (original.requiredClusterWidth != ours.requiredClusterWidth || original.clusterDimMustBeSet != ours.clusterDimMustBeSet)
+    return false;
   const size_t our_shared = launched_shared(variant, shared);
   if (our_shared > size_t(ours.maxDynamicSharedSizeBytes) &&
       cudaFuncSetAttribute(&variant.address, cudaFuncAttributeMaxDynamicSharedMemorySize, original.maxDynamicSharedSizeBytes))
     return false;
-  if (ours.preferredShmemCarveout != original.preferredShmemCarveout &&
-      cudaFuncSetAttribute(&variant.address, cudaFuncAttributePreferredSharedMemoryCarveout, original.preferredShmemCarveout))
-    return false;
+  if (!copy_preferences(kernel, variant, device, original, ours)) return false;
   if (!variant.keeps_occupancy) return true;
   int theirs = 0, mine = 0;
   return !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&theirs, kernel.function, threads, shared) &&
          !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mine, &variant.address, launched_threads, our_shared) && mine >= theirs;
+}
+
+void mix(uint64_t& hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  hash ^= hash >> 32;
+}
+
+// Any unit can change the original's attributes at any time. Reading these few costs less than cudaFuncGetAttributes.
+bool mix_settings(uint64_t& hash, const Kernel& kernel, int device) {
+  static CUresult (*kept)(int*, CUfunction_attribute, CUfunction);
+  const CUfunction_attribute names[] = {
+      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+      CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET,
+      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+  auto query = driver_function(kept, "cuFuncGetAttribute");
+  cudaFunction_t function = nullptr;
+  // Where this fails, the original's launch fails alike.
+  if (!query || cudaGetFuncBySymbol(&function, kernel.function)) return false;
+  // After cudaDeviceReset, the variant has lost what it was given.
+  mix(hash, uintptr_t(function));
+  for (const CUfunction_attribute name : names) {
+    int value = 0;
+    query(&value, name, function);
+    mix(hash, unsigned(value));
+  }
+  mix(hash, shared_read(kernel.cache_config[device]) << 8 | shared_read(kernel.bank_config[device]));
+  return true;
 }
 
 bool can_run(const Kernel& kernel, Variant& variant, dim3 block, dim3 launched, size_t shared) {
@@ -174,7 +225,10 @@ bool can_run(const Kernel& kernel, Variant& variant, dim3 block, dim3 launched, 
   if (cudaGetDevice(&device) || device >= kMaxDevices || shared >> 24) return false;
   const uint64_t threads = uint64_t(block.x) * block.y * block.z;
   if (!threads || threads > 1024) return false;
-  const uint64_t question = (uint64_t(shared) << 16 | threads) << 1;
+  uint64_t question = 0;
+  mix(question, uint64_t(shared) << 16 | threads);
+  if (!mix_settings(question, kernel, device)) return false;
+  question <<= 1;
   uint64_t judged = shared_read(variant.judged[device]);
   if ((judged & ~uint64_t(1)) != question) {
     // Our own failed calls must not show in cudaGetLastError, and must not hide the application's.
@@ -204,9 +258,8 @@ bool divide(unsigned& blocks, unsigned factor, uint64_t limit) {
 // Returns whether a variant was launched. If not, the caller launches the original.
 bool launch_variant(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream,
                     bool per_thread) {
-  Kernel* kernel = kernels_begin();
-  while (kernel != kernels_end() && kernel->function != function && shared_read(kernel->handle) != function) ++kernel;
-  if (!function || kernel == kernels_end() || is_disabled()) return false;
+  Kernel* kernel = find_kernel(function);
+  if (!kernel || is_disabled()) return false;
   for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant) {
     const Shape &wanted = variant->block, &reshape = variant->reshape, &coarsen = variant->coarsen;
     if (wanted.x && (block.x != wanted.x || block.y != wanted.y || block.z != wanted.z)) continue;
@@ -245,6 +298,19 @@ bool launch_variant(const void* function, dim3 grid, dim3 block, void** argument
 
 PASSSEARCH_LAUNCH(launch_function, cudaLaunchKernel, const void*, false)
 PASSSEARCH_LAUNCH(launch_function_per_thread, cudaLaunchKernel_ptsz, const void*, true)
+
+#define PASSSEARCH_SET(name, real, Config)                                                       \
+  extern "C" cudaError_t passsearch_guard_set_##name(const void* function, Config config) {     \
+    const cudaError_t status = real(function, config);                                           \
+    Kernel* kernel = find_kernel(function);                                                      \
+    int device = 0;                                                                              \
+    if (status == cudaSuccess && kernel && !cudaGetDevice(&device) && device < kMaxDevices)      \
+      shared_write<unsigned char>(kernel->name[device], config + 1);                             \
+    return status;                                                                               \
+  }
+
+PASSSEARCH_SET(cache_config, cudaFuncSetCacheConfig, cudaFuncCache)
+PASSSEARCH_SET(bank_config, cudaFuncSetSharedMemConfig, cudaSharedMemConfig)
 
 #if CUDART_VERSION >= 13000
 PASSSEARCH_LAUNCH(launch_handle, __cudaLaunchKernel, cudaKernel_t, false)

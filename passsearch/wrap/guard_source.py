@@ -21,6 +21,8 @@ REDIRECTS = {
     "__cudaLaunchKernel_ptsz": "passsearch_guard_launch_handle_per_thread",
     "cudaLaunchKernel": "passsearch_guard_launch_function",
     "cudaLaunchKernel_ptsz": "passsearch_guard_launch_function_per_thread",
+    "cudaFuncSetCacheConfig": "passsearch_guard_set_cache_config",
+    "cudaFuncSetSharedMemConfig": "passsearch_guard_set_bank_config",
 }
 
 

@@ -41,6 +41,9 @@ void cudaLaunchKernel_ptsz() {}
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
 cudaError_t cudaFuncSetAttribute(const void*, cudaFuncAttribute, int) { return cudaSuccess; }
+cudaError_t cudaFuncSetCacheConfig(const void*, cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaFuncSetSharedMemConfig(const void*, cudaSharedMemConfig) { return cudaSuccess; }
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t*, const void*) { return cudaSuccess; }
 cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
@@ -57,6 +60,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
+  if (!std::strcmp(name, "cuFuncGetAttribute")) return *found = (void*)+[](int*, CUfunction_attribute, CUfunction) { return CUDA_SUCCESS; }, cudaSuccess;
   return *found = std::strcmp(name, "cuStreamIsCapturing") ? (void*)pointer_attributes : (void*)is_capturing, cudaSuccess;
 }
 

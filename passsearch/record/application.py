@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from passsearch.errors import PassSearchError, UsageError
+from passsearch.errors import PassSearchError, UsageError, warn
 from passsearch.formats.document import Dim3
 from passsearch.formats.profile import ProfileRow
 from passsearch.formats.recording import size_class
@@ -64,7 +64,13 @@ def profile_rows(folder: Path) -> list[ProfileRow]:
     launches: Counter[tuple[str, tuple[Dim3, int]]] = Counter()
     times: Counter[tuple[str, tuple[Dim3, int]]] = Counter()
     rows = {}
-    for event in events(folder, "profile"):
+    profiles = events(folder, "profile")
+    if untimed := sum(event.get("untimed", 0) for event in profiles):
+        warn(
+            f"launches that have no time: {untimed:,}. They had not ended when the application did, or CUPTI dropped "
+            "their records, so the kernels' times are too low."
+        )
+    for event in profiles:
         for row in map(ProfileRow.model_validate, event["rows"]):
             key = row.symbol, size_class(row.grid, row.block)
             rows[key] = row

@@ -149,3 +149,9 @@ def test_the_library_reports_a_missing_cupti_and_lets_the_application_go_on(proj
     assert project.run("python3", "-c", load, env={"PASSSEARCH_RECORDER_FOLDER": "."}).stdout == "1\n"
     (skip,) = project.root.glob("skip.*.json")
     assert "/no/such/libcupti.so" in json.loads(skip.read_text())["reason"]
+
+
+def test_launches_that_have_no_time_are_reported(run):
+    run.launch()
+    run.event("profile", rows=[], untimed=1200)
+    assert "launches that have no time: 1,200." in run.project.passsearch("record", "--", "./app", "run").stderr

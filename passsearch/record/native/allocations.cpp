@@ -1,7 +1,9 @@
 #include "allocations.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace passsearch {
 namespace {
@@ -11,6 +13,8 @@ const char* const kMapped = "mapped";
 struct Table {
   std::mutex mutex;
   std::map<uint64_t, Allocation> by_address;
+  // Memory that others own. Only the driver knows its size, and whether it is still mapped.
+  std::set<uint64_t> borrowed;
 };
 
 Table& table() {
@@ -31,6 +35,18 @@ void remember(uint64_t address, uint64_t size, const char* kind) {
   table().by_address[address] = {address, size, kind};
 }
 
+void borrow(const CUdeviceptr* address) {
+  if (address) table().borrowed.insert(*address);
+}
+
+void add_if_mapped(std::vector<Allocation>& live, uint64_t address) {
+  CUdeviceptr base;
+  size_t size;
+  if (DRIVER(cuMemGetAddressRange)(&base, &size, address) != CUDA_SUCCESS) return;
+  const auto next = std::partition_point(live.begin(), live.end(), [=](const Allocation& a) { return a.address + a.size <= base; });
+  if (next == live.end() || next->address >= base + size) live.insert(next, {base, size, kMapped});
+}
+
 }  // namespace
 
 // Each call, with what it does to the table. `p` is the call's parameters.
@@ -46,6 +62,11 @@ void remember(uint64_t address, uint64_t size, const char* kind) {
   ON(cuMemHostAlloc, remember(uint64_t(*p.pp), p.bytesize, "pinned"))                \
   ON(cuMemHostRegister_v2, remember(uint64_t(p.p), p.bytesize, "pinned"))            \
   ON(cuMemMap, remember(p.ptr, p.size, kMapped))                                     \
+  ON(cuExternalMemoryGetMappedBuffer, remember(*p.devPtr, p.bufferDesc->size, kMapped)) \
+  ON(cuIpcOpenMemHandle, borrow(p.pdptr))                                            \
+  ON(cuIpcOpenMemHandle_v2, borrow(p.pdptr))                                         \
+  ON(cuMemPoolImportPointer, borrow(p.ptr_out))                                      \
+  ON(cuGraphicsResourceGetMappedPointer_v2, borrow(p.pDevPtr))                       \
   ON(cuMemUnmap, forget(p.ptr, p.size))                                              \
   ON(cuMemFree_v2, forget(p.dptr))                                                   \
   ON(cuMemFreeAsync, forget(p.dptr))                                                 \
@@ -69,7 +90,7 @@ void follow_allocation_call(CUpti_CallbackId call, const void* parameters) {
 }
 
 std::vector<Allocation> live_allocations() {
-  const std::lock_guard lock(table().mutex);
+  std::unique_lock lock(table().mutex);
   std::vector<Allocation> live;
   for (const auto& [address, allocation] : table().by_address) {
     const bool follows_mapping = !live.empty() && live.back().kind == kMapped && live.back().address + live.back().size == address;
@@ -78,6 +99,10 @@ std::vector<Allocation> live_allocations() {
     else
       live.push_back(allocation);
   }
+  const std::set<uint64_t> borrowed = table().borrowed;
+  // Another thread may wait for the table from inside the driver.
+  lock.unlock();
+  for (const uint64_t address : borrowed) add_if_mapped(live, address);
   return live;
 }
 

@@ -16,7 +16,7 @@ struct Allocation {
 
 std::vector<CUpti_CallbackId> allocation_calls();
 void follow_allocation_call(CUpti_CallbackId call, const void* parameters);
-// In order of address. Adjacent cuMemMap mappings form one array, and are joined.
+// In order of address. Adjacent cuMemMap mappings form one array, and are joined. It needs a current context.
 std::vector<Allocation> live_allocations();
 
 }  // namespace passsearch

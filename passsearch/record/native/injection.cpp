@@ -25,11 +25,16 @@ void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   note_library(*load.library, load.code);
 }
 
+void on_resource(CUpti_CallbackId event, const CUpti_ResourceData& data) {
+  if (event != CUPTI_CBID_RESOURCE_MODULE_LOADED) return note_context(data.context, event == CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+  note_cubin({module->pCubin, module->cubinSize});
+}
+
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      const auto* module = static_cast<const CUpti_ModuleResourceData*>(static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor);
-      note_cubin({module->pCubin, module->cubinSize});
+      on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
     } else if (!is_recorder_thread) {
       on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data));
     }
@@ -45,6 +50,8 @@ void start() {
   if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) throw Skip("another profiler already uses CUPTI; run without it");
   if (status != CUPTI_SUCCESS) throw Skip("CUPTI does not start (error " + std::to_string(status) + "); it may not match the driver");
   start_profile();
+  for (const CUpti_CallbackId event : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
+    CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, event);
   if (settings().kernels.empty()) return;
   const std::vector<CUpti_CallbackId> loads{CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData};
   for (const auto& calls : {launch_calls(), stream_capture_calls(), allocation_calls(), loads})

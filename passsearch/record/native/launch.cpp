@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -107,16 +106,6 @@ uint64_t choose(const Launch& launch, const char* symbol) {
   alike.next_save = is_new_size ? kSecondSave : alike.launches * kSaveSpacing;
   history.saves += 1;
   return history.launches;
-}
-
-// CUPTI reports nothing that happens inside a callback, such as the lazy loading of a module.
-template <class Work>
-void on_own_thread(CUcontext context, Work work) {
-  std::async(std::launch::async, [&] {
-    is_recorder_thread = true;
-    require(DRIVER(cuCtxSetCurrent)(context), "using the application's context");
-    work();
-  }).get();
 }
 
 void read_arguments(Save& save) {

@@ -1,5 +1,6 @@
 // Chooses which launches to save, and saves them.
 #pragma once
+#include <future>
 #include <vector>
 
 #include "cuda_api.hpp"
@@ -13,5 +14,15 @@ void on_stream_capture_call(CUpti_CallbackId call, const CUpti_CallbackData& dat
 
 // Set on the recorder's own threads, whose driver calls are not the application's.
 extern thread_local bool is_recorder_thread;
+
+// CUPTI reports nothing that happens inside a callback, such as the lazy loading of a module.
+template <class Work>
+void on_own_thread(CUcontext context, Work work) {
+  std::async(std::launch::async, [&] {
+    is_recorder_thread = true;
+    require(DRIVER(cuCtxSetCurrent)(context), "using the application's context");
+    work();
+  }).get();
+}
 
 }  // namespace passsearch

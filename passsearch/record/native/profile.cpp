@@ -5,10 +5,12 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <set>
 #include <tuple>
 
-#include "cuda_api.hpp"
+#include "launch.hpp"
 #include "output.hpp"
+#include "snapshot.hpp"
 
 namespace passsearch {
 namespace {
@@ -23,6 +25,10 @@ struct Totals {
 struct Profile {
   std::mutex mutex;
   std::map<std::tuple<std::string, Dim3, int>, Totals> rows;
+  // Launches whose records CUPTI dropped, or that had not ended.
+  uint64_t untimed = 0;
+  std::set<CUcontext> contexts;
+  std::once_flag waits_at_exit;
   const pid_t process = getpid();
 };
 
@@ -37,8 +43,16 @@ void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* size, size_t* max_records) {
   *max_records = 0;
 }
 
-void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
+size_t dropped_records(CUcontext context, uint32_t stream) {
+  size_t count = 0;
+  CUPTI(cuptiActivityGetNumDroppedRecords)(context, stream, &count);
+  return count;
+}
+
+void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t filled) {
+  const size_t dropped = dropped_records(context, stream);
   const std::lock_guard lock(profile().mutex);
+  profile().untimed += dropped;
   CUpti_Activity* record = nullptr;
   while (CUPTI(cuptiActivityGetNextRecord)(buffer, filled, &record) == CUPTI_SUCCESS) {
     if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) continue;
@@ -49,9 +63,27 @@ void CUPTIAPI read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t f
     Totals& totals = profile().rows[{kernel.name ? kernel.name : "", block, size_class(grid)}];
     totals.grid = grid;
     totals.launches += 1;
-    totals.nanoseconds += kernel.end > kernel.start ? kernel.end - kernel.start : 0;
+    if (kernel.start && kernel.end >= kernel.start)
+      totals.nanoseconds += kernel.end - kernel.start;
+    else
+      profile().untimed += 1;
   }
   std::free(buffer);
+}
+
+// Flushing does not wait, and a kernel that is still running has no time yet.
+void wait_for_contexts() {
+  if (getpid() != profile().process) return;
+  std::unique_lock lock(profile().mutex);
+  const std::set<CUcontext> contexts = profile().contexts;
+  lock.unlock();
+  for (const CUcontext context : contexts) {
+    try {
+      on_own_thread(context, [=] { wait_for_idle(context); });
+    } catch (const std::exception&) {
+      // Its launches count as untimed.
+    }
+  }
 }
 
 void write_profile() {
@@ -59,6 +91,7 @@ void write_profile() {
   if (getpid() != profile().process) return;
   try {
     CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    const size_t dropped = dropped_records(nullptr, 0);
     const std::lock_guard lock(profile().mutex);
     std::vector<std::string> rows;
     for (const auto& [key, totals] : profile().rows)
@@ -67,7 +100,7 @@ void write_profile() {
                                   {"block", json_list(std::get<1>(key))},
                                   {"launches", std::to_string(totals.launches)},
                                   {"nanoseconds", std::to_string(totals.nanoseconds)}}));
-    write_event("profile", json_object({{"rows", json_list(rows)}}));
+    write_event("profile", json_object({{"rows", json_list(rows)}, {"untimed", std::to_string(profile().untimed + dropped)}}));
   } catch (const std::exception& error) {
     write_skip("", error.what());
   }
@@ -81,6 +114,16 @@ void start_profile() {
       CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS)
     throw Skip("CUPTI cannot time kernels; it may not match the driver");
   std::atexit(write_profile);
+}
+
+void note_context(CUcontext context, bool is_live) {
+  // Handlers run in reverse order, so this late one runs before the driver's own.
+  std::call_once(profile().waits_at_exit, [] { std::atexit(wait_for_contexts); });
+  const std::lock_guard lock(profile().mutex);
+  if (is_live)
+    profile().contexts.insert(context);
+  else
+    profile().contexts.erase(context);
 }
 
 }  // namespace passsearch

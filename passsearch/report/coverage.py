@@ -8,7 +8,6 @@ from passsearch.formats.manifest import Variant
 from passsearch.formats.recording import Recording
 from passsearch.replay.admission import refusal
 from passsearch.search.targets import Target
-from passsearch.wrap.matching import is_wanted
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,8 @@ class Coverage:
         return max(0.0, 1 - sum(self.served.values()) - sum(self.refused.values()))
 
 
-def cover(variants: Sequence[Variant], targets: Sequence[Target], kernel_share: float) -> Coverage:
+def cover(applied: Sequence[Variant], targets: Sequence[Target], kernel_share: float) -> Coverage:
     """`kernel_share` is on the scale of the targets' shares."""
-    applied = list(filter(is_wanted, variants))
     served: dict[str, float] = defaultdict(float)
     refused: dict[str, float] = defaultdict(float)
     whole = max(kernel_share, sum(target.share for target in targets)) or 1.0

@@ -18,7 +18,7 @@ from passsearch.report.plain_words import guard_conditions, recipe_sentences, sh
 from passsearch.report.plot import Plot
 from passsearch.report.progress import latest_stores, read_progress
 from passsearch.report.results import Results
-from passsearch.report.terminal import printable, short_name
+from passsearch.report.terminal import printable, roughly, short_name
 from passsearch.report.time_bars import time_bars
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -68,6 +68,7 @@ def _environment() -> jinja2.Environment:
         percent=_percent,
         shape=shape,
         short_name=short_name,
+        about=lambda speedup: f"about {roughly(speedup):g}\N{MULTIPLICATION SIGN}",
         times="{:.2f}\N{MULTIPLICATION SIGN}".format,
     )
     environment.tests["unavailable"] = lambda inspection: isinstance(inspection, Unavailable)

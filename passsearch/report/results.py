@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from passsearch.errors import PassSearchError
@@ -14,6 +15,7 @@ from passsearch.formats.verification import VerifiedKernel, VerifiedRun
 from passsearch.report.coverage import Coverage, cover
 from passsearch.report.spending import Spending, gpu_architecture, spending_by_architecture
 from passsearch.search.targets import Target, find_targets, for_other_architectures
+from passsearch.wrap.matching import is_wanted
 
 NOT_SEARCHED = "not searched"
 _STALE = "stale: no captured kernel has this code"
@@ -31,7 +33,12 @@ class KernelResult:
     label: str
     contributions: dict[str, dict[str, float]]
     targets: tuple[Target, ...]
-    coverage: Coverage
+    # On the scale of the targets' shares.
+    time_share: float
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return cover(list(filter(is_wanted, self.variants)), self.targets, self.time_share)
 
     @property
     def is_stale(self) -> bool:
@@ -54,6 +61,13 @@ class KernelResult:
         """Over all of its time. Only measured variants count, and only where their guards admit a recording."""
         measured = (variant for variant in self.variants if variant.evidence.kind == "measured")
         return 1 / (1 - sum(self.served_by(v) * (1 - 1 / (v.evidence.speedup or 1)) for v in measured))
+
+    @property
+    def predicted_speedup(self) -> float:
+        """Over all of its time, if a build took its predicted variants."""
+        predicted = [variant for variant in self.variants if variant.evidence.kind == "predicted"]
+        served = cover(predicted, self.targets, self.time_share).served
+        return 1 / (1 - sum(served.get(v.recipe.key, 0) * (1 - 1 / (v.evidence.speedup or 1)) for v in predicted))
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,13 @@ class ArchitectureResults:
     @property
     def is_only_predicted(self) -> bool:
         return {variant.evidence.kind for result in self.kernels for variant in result.variants} == {"predicted"}
+
+    @property
+    def predicted_speedup(self) -> float | None:
+        """Of all GPU time, by the model. It stands in for the projection where nothing was timed."""
+        if not (self.is_only_predicted and any(result.share for result in self.kernels)):
+            return None
+        return 1 / (1 - sum((result.share or 0) * (1 - 1 / result.predicted_speedup) for result in self.kernels))
 
     @property
     def measured_speedup(self) -> float | None:
@@ -108,6 +129,7 @@ class Results:
                 "arch": part.arch,
                 "gpus": part.gpus,
                 "projected_speedup": part.projected_speedup,
+                "predicted_speedup": part.predicted_speedup,
                 "measured_speedup": part.measured_speedup,
             }
             for part in self.architectures
@@ -159,7 +181,7 @@ def gather(inventory: Inventory, manifest: Manifest) -> Results:
             label=verdict.label,
             contributions=verdict.contributions,
             targets=tuple(targets[key]),
-            coverage=cover(variants, targets[key], inventory.time_shares.get(key, 0.0)),
+            time_share=inventory.time_shares.get(key, 0.0),
         )
         grouped[arch].append(result)
     runs = _verified_runs(inventory, manifest)

@@ -87,6 +87,11 @@ def print_profile(profile: Profile, inventory: Inventory) -> None:
     console().print(table(("kernel", ">GPU time", ">launches", ">recordings", "note"), rows))
 
 
+def roughly(speedup: float) -> float:
+    """A prediction is good for two digits at most."""
+    return float(f"{speedup:.2g}")
+
+
 def print_results(results: Results) -> None:
     for part in results.architectures:
         if len(results.architectures) > 1:
@@ -113,6 +118,8 @@ def _print_architecture(part: ArchitectureResults) -> None:
     console().print(table(columns, rows))
     if (projected := part.projected_speedup) and not part.is_only_predicted:
         say(f"Projected from replay: {projected:.2f}x in total kernel time. `passsearch verify` measures the build.")
+    if predicted := part.predicted_speedup:
+        say(f"Predicted by the model: about {roughly(predicted):g}x in total kernel time.")
     if any(variant.evidence.kind == "predicted" for result in part.kernels for variant in result.variants):
         say(
             "A build takes predicted variants only with PASSSEARCH_PREDICTED=1. `tune` on a GPU confirms or drops them."

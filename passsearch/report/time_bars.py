@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from passsearch.report.results import ArchitectureResults
+from passsearch.report.results import ArchitectureResults, KernelResult
 from passsearch.report.terminal import short_name
 
 # As many as the style sheet has colours for.
@@ -20,14 +20,17 @@ class Segment:
 
 
 def time_bars(part: ArchitectureResults) -> list[Segment]:
+    def after(result: KernelResult, share: float) -> float:
+        return share / (result.predicted_speedup if part.is_only_predicted else result.speedup)
+
     timed = [(result, result.share) for result in part.kernels if result.share]
     segments = [
-        Segment(short_name(result.label or result.kernel.name), f"c{place}", share, share / result.speedup)
+        Segment(short_name(result.label or result.kernel.name), f"c{place}", share, after(result, share))
         for place, (result, share) in enumerate(timed[:_NAMED])
     ]
     if rest := timed[_NAMED:]:
-        before, after = sum(share for _, share in rest), sum(share / result.speedup for result, share in rest)
-        segments.append(Segment(f"{len(rest)} more", "rest", before, after))
+        before = sum(share for _, share in rest)
+        segments.append(Segment(f"{len(rest)} more", "rest", before, sum(after(*pair) for pair in rest)))
     if library := part.spending.share(part.spending.library.total()):
         segments.append(Segment("library kernels", "library", library, library))
     shown = {result.kernel.key for result, _ in timed}

@@ -9,15 +9,23 @@ from passsearch.errors import PassSearchError
 WORKSPACE_NAME = ".passsearch"
 MANIFEST_NAME = "passsearch.json"
 SETTINGS_NAME = "passsearch.toml"
+# How `auto` and `demo` tell the wrapper which project they build.
+ROOT_VARIABLE = "PASSSEARCH_BUILT_ROOT"
 _OWNER_MARK = "passsearch-workspace"
 _ROOT_MARKERS = (WORKSPACE_NAME, SETTINGS_NAME, ".git")
 
 
+def _named_workspace() -> Path | None:
+    named = os.environ.get("PASSSEARCH_DIR")
+    return Path(named).resolve() if named else None
+
+
 def marked_root(start: Path) -> Path | None:
     """The nearest folder with a root marker, else the topmost with a CMakeLists.txt."""
-    folders = [start, *start.parents]
+    folders, named = [start, *start.parents], _named_workspace()
     for folder in folders:
-        if any((folder / marker).exists() for marker in _ROOT_MARKERS):
+        # A workspace that is yet to be made counts, or the root would move after the first build.
+        if folder / WORKSPACE_NAME == named or any((folder / marker).exists() for marker in _ROOT_MARKERS):
             return folder
     return next((folder for folder in reversed(folders) if (folder / "CMakeLists.txt").exists()), None)
 
@@ -51,8 +59,7 @@ class Workspace:
 
     @classmethod
     def of(cls, root: Path) -> "Workspace":
-        named = os.environ.get("PASSSEARCH_DIR")
-        return cls(root, Path(named).resolve() if named else root / WORKSPACE_NAME)
+        return cls(root, _named_workspace() or root / WORKSPACE_NAME)
 
     @classmethod
     def here(cls) -> "Workspace":

@@ -60,9 +60,11 @@ def _write(path: Path, inventory: Inventory, variants: Mapping[Kernel, Sequence[
         if found
     ]
     manifest = manifest.replace(entries=[e for e in manifest.entries if not is_replaced(e)]).with_entries(entries)
-    root = inventory.workspace.root
-    if any((root / entry.kernel.unit).exists() for entry in entries):
-        manifest = manifest.replace(root=os.path.relpath(root, path.parent.resolve()))
+    # Where PASSSEARCH_DIR names the workspace of a folder further up, the wrapper names units from there.
+    for root in (inventory.workspace.root, inventory.workspace.path.parent):
+        if any((root / entry.kernel.unit).exists() for entry in entries):
+            manifest = manifest.replace(root=os.path.relpath(root, path.parent.resolve()))
+            break
     if not path.exists() or manifest != Manifest.load(path):
         manifest.save(path)
     return manifest

@@ -57,6 +57,11 @@ class Progress(Protocol):
     def update(self, key: str, standing: Standing) -> None: ...
 
 
+def require_folder(manifest_path: Path) -> None:
+    if not manifest_path.parent.is_dir():
+        raise PassSearchError(f"the manifest's folder {manifest_path.parent} does not exist. Create it first.")
+
+
 def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progress: Progress) -> Manifest:
     inventory, manifest = Inventory(workspace), Manifest.load_or_empty(manifest_path)
     every = find_targets(inventory, options.kernel)
@@ -64,8 +69,7 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
     recorded = [t for t in every if options.kernel or t.share >= options.min_share] or every[:1]
     borrowed = for_other_architectures(inventory, recorded)
     targets = [*recorded, *borrowed]
-    if not manifest_path.parent.is_dir():
-        raise PassSearchError(f"the manifest's folder {manifest_path.parent} does not exist. Create it first.")
+    require_folder(manifest_path)
     find_llvm()
     assemblers = sorted({target.kernel.capture.ptxas for target in targets})
     for path in assemblers:

@@ -15,7 +15,7 @@ from passsearch.replay.probe import find_gpu
 from passsearch.report.live import LiveProgress
 from passsearch.report.results import gather
 from passsearch.report.terminal import print_results, say
-from passsearch.search.tuner import TuneOptions, tune
+from passsearch.search.tuner import TuneOptions, require_folder, tune
 from passsearch.toolchain import find_llvm
 from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workflow.cmake_tree import CMakeTree
@@ -43,6 +43,7 @@ def auto(source: Path, application: Application, options: AutoOptions) -> Verifi
     workspace = Workspace.of(find_root(source))
     path = workspace.manifest(options.manifest)
     Manifest.load_or_empty(path)
+    require_folder(path)
     plain = CMakeTree(source, workspace, options.definitions, find_gpu().capability)
     find_llvm()
     name, *arguments = application.command

@@ -12,7 +12,7 @@ from passsearch.errors import PassSearchError
 from passsearch.formats.locking import locked
 from passsearch.programs import programs_named
 from passsearch.toolchain import find_nvcc
-from passsearch.workspace import Workspace
+from passsearch.workspace import ROOT_VARIABLE, Workspace
 
 _SHOWN_LINES = 30
 
@@ -24,6 +24,11 @@ def find_program(name: str) -> str:
     if not program:
         raise PassSearchError(f"{name} was not found. Install passsearch with pip, and put its bin folder on PATH.")
     return os.path.abspath(program)
+
+
+def _source_of(cache: Path) -> Path:
+    value = cache.read_text(errors="surrogateescape").partition("\nCMAKE_HOME_DIRECTORY:INTERNAL=")[2]
+    return Path(value.partition("\n")[0]).resolve()
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,13 @@ class CMakeTree:
         definitions = [*defaults, *self.definitions, f"CMAKE_CUDA_COMPILER_LAUNCHER={';'.join(launcher)}"]
         self.workspace.create()
         self.folder.mkdir(parents=True, exist_ok=True)
-        with locked(self.folder / "CMakeCache.txt"):
-            self._run([cmake, "-S", str(self.source), "-B", str(self.folder), *(f"-D{d}" for d in definitions)])
+        with locked(cache := self.folder / "CMakeCache.txt"):
+            # Several projects or checkouts may name one workspace, and CMake refuses another source's tree.
+            fresh = ["--fresh"] * (cache.exists() and _source_of(cache) != self.source.resolve())
+            self._run([cmake, *fresh, "-S", str(self.source), "-B", str(self.folder), *(f"-D{d}" for d in definitions)])
             # Captures may have been deleted, and an object that is up to date would not be captured again.
-            clean = ["--clean-first"] * (not self.manifest and not any(self.workspace.captures.iterdir()))
+            is_uncaptured = not self.manifest and not any(self.workspace.captures.iterdir())
+            clean = ["--clean-first"] * bool(fresh or is_uncaptured)
             self._run([cmake, "--build", str(self.folder), "--parallel", str(len(os.sched_getaffinity(0))), *clean])
 
     def program(self, name: str) -> str:
@@ -71,7 +79,7 @@ class CMakeTree:
 
     def _run(self, command: list[str]) -> None:
         environment = {name: value for name, value in os.environ.items() if name != "PASSSEARCH_MANIFEST"}
-        environment["PASSSEARCH_DIR"] = str(self.workspace.path)
+        environment |= {"PASSSEARCH_DIR": str(self.workspace.path), ROOT_VARIABLE: str(self.workspace.root)}
         done = subprocess.run(
             command,
             env=environment,

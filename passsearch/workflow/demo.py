@@ -35,6 +35,11 @@ _PREDICTED = "PASSSEARCH_PREDICTED"
 def demo(folder: Path, seconds: float) -> None:
     _copy_example(folder)
     say(f"The example is in {folder}.")
+    workspace = Workspace.of(folder.resolve())
+    is_foreign = any(not (folder / capture.unit).exists() for capture in Inventory(workspace).captures)
+    if is_foreign and "PASSSEARCH_DIR" in os.environ:
+        del os.environ["PASSSEARCH_DIR"]
+        say(f"{workspace.path} is another project's workspace, so the demo uses one of its own.")
     if has_gpu():
         options = AutoOptions(manifest=folder / MANIFEST_NAME, tuning=TuneOptions(seconds=seconds))
         auto(folder, Application((PROGRAM,)), options)

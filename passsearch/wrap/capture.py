@@ -18,7 +18,7 @@ from passsearch.ir.identity import identify
 from passsearch.ir.ptx import PtxModule
 from passsearch.plan.arguments import option_value
 from passsearch.plan.model import DeviceCode, Plan, Unit
-from passsearch.workspace import WORKSPACE_NAME, Workspace, source_root, unit_name
+from passsearch.workspace import ROOT_VARIABLE, WORKSPACE_NAME, Workspace, source_root, unit_name
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
 
 
@@ -57,8 +57,11 @@ def capture_declined(sources: Sequence[Path], words: Sequence[str], reason: Decl
 
 
 def _workspace_for(source: Path) -> Workspace:
-    workspace = Workspace.of(source_root(source))
-    if workspace.path.name == WORKSPACE_NAME and source.resolve().is_relative_to(workspace.path.parent):
+    workspace, folders = Workspace.of(source_root(source)), source.resolve().parents
+    if built := os.environ.get(ROOT_VARIABLE):
+        if Path(built) in folders or workspace.builds in folders:
+            workspace = Workspace.of(Path(built))
+    elif workspace.path.name == WORKSPACE_NAME and workspace.path.parent in folders:
         # PASSSEARCH_DIR names a project's own workspace, and the source may lie in one of its submodules.
         workspace = Workspace.of(workspace.path.parent)
     workspace.create()

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sys
 import sysconfig
@@ -5,8 +6,11 @@ import zipfile
 from pathlib import Path
 
 from passsearch.formats.manifest import Manifest
+from passsearch.report.terminal import roughly
 from passsearch.workflow import demo
-from tests.project import Project
+from passsearch.workspace import Workspace
+from tests.project import SCALE, Project
+from tests.report.test_page import words
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 CHECKOUT = Path(__file__).parents[2]
@@ -45,3 +49,24 @@ def test_a_folder_that_is_not_the_demo_is_left_alone(project):
     notes = project.write("passsearch-demo/notes.txt", "mine")
     assert "is not the demo" in project.passsearch("demo", status=1).stderr
     assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_the_demo_with_a_named_workspace_and_manifest_and_its_page(project):
+    environment = {**NO_GPU, "PASSSEARCH_DIR": str(project.workspace.path)}
+    project.passsearch("demo", "--budget", "2s", env={**environment, "PASSSEARCH_MANIFEST": str(project.manifest)})
+    assert project.inventory.captures and not project.manifest.exists()
+    report = ("report", "--json", "--html", "report.html")
+    (part,) = json.loads(project.passsearch(*report, env=environment, cwd="passsearch-demo").stdout)["architectures"]
+    text = words((project.root / "passsearch-demo" / "report.html").read_text())
+    assert part["predicted_speedup"] > 2 and "1.00\N{MULTIPLICATION SIGN}" not in text
+    assert f"about {roughly(part['predicted_speedup']):g}\N{MULTIPLICATION SIGN} predicted" in text
+
+
+def test_the_demo_leaves_another_projects_workspace_alone(project, monkeypatch):
+    project.capture("-c", project.write("k.cu", SCALE))
+    used = []
+    monkeypatch.setenv("PASSSEARCH_DIR", str(project.workspace.path))
+    monkeypatch.setattr(demo, "has_gpu", lambda: True)
+    monkeypatch.setattr(demo, "auto", lambda folder, *_: used.append(Workspace.of(folder).path))
+    demo.demo(project.root / "demo", 1)
+    assert used == [project.root / "demo" / ".passsearch"]

@@ -28,6 +28,7 @@ SUCCEEDS(__cudaInitModule) SUCCEEDS(__cudaRegisterFunction) SUCCEEDS(__cudaRegis
 SUCCEEDS(__cudaLaunchKernel) SUCCEEDS(__cudaLaunchKernel_ptsz) SUCCEEDS(cudaLaunchKernel) SUCCEEDS(cudaLaunchKernel_ptsz)
 SUCCEEDS(cudaMemcpy) SUCCEEDS(cudaMemcpyAsync) SUCCEEDS(cudaFree) SUCCEEDS(cudaFuncSetAttribute)
 SUCCEEDS(cudaFuncSetCacheConfig) SUCCEEDS(cudaGetLastError) SUCCEEDS(cudaPeekAtLastError) SUCCEEDS(cudaGetErrorName)
+SUCCEEDS(cudaFuncSetSharedMemConfig) SUCCEEDS(cudaGetFuncBySymbol)
 
 extern "C" {
 int __cudaPushCallConfiguration(dim3 blocks, dim3 threads) { return grid = blocks, block = threads, 0; }
@@ -48,6 +49,6 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) { return *blocks = 1, cudaSuccess; }
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
-  return *found = std::strcmp(name, "cuPointerGetAttributes") ? nullptr : (void*)pointer_attributes, cudaSuccess;
+  return *found = std::strcmp(name, "cuPointerGetAttributes") ? (void*)succeeds_cudaFree : (void*)pointer_attributes, cudaSuccess;
 }
 }

@@ -16,9 +16,9 @@ _KEYWORD = (
     r'"[^"\n]*"|(?:^|[;{}]|(?<!:):(?!:))\s*(?:@!?%?\w+\s+)?[a-z]\w*(?=[.;(]|\s+[^\s:,}])|::\w+|(?<=[,=])\s*generic\('
 )
 _NAME = re.compile(f"{_KEYWORD}|({IDENTIFIER.pattern})")
-_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _DEBUG_LINE = re.compile(r"^[ \t]*(?:\.(?:loc|file)[ \t].*|\$L__(?:tmp|func_begin|func_end)\d+:[ \t]*)$", re.MULTILINE)
-_HEADER = re.compile(r"^\s*\.(version|target|address_size)\s+(.*)$", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*\.(version|target|address_size)\s+(.*)$", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[{};=]")
 _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(r"\.(entry|func)\s*(?:\.attribute\s*\(.*?\)\s*\)?\s*)?(?:\([^)]*\)\s*)?([\w$]+)")

@@ -116,7 +116,7 @@ HALVES = """
 KERNEL(adds, __half) { OUT = IN + IN; }
 KERNEL(pairs, __half2) { OUT = __hmul2(IN, IN); }
 KERNEL(widens, __nv_bfloat16) { OUT = __float2bfloat16(3 * __bfloat162float(IN)); }
-KERNEL(splits, __nv_bfloat162) { const float2 x = __bfloat1622float2(IN); OUT = __floats2bfloat162_rn(x.y, 2 * x.x); }
+KERNEL(splits, __nv_bfloat162) { float2 x = __bfloat1622float2(IN); OUT = __floats2bfloat162_rn(x.y, 2 * x.x); }
 KERNEL(counts, short) { OUT = __half2short_rn(__short2half_rn(IN)); }
 """
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
+from passsearch.evaluate.builder import Builder, Built
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.recipe import DEFAULT_PASSES, EXACT_FUSIONS, Recipe
 from passsearch.replay.executor import Baseline, Case
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.report.terminal import short_name
-from passsearch.search.builder import Builder, Built
 from passsearch.workspace import Workspace
 
 # A few roundings of a float. Integers must be equal.
@@ -26,7 +26,7 @@ AGREEING = ("bit-exact", "within tolerance")
 REPLAYING = ("ok", "writes-nothing", "unstable")
 
 
-def judge(executor: GpuExecutor, cases: list[tuple[Case, Baseline]], builds: list[Any]) -> tuple[str, str]:
+def measurer(executor: GpuExecutor, cases: list[tuple[Case, Baseline]], builds: list[Any]) -> tuple[str, str]:
     """The best verdict of any fusion mode, over all of a kernel's recordings."""
     if not cases or any(baseline.status not in REPLAYING for _, baseline in cases):
         return "no baseline", ""
@@ -69,7 +69,7 @@ def measure(workspace: Workspace) -> dict[str, Any]:
             cases = [Case(path.stem, recording, summary) for path, recording in found.items()]
             baselines = [executor.baseline(case) for case in cases]
             replays.update(baseline.status for baseline in baselines)
-            verdict, detail = judge(executor, list(zip(cases, baselines, strict=True)), builds)
+            verdict, detail = measurer(executor, list(zip(cases, baselines, strict=True)), builds)
             kernels.append({
                 "kernel": summary.lambda_label or short_name(kernel.code.name),
                 "share": round(inventory.time_shares[kernel.identity.key], 4),

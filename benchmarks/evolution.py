@@ -19,16 +19,16 @@ from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from benchmarks.speed import Batch
 from benchmarks.stored_tables import inherit_leaders
+from passsearch.evaluate.targets import find_targets
 from passsearch.evolve.account import print_node, print_result
+from passsearch.evolve.endpoint.exchange import read_replies
 from passsearch.evolve.evolution import Evolution, EvolveOptions
-from passsearch.evolve.exchange import read_replies
-from passsearch.evolve.patching import apply_result
 from passsearch.evolve.routes import run_files
+from passsearch.evolve.source.patching import apply_result
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import find_gpu
-from passsearch.search.targets import find_targets
 
 REPLIES = Path(__file__).parent / "rewrites"
 

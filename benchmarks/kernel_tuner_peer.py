@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from passsearch.analysis.summary import KernelSummary
+from passsearch.evaluate.targets import Target
 from passsearch.formats.document import Dim3
+from passsearch.formats.guard import MAX_BLOCK_DEPTH, MAX_BLOCK_THREADS
 from passsearch.formats.inventory import bare_name
-from passsearch.formats.recipe import MAX_BLOCK_DEPTH, MAX_BLOCK_THREADS
+from passsearch.formats.named import AXES
 from passsearch.formats.recording import Launch, Recording, memory_store
-from passsearch.ir.geometry import AXES
-from passsearch.ir.summary import KernelSummary
-from passsearch.search.targets import Target
 from passsearch.workspace import Workspace
 
 _EXTENTS = (1, 2, 4, 8, 16, 32, 64, 96, 128, 160, 192, 256, 320, 384, 512, 1024)

@@ -7,9 +7,9 @@ from pathlib import Path
 from benchmarks import projects
 from benchmarks.results import FOLDER, save_rows, stamp
 from benchmarks.speed import WRAPPERS, Batch
+from passsearch.evaluate.builder import Builder, Built
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.search.builder import Builder, Built
 
 _WITHOUT = Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True)
 _WITH = _WITHOUT.replace(mlir="sroa,mem2reg,sccp,canonicalize,cse,hoist,sink")

@@ -19,16 +19,16 @@ from typing import Any
 from benchmarks.projects import SUITE
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from benchmarks.simulation import SimulatedBuilder, SimulatedGpu, record_all
+from passsearch.evaluate.builder import Builder, Built
+from passsearch.evaluate.targets import Target
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.search.builder import Builder, Built
-from passsearch.search.cluster.actors import Job
-from passsearch.search.cluster.nodes import living_nodes
-from passsearch.search.cluster.roster import hire
-from passsearch.search.cluster.session import ray_session
-from passsearch.search.cluster.workers import Workers
-from passsearch.search.scheduling import Standing
-from passsearch.search.targets import Target
+from passsearch.search.ray.actors import Job
+from passsearch.search.ray.nodes import living_nodes
+from passsearch.search.ray.roster import hire
+from passsearch.search.ray.scheduling import Standing
+from passsearch.search.ray.session import ray_session
+from passsearch.search.ray.workers import RayWorkers
 from passsearch.search.tuner import TuneOptions, tune
 from passsearch.workspace import Workspace
 
@@ -52,7 +52,7 @@ def compiles_per_second(inventory: Inventory, cores: list[int]) -> float:
     target = Target(inventory.kernels[0], (8, 8, 8), 1.0, ())
     job, sizes = Job([target], inventory.captures, 0.0, SimulatedGpu, Builder), itertools.count(16)
     with ray_session(None) as scratch, hire(inventory.workspace, living_nodes(), job, scratch) as roster:
-        workers = Workers(roster)
+        workers = RayWorkers(roster)
         size = workers.traits(target).summary.integers[0]
         start = time.monotonic() + _WARMING_SECONDS
 
@@ -61,7 +61,9 @@ def compiles_per_second(inventory: Inventory, cores: list[int]) -> float:
             while time.monotonic() < start + _COUNTING_SECONDS:
                 fixed = {**dict(size), "value": next(sizes)}
                 recipe = Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True).replace(scalars=[fixed])
-                assert isinstance(workers.build(target, recipe, _COMPILE_SECONDS), Built)
+                assert isinstance(
+                    workers.ask_builder("build", target.kernel.identity.key, recipe, _COMPILE_SECONDS), Built
+                )
                 count += start < time.monotonic() < start + _COUNTING_SECONDS
             return count
 

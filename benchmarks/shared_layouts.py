@@ -19,15 +19,15 @@ from benchmarks.speed import WRAPPERS, Batch
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
+from passsearch.evaluate.targets import Target, find_targets
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.recipe import DEFAULT_FUSION
-from passsearch.formats.shared_layout import SharedLayout
-from passsearch.layouts.sampling import requests_of
-from passsearch.layouts.solver import launch_scalars, trace_kernel
+from passsearch.formats.options.shared_layout import SharedLayout
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.record.application import Application
 from passsearch.replay.probe import find_gpu
-from passsearch.search.space import plain_recipe
-from passsearch.search.targets import Target, find_targets
+from passsearch.transforms.layout.sampling import requests_of
+from passsearch.transforms.layout.solver import launch_scalars, trace_kernel
+from passsearch.transforms.words import describe_recipe
 from passsearch.workflow.pinning import pin
 from passsearch.workflow.verify import Comparison, verify
 
@@ -89,7 +89,7 @@ def main() -> None:
         inventory,
         batch.manifest("ours"),
         list(targets),
-        lambda kernel, _: [plain_recipe(targets[kernel], DEFAULT_FUSION)],
+        lambda kernel, _: [Recipe(route="llvm", passes=DEFAULT_PASSES, block=targets[kernel].block)],
         solves_layouts=True,
     )
     batch.release("ours")
@@ -97,7 +97,7 @@ def main() -> None:
     for kernel, (variant,) in pinned.items():
         name = kernel.identity.unit.partition("/")[0]
         plain, release = (str(work / tree / name / "app") for tree in ("plain", "ours"))
-        row = rows[name] = {**stamp(), "recipe": variant.recipe.summary(), **speedup(batch, plain, release, 1)}
+        row = rows[name] = {**stamp(), "recipe": describe_recipe(variant.recipe), **speedup(batch, plain, release, 1)}
         if name == transpose.name:
             row["over_padded_by_hand"] = speedup(batch, str(work / "padded" / by_hand.name / "app"), release, _PAIRS)
         row["modelled_wavefronts"] = modelled(batch, targets[kernel], variant.recipe.layouts)

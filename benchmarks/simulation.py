@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Sequence
 
+from passsearch.analysis.summary import KernelSummary
+from passsearch.evaluate.builder import Builder, Built, Traits
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture
 from passsearch.formats.guard import Guard, IntegerArgument
@@ -10,9 +12,7 @@ from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.manifest import Toolchain
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import CHUNK_BYTES, Buffer, Launch, Recording, memory_store
-from passsearch.ir.summary import KernelSummary
 from passsearch.replay.executor import Baseline, Candidate, Case, Outcome, Race
-from passsearch.search.builder import Builder, Built, Traits
 from passsearch.workspace import Workspace
 
 _TOOLCHAIN = Toolchain(compiler="nvcc", ptxas="simulated", llvm="simulated")
@@ -33,8 +33,8 @@ class SimulatedBuilder(Builder):
         return Traits(summary, "", "", True, _TOOLCHAIN)
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built:
-        candidate = Candidate(recipe.key.encode().ljust(_CUBIN_BYTES), key)
-        return Built(recipe, candidate, Guard(block=recipe.block), recipe.key, digest(recipe.key), _TOOLCHAIN)
+        candidate = Candidate(recipe.key.encode().ljust(_CUBIN_BYTES), key, Guard(block=recipe.block))
+        return Built(recipe, candidate, recipe.key, digest(recipe.key), _TOOLCHAIN)
 
 
 class SimulatedGpu:

@@ -17,19 +17,20 @@ from benchmarks.fixed_recipes import Bench
 from benchmarks.named_groups import layout_programs, mlir_programs
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
+from passsearch.evaluate.targets import Target, find_targets
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.profile import Profile
-from passsearch.formats.trials import Trial, TrialStore
-from passsearch.formats.verdict import Verdict
+from passsearch.formats.results.profile import Profile
+from passsearch.formats.results.trials import Trial, TrialStore
+from passsearch.formats.results.verdict import Verdict
 from passsearch.record.application import Application
 from passsearch.record.session import record
 from passsearch.record.settings import RecordOptions
 from passsearch.replay.probe import find_gpu
 from passsearch.report.live import LiveProgress
 from passsearch.report.terminal import short_name
-from passsearch.search.targets import Target, find_targets
 from passsearch.search.tuner import TuneOptions, tune
+from passsearch.transforms.words import describe_recipe
 from passsearch.workflow.verify import Comparison, verify
 from passsearch.workspace import Workspace
 
@@ -144,7 +145,7 @@ def _kernel_row(batch: Batch, target: Target, manifest: Manifest) -> dict[str, A
         "share": round(target.share * len(batch.projects), 5),
         "candidates": len({trial.cubin for trial in batch.trials(target) if trial.microseconds}),
         "replay_speedup": entry.variants[0].evidence.speedup if entry else None,
-        "recipe": entry.variants[0].recipe.summary() if entry else None,
+        "recipe": describe_recipe(entry.variants[0].recipe) if entry else None,
         "contributions": verdict.contributions.get(entry.variants[0].recipe.key) if entry else None,
     }
 

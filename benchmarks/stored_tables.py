@@ -4,10 +4,10 @@ import gzip
 import json
 
 from benchmarks.results import FOLDER
+from passsearch.evaluate.targets import find_targets
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.trials import Trial, TrialStore
+from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.search.leaders import Leaders
-from passsearch.search.targets import find_targets
 
 TABLES = FOLDER / "h100"
 

@@ -8,31 +8,32 @@ import argparse
 import contextlib
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks import projects
 from benchmarks.results import FOLDER, save_rows, stamp
 from benchmarks.speed import Batch
 from benchmarks.stored_tables import read_table
 from passsearch.compile.unit import UnitCode
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.table import TableEvaluator
+from passsearch.evaluate.targets import Sample, Target
 from passsearch.formats.inventory import Inventory, Kernel
-from passsearch.formats.passes import OPTIONS, split_pipeline
+from passsearch.formats.options.passes import OPTIONS, split_pipeline
 from passsearch.formats.recipe import EXACT_FUSIONS, Recipe
 from passsearch.formats.recording import Launch, Recording
+from passsearch.formats.results.trials import Trial
 from passsearch.formats.skill import Library
-from passsearch.formats.trials import Trial
-from passsearch.search.advisor import Advisor
-from passsearch.search.builder import Builder
-from passsearch.search.mentor import brief_for, characterise, train
-from passsearch.search.proposer import Proposer
-from passsearch.search.space import Space
-from passsearch.search.targets import Sample, Target
+from passsearch.search.learning import brief_for, characterise, train
+from passsearch.search.loop import Search
+from passsearch.search.space import Space, plain_recipes
+from passsearch.search.strategies.advisor import Advisor
+from passsearch.search.strategies.proposer import Proposer
 from passsearch.skills.library import STARTER, Skills
+from passsearch.transforms.registry import launched_block
 
 _SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
 _MAX_TRIALS, _TRAINING_TRIALS = 500, 60
@@ -40,7 +41,7 @@ _MAX_TRIALS, _TRAINING_TRIALS = 500, 60
 
 def _place(recipe: Recipe) -> list[float]:
     """Coordinates in which the choices that matter more lie further apart."""
-    block, passes = recipe.launched_block or (1, 1, 1), split_pipeline(recipe.passes)
+    block, passes = launched_block(recipe) or (1, 1, 1), split_pipeline(recipe.passes)
     registers = recipe.max_registers or (recipe.min_blocks and min(255, 65536 / recipe.min_blocks / math.prod(block)))
     return [
         20 * (recipe.route == "llvm"),
@@ -65,27 +66,10 @@ def _place(recipe: Recipe) -> list[float]:
     ]
 
 
-class Table:
-    """Rows with one cubin share their median time, so that no search wins by a lucky timing."""
-
-    def __init__(self, rows: Sequence[Trial]) -> None:
-        scores = defaultdict(list)
-        for row in rows:
-            scores[row.cubin].append(row.score)
-        self._rows = [row.replace(speedup=statistics.median(scores[row.cubin])) for row in rows]
-        self._by_key = {row.recipe.key: row for row in self._rows}
-        self._places = np.array([_place(row.recipe) for row in rows], float)
-        self.best = max(row.score for row in self._rows)
-
-    def trial(self, recipe: Recipe) -> Trial:
-        row = self._by_key.get(recipe.key) or self._rows[np.abs(self._places - _place(recipe)).sum(axis=1).argmin()]
-        return row.model_copy(update={"recipe": recipe})
-
-
 @dataclass(frozen=True)
 class Program:
     name: str
-    table: Table
+    table: TableEvaluator
     space: Space
     traits: tuple[str, ...]
 
@@ -112,16 +96,20 @@ def load_programs(work: Path) -> list[Program]:
             target = Target(kernel, launch.block, 1.0, (Sample(name, recording, 1.0),))
             # The first rows try the fusion modes. Later ones use only those that the search kept.
             later = (row for row in rows[len(EXACT_FUSIONS) :] if row.recipe.route == "llvm")
-            space = Space(target, traits, list(dict.fromkeys(row.recipe.fusion for row in later)))
-            programs.append(Program(name, Table(rows), space, characterise(batch.workspace, target, traits.summary)[0]))
+            plain = {recipe.fusion: recipe for recipe in plain_recipes(target, traits)}
+            space = Space(target, traits, [plain[mode] for mode in dict.fromkeys(row.recipe.fusion for row in later)])
+            programs.append(
+                Program(
+                    name, TableEvaluator(rows, _place), space, characterise(batch.workspace, target, traits.summary)[0]
+                )
+            )
     return programs
 
 
 def search(program: Program, advisor: Advisor | None, seed: int, goal: float, limit: int) -> int:
     """The trials until the goal is reached, or the limit."""
     proposer = Proposer(program.space, (), seed, advisor)
-    while proposer.leaders.speedup < goal and proposer.leaders.count < limit and (recipe := proposer.ask()):
-        proposer.tell(program.table.trial(recipe))
+    Search(proposer, program.table).run(1, lambda: proposer.leaders.speedup >= goal or proposer.leaders.count >= limit)
     return proposer.leaders.count
 
 

@@ -58,3 +58,8 @@ class RejectedError(DeclinedError):
 
 class CompileError(PassSearchError):
     """A compiler failed, crashed or ran out of time."""
+
+
+def first_error(output: str) -> str:
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    return next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no message")[:400]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from passsearch.workflow.installing import install_from_conda_forge
+from passsearch.workflow.host.installing import install_from_conda_forge
 
 FOLDER = Path(__file__).parents[1] / ".venv"
 

@@ -6,8 +6,8 @@ import random
 import zlib
 
 from passsearch.formats.capture import code_store
-from passsearch.formats.profile import Profile, ProfileRow
 from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
+from passsearch.formats.results.profile import Profile, ProfileRow
 from passsearch.replay.executor import Baseline, Outcome, Race
 
 BASE = 0x7F0000000000
@@ -71,7 +71,7 @@ class ReshapingExecutor(SimulatedExecutor):
     """Only a new block shape helps."""
 
     def time(self, candidate):
-        return 50.0 if candidate.reshape else 100.0
+        return 50.0 if candidate.guard.reshape else 100.0
 
 
 class NoisyExecutor(SimulatedExecutor):

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.convolution.layers import Layer
-from passsearch.compile.assemble import Assembler
-from passsearch.compile.parameters import ParameterisedKernel
-from passsearch.compile.resources import assemble_and_measure
-from passsearch.compile.sandbox import DEFAULT_SECONDS
+from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import write_atomically
 from passsearch.formats.inventory import Inventory
+from passsearch.nvidia.assemble import Assembler
+from passsearch.nvidia.resources import assemble_and_measure
+from passsearch.processes import DEFAULT_SECONDS
 from passsearch.search.tilings import valid_combinations
 from passsearch.toolchain import cuda_tool_version
 from passsearch.workspace import Workspace

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.convolution.cubins import LayerBuild
-from passsearch.compile.resources import Resources
 from passsearch.formats.recording import Recording, memory_store
-from passsearch.ir.cubin import instruction_count
 from passsearch.model.features import Features, features
 from passsearch.model.forest import forest_for, predicted_microseconds
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.training_set import TimingTable
 from passsearch.model.workload import KernelCode
+from passsearch.nvidia.cubin import instruction_count
+from passsearch.nvidia.resources import Resources
 from passsearch.search.shortlist import best_few
 
 

@@ -12,13 +12,13 @@ from typing import Any
 
 from benchmarks.convolution.cubins import LayerBuild
 from benchmarks.convolution.ranked import best_tilings
+from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import PassSearchError
 from passsearch.formats.capture import code_store
 from passsearch.formats.document import write_atomically
-from passsearch.formats.guard import MAX_BLOCK_THREADS, FixedLaunch
+from passsearch.formats.guard import MAX_BLOCK_THREADS, FixedLaunch, Guard
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.recording import Recording
-from passsearch.ir.summary import KernelSummary
 from passsearch.record.application import Application
 from passsearch.record.session import record
 from passsearch.record.settings import RecordOptions
@@ -77,7 +77,7 @@ def recording_of(build: LayerBuild) -> Recording:
 def _candidate(build: LayerBuild, values: Mapping[str, int]) -> Candidate:
     compiled = build.compiled(values)
     launch = build.declared.declaration.launch(values, build.layer.arguments)
-    return Candidate(compiled.cubin, compiled.facts.get("symbol", ""), launch=launch)
+    return Candidate(compiled.cubin, compiled.facts.get("symbol", ""), Guard(launch=launch))
 
 
 def _time_tilings(
@@ -92,9 +92,15 @@ def _time_tilings(
     with journal.open("a") as file:
         for values in (values for values in tilings if values not in done):
             candidate = _candidate(build, values)
-            assert candidate.launch
+            assert candidate.guard.launch
             facts = {name: fact for name, fact in build.compiled(values).facts.items() if name != "symbol"}
-            row = {"gpu": gpu, **build.layer._asdict(), "parameters": values, **candidate.launch.model_dump(), **facts}
+            row = {
+                "gpu": gpu,
+                **build.layer._asdict(),
+                "parameters": values,
+                **candidate.guard.launch.model_dump(),
+                **facts,
+            }
             if candidate.cubin:
                 outcome = executor.evaluate(case, candidate, 0.0, math.inf)
                 row |= {"status": outcome.status, "microseconds": round(outcome.microseconds, 3)}
@@ -112,7 +118,7 @@ def _time_plain(build: LayerBuild, executor: Executor, case: Case) -> tuple[floa
     for x, y, z in itertools.product((8, 16, 32, 64, 128, 256), (1, 2, 4, 8, 16), (1, 2, 4, 8)):
         if 32 <= x * y * z <= MAX_BLOCK_THREADS and x <= layer.out_channels and z <= y <= layer.size + 1:
             grid = (layer.out_channels // x, -(-layer.size // y), -(-layer.size // z))
-            candidate = Candidate(cubin, plain.code.mangled, launch=FixedLaunch(grid=grid, block=(x, y, z)))
+            candidate = Candidate(cubin, plain.code.mangled, Guard(launch=FixedLaunch(grid=grid, block=(x, y, z))))
             outcome = executor.evaluate(case, candidate, 0.0, math.inf)
             if outcome.status == "ok":
                 timed.append((outcome.microseconds, [x, y, z], candidate))

@@ -3,6 +3,7 @@
 import random
 import struct
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ MEMORY_BYTES = ALLOCATIONS * ALLOCATION_BYTES
 # The allocations after those that hold `out`, `a` and `b`.
 _TABLE, _BINS = 4, 5
 ARRAY_BYTES = _TABLE * ALLOCATION_BYTES
-DTYPES = {"float": np.float32, "double": np.float64, "unsigned": np.uint32}
+DTYPES: dict[str, Any] = {"float": np.float32, "double": np.float64, "unsigned": np.uint32}
 _MAX_COLUMNS = 128
 
 
@@ -50,7 +51,7 @@ class Call:
 def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call]:
     """Facts are drawn from the first. Most of the others keep its sizes, so that a variant has a chance to run."""
     home = _sized(kernel, chance)
-    calls = []
+    calls: list[Call] = []
     for _ in range(count):
         other = _sized(kernel, chance)
         resized = replace(other, block=home.block, grid=_covering(other.w, other.h, home.block, chance))

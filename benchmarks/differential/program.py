@@ -12,15 +12,16 @@ from pathlib import Path
 from benchmarks.differential.kernels import Kernel
 from benchmarks.differential.launches import MEMORY_BYTES, Call
 from passsearch.errors import PassSearchError
+from passsearch.evaluate.builder import Builder, Built
+from passsearch.evaluate.targets import Sample, Target
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Evidence
-from passsearch.formats.recipe import EXACT_FUSIONS, Recipe
+from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Recording
-from passsearch.search.builder import Builder, Built
 from passsearch.search.entries import write_entries
-from passsearch.search.pipelines import mutate_pipeline
-from passsearch.search.space import Space, changed
-from passsearch.search.targets import Sample, Target
+from passsearch.search.space import Space, plain_recipes
+from passsearch.transforms.passes import mutate_pipeline
+from passsearch.transforms.registry import is_exact
 from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workspace import Workspace
 
@@ -77,13 +78,14 @@ class Program:
         kernel, recording = self.captured[subject.kernel.name], self.recording(subject, subject.calls[0])
         traits = self._builder.traits(kernel.identity.key, recording.launch)
         target = Target(kernel, recording.launch.block, 1.0, (Sample("", recording, 1.0),))
-        space = Space(target, traits, () if traits.llvm_obstacle else chance.sample(EXACT_FUSIONS, len(EXACT_FUSIONS)))
+        exact = list(filter(is_exact, plain_recipes(target, traits)))
+        space = Space(target, traits, chance.sample(exact, len(exact)))
         starts = list(space.starts())
         while True:
             # The first start knows every fact.
             recipe = chance.choice((starts[0], starts[0], chance.choice(starts), space.llvm or space.vendor))
-            for values in space.choices.values() if recipe.route == "llvm" else ():
-                recipe = changed(recipe, chance.choice(values)) if chance.random() < 0.3 else recipe
+            for topic in space.sizes if recipe.route == "llvm" else ():
+                recipe = space.mutations[topic].apply(recipe, chance) if chance.random() < 0.3 else recipe
             for _ in range(chance.choice((0, 1, 3, 8)) if recipe.route == "llvm" else 0):
                 recipe = recipe.replace(passes=mutate_pipeline(recipe.passes, chance))
             if recipe.route == "llvm" and chance.random() < 0.1:

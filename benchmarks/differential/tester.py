@@ -20,7 +20,7 @@ from benchmarks.differential.program import BuildError, Program, Run, Subject
 from passsearch.formats.recipe import Recipe
 from passsearch.replay.compare import relative_error
 from passsearch.replay.floats import FloatRun
-from passsearch.search.shrink import cuts
+from passsearch.search.confirmation.shrink import cuts
 
 _FLAGS = ((), ("-ftz=true",), ("--use_fast_math",), ("-fmad=false",), ("-ftz=true", "-fmad=false"))
 _SHRUNK_AT_ONCE = 12
@@ -82,9 +82,10 @@ class Comparison:
             counts[f"recipes_{status.replace('-', '_')}"] += 1
             # LLVM may crash on an odd pipeline, but ptxas refuses only what passsearch has written wrongly.
             found = [(subject, reason)] if reason.startswith("ptxas failed") else self._differences(subject, *pair)
-            found = [Difference(self._flags, case, recipe, is_edited, cause) for case, cause in found]
             counts["differences"] += len(found)
-            self.findings.differences += found[:1]
+            self.findings.differences += [
+                Difference(self._flags, case, recipe, is_edited, why) for case, why in found[:1]
+            ]
 
     def _emulated(self, recipes: Sequence[Recipe], decided: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
         with emulating(self.program) as cpu:

@@ -7,9 +7,9 @@ import typer
 from passsearch.cli import options
 from passsearch.errors import PassSearchError
 from passsearch.formats.document import write_atomically
-from passsearch.formats.settings import Settings
+from passsearch.formats.project.settings import Settings
 from passsearch.report.terminal import say
-from passsearch.workflow.slurm import HEADING, SlurmJob, sbatch_script
+from passsearch.workflow.host.slurm import HEADING, SlurmJob, sbatch_script
 from passsearch.workspace import Workspace
 
 group = typer.Typer(

@@ -4,9 +4,9 @@ import typer
 
 from passsearch.errors import PassSearchError
 from passsearch.report.terminal import console, say, table
-from passsearch.workflow.doctor import examine
-from passsearch.workflow.installing import install_missing
-from passsearch.workflow.steps import possible_steps
+from passsearch.workflow.host.doctor import examine
+from passsearch.workflow.host.installing import install_missing
+from passsearch.workflow.host.steps import possible_steps
 
 
 def run(

@@ -13,10 +13,12 @@ from typer.core import TyperGroup
 from passsearch import __version__
 from passsearch.errors import PassSearchError, UsageError, bounded, print_error
 
-COMMANDS = (
-    "auto", "demo", "doctor", "kernels", "record", "tune", "pin", "show", "verify", "check", "report", "merge",
-    "clean", "cluster", "model", "prepare", "evolve", "skills",
+_MODULES = (
+    "tuning.auto", "tuning.demo", "doctor", "kernels", "tuning.record", "tuning.tune", "manifest.pin",
+    "manifest.transforms", "manifest.show", "tuning.verify", "manifest.check", "report", "manifest.merge", "clean",
+    "cluster", "model", "prepare", "tuning.evolve", "skills",
 )  # fmt: skip
+COMMANDS = {module.rpartition(".")[2]: module for module in _MODULES}
 
 
 @contextlib.contextmanager
@@ -68,7 +70,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
-            module = importlib.import_module(f"passsearch.cli.{name}")
+            module = importlib.import_module(f"passsearch.cli.{COMMANDS[name]}")
             if hasattr(module, "group"):
                 app.add_typer(module.group, name=name)
             else:

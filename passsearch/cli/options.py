@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from passsearch.errors import UsageError
-from passsearch.formats.duration import seconds_in
-from passsearch.formats.patterns import compile_pattern
+from passsearch.formats.project.duration import seconds_in
+from passsearch.formats.project.patterns import compile_pattern
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 

@@ -8,7 +8,7 @@ from passsearch.cli import options
 from passsearch.errors import PassSearchError, UsageError
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
-from passsearch.report.page import write_page
+from passsearch.report.html.page import write_page
 from passsearch.report.results import gather
 from passsearch.report.terminal import print_results, say
 from passsearch.report.trials_csv import write_trials

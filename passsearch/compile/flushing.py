@@ -8,10 +8,11 @@ real one protects those that changed, so all other code stays as LLVM makes it.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from passsearch.ir.constants import Constant, PossibleConstants, float_operands
-from passsearch.ir.llvm.module import Builder, Module
-from passsearch.ir.llvm.types import FLOATS
-from passsearch.ir.llvm.values import Kind, Op, Value
+from passsearch.analysis.floats.constants import Constant, PossibleConstants, float_operands
+from passsearch.llvm.builder import Builder
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import FLOATS
+from passsearch.llvm.values import Kind, Op, Value
 
 _WATCH, _NO_MEMORY = "passsearch.watch.", 0
 _ARITHMETIC = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.FPEXT, Op.FPTRUNC)

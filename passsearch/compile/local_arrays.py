@@ -4,10 +4,10 @@ nvcc unrolls a loop over such an array whole, even a large one, so that every in
 for unrolling takes no account of that, and leaves the array in local memory.
 """
 
-from passsearch.ir.llvm.c_api import llvm, set_options
-from passsearch.ir.llvm.module import Module
-from passsearch.ir.llvm.types import Type
-from passsearch.ir.llvm.values import Op
+from passsearch.llvm.c_api import llvm, set_options
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import Type
+from passsearch.llvm.values import Op
 
 _THRESHOLD = 1500
 _UNROLL = "function(loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,gvn,dse,simplifycfg)"

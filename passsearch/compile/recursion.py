@@ -4,12 +4,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from passsearch.compile.assemble import run_tool
 from passsearch.compile.splice import Fragment
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import UnsafeError
-from passsearch.ir.names import original_symbol, stable_name
-from passsearch.ir.ptx import PtxModule
+from passsearch.nvidia.names import original_symbol, stable_name
+from passsearch.nvidia.ptx import PtxModule
+from passsearch.processes import run_tool
 from passsearch.toolchain import find_ptxas
 
 _CALL = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")

@@ -9,47 +9,18 @@ import importlib
 import os
 import resource
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from passsearch.errors import CompileError, PassSearchError
-
-MEMORY_LIMIT = 8 << 30
-DEFAULT_SECONDS = 300.0
+from passsearch.processes import DEFAULT_SECONDS, MEMORY_LIMIT, start_child, stop_child
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-
-
-def start_child(module: str, **options: Any) -> tuple[subprocess.Popen[bytes], Connection]:
-    """Starts `python -m module FD`, outside the terminal's process group. It ends when the connection closes."""
-    ours, theirs = socket.socketpair()
-    package_folder = str(Path(__file__).parents[2])
-    search_path = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), package_folder)))
-    with theirs:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs.fileno())],
-            pass_fds=[theirs.fileno()],
-            stdin=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": search_path},
-            start_new_session=True,
-            **options,
-        )
-    return process, Connection(ours.detach())
-
-
-def stop_child(process: subprocess.Popen[bytes], connection: Connection) -> None:
-    """Ends what `start_child` started, with whatever that has forked."""
-    connection.close()
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 class Sandbox:
@@ -127,7 +98,7 @@ def _run_forked(function: Callable[..., Any], args: Any, kwargs: Any, seconds: f
 def _serve(connection: Connection) -> None:
     # First, so that a libLLVM with its own C++ runtime gets that one. A call reports a failure to load.
     with contextlib.suppress(PassSearchError):
-        importlib.import_module("passsearch.ir.llvm.c_api").llvm()
+        importlib.import_module("passsearch.llvm.c_api").llvm()
     importlib.import_module("passsearch.compile.stages").warm_up()
     answer_calls(connection)
 

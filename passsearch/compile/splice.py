@@ -1,14 +1,15 @@
 """Turns a kernel's PTX into a fragment that can stand in the unit beside the original."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 
 from passsearch.errors import DeclinedError
 from passsearch.formats.recipe import Recipe
-from passsearch.ir.identity import code_hash
-from passsearch.ir.names import VARIANT_MARK, variant_symbol
-from passsearch.ir.ptx import PtxModule, Symbol, rename
+from passsearch.nvidia.identity import code_hash
+from passsearch.nvidia.names import VARIANT_MARK, variant_symbol
+from passsearch.nvidia.ptx import PtxModule, Symbol, rename
+from passsearch.transforms.registry import applicable_steps, launch_maps, launched_block
+from passsearch.transforms.transform import Entry
 
 # Signs that blocks may wait for one another, and so count on being resident together.
 WAITING = re.compile(r"\b(?:membar|fence|nanosleep|atom)\.|\bld\.(?:volatile|acquire|relaxed)(?!\.shared)")
@@ -78,36 +79,19 @@ def _binds(declared: Symbol, unit: PtxModule) -> bool:
     return existing is not None
 
 
-def with_directives(fragment: Fragment, original: Symbol, recipe: Recipe, may_bound: bool) -> Fragment:
-    """Gives the entry the original's linkage and directives, with the recipe's launch bounds."""
-    entry = next(item for item in fragment.items if item.name == fragment.symbol and item.is_definition)
-    signature, _, body = entry.split_entry()
+def finished(fragment: Fragment, original: Symbol, recipe: Recipe, allows_register_bounds: bool) -> Fragment:
+    """Gives the entry the original's linkage and directives, and lets the recipe's steps edit it."""
+    symbol = next(item for item in fragment.items if item.name == fragment.symbol and item.is_definition)
+    signature, _, body = symbol.split_entry()
     written = _PRAGMA.sub("", original.split_entry()[1])
     directives = {name: values.strip() for name, values in _DIRECTIVE.findall(written)}
-    _check_block(directives, recipe)
-    if (block := recipe.launched_block) and may_bound:
-        directives["reqntid" if "reqntid" in directives else "maxntid"] = ", ".join(map(str, block))
-    if recipe.min_blocks or recipe.max_registers:
-        directives.pop("minnctapersm", None)
-        directives.pop("maxnreg", None)
-    if recipe.min_blocks:
-        directives["minnctapersm"] = str(recipe.min_blocks)
-    if recipe.max_registers:
-        directives["maxnreg"] = str(recipe.max_registers)
-        # ptxas ignores .maxnreg beside .maxntid. The guard still checks the block.
-        directives.pop("maxntid", None)
+    if launch_maps(recipe) and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
+        raise DeclinedError("the kernel fixes its own block or cluster shape")
+    entry = Entry(directives, body, launched_block(recipe), allows_register_bounds)
+    for step in applicable_steps(recipe):
+        step.edit(entry)
     linkage = _LINKAGE.match(original.text)
     signature = _LINKAGE.sub(linkage[0] if linkage else "", signature, count=1)
-    lines = (f".{name} {values}".strip() for name, values in directives.items())
-    finished = replace(entry, text="\n".join((signature, *lines, body)))
-    return replace(fragment, items=tuple(finished if item is entry else item for item in fragment.items))
-
-
-def _check_block(directives: dict[str, str], recipe: Recipe) -> None:
-    if (recipe.reshape or recipe.coarsen) and not directives.keys().isdisjoint(
-        {"reqntid", "reqnctapercluster", "explicitcluster"}
-    ):
-        raise DeclinedError("the kernel fixes its own block or cluster shape")
-    limit = directives.get("maxntid") or directives.get("reqntid")
-    if limit and recipe.block and math.prod(recipe.block) > math.prod(map(int, limit.split(","))):
-        raise DeclinedError(f"the block is larger than the kernel's own launch bounds ({limit})")
+    lines = (f".{name} {values}".strip() for name, values in entry.directives.items())
+    edited = replace(symbol, text="\n".join((signature, *lines, entry.body)))
+    return replace(fragment, items=tuple(edited if item is symbol else item for item in fragment.items))

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from passsearch.formats.capture import Arithmetic, Capture, code_store
 from passsearch.formats.lowerings import Lowerings
-from passsearch.formats.parameters import UnitParameters
-from passsearch.ir.ptx import PtxModule
+from passsearch.formats.project.parameters import UnitParameters
+from passsearch.nvidia.ptx import PtxModule
 from passsearch.workspace import Workspace
 
 

@@ -5,25 +5,31 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
-from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.prepare.extract import KernelSource
 from passsearch.compile.recursion import check_recursion
 from passsearch.compile.sandbox import Sandbox
-from passsearch.compile.splice import WAITING, Fragment, llvm_fragment, vendor_fragment, with_directives
+from passsearch.compile.source.parameters import ParameterisedKernel
+from passsearch.compile.splice import WAITING, Fragment, finished, llvm_fragment, vendor_fragment
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError, UnsafeError
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
 from passsearch.formats.lowerings import STOCK
-from passsearch.formats.mlir_passes import reorders_memory
-from passsearch.formats.recipe import DEFAULT_PASSES, TOP_LEVEL, Recipe
-from passsearch.ir.builtins.resolve import RUNTIME_FUNCTIONS
-from passsearch.ir.extract import KernelSource
-from passsearch.ir.llvm.module import Target
-from passsearch.ir.ptx import PtxModule, rename
-from passsearch.ir.summary import KernelSummary
+from passsearch.formats.options.mlir_passes import reorders_memory
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.formats.recording import Launch
+from passsearch.guard.admission import conditions_of, guard_of
+from passsearch.guard.conditions import Condition
+from passsearch.guard.disjoint import AreDisjoint
+from passsearch.llvm.module import KernelIr, Target
+from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS, PtxModule, rename
+from passsearch.transforms.choices import Survey
+from passsearch.transforms.registry import all_transforms, applicable_steps, is_exact, launch_maps, recipe_of, steps_of
+from passsearch.transforms.transform import Stage, Transform
 
 _KEPT_SPECIALISATIONS = 64
 _NO_IR = "the compiler gave no LLVM IR for this unit"
@@ -57,7 +63,7 @@ class KernelCompiler:
         # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[str, stages.Prepared | str] = {}
         self._preparing: dict[str, threading.Lock] = {}
-        self._specialised: OrderedDict[Hashable, tuple[stages.KernelIr, Guard]] = OrderedDict()
+        self._specialised: OrderedDict[Hashable, tuple[KernelIr, list[Condition]]] = OrderedDict()
         self._folded_by_baseline: dict[str, frozenset[int]] = {}
 
     def obstacle(self) -> str:
@@ -92,37 +98,49 @@ class KernelCompiler:
         """
         if obstacle := self.obstacle():
             raise DeclinedError(obstacle)
-        if (recipe.min_blocks or recipe.max_registers) and not self.allows_register_bounds:
-            raise DeclinedError("under separate compilation, a kernel that calls functions takes no launch bounds")
+        needed = [condition for step in applicable_steps(recipe) for condition in step.conditions()]
         if recipe.route == "source":
-            return CompiledVariant(*ParameterisedKernel(self.unit, self.kernel).compile(recipe, sandbox.seconds), None)
+            fragment, waits = ParameterisedKernel(self.unit, self.kernel).compile(recipe, sandbox.seconds)
+            return CompiledVariant(fragment, guard_of(needed, launch_maps(recipe), waits), None)
         unit, mangled = self.unit.ptx, self.kernel.mangled
         shared = (s.name for s in self._reached if s.is_state or s.kind == "entry" or not s.is_definition)
         placeholders = {name: f"$unit_{index}" for index, name in enumerate(shared)}
-        ptx, guard, llvm, protected = "", Guard(), None, frozenset[int]()
+        ptx, found, llvm, protected = "", list[Condition](), None, frozenset[int]()
         if recipe.route == "vendor":
             fragment = vendor_fragment(unit, mangled, recipe)
         else:
             if bundled:
-                ptx, guard = rename(bundled[0], {new: old for old, new in placeholders.items()}), bundled[1]
+                ptx = rename(bundled[0], {new: old for old, new in placeholders.items()})
+                found = conditions_of(bundled[1])
             else:
                 protected = self._endangered_sites(recipe, sandbox)
-                ir, guard, llvm = self._specialise(recipe, sandbox, protected)
+                ir, found, llvm = self._specialise(recipe, sandbox, protected)
                 ptx = sandbox.call(stages.optimise, ir, recipe)
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
-        fragment = with_directives(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
+        fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         check_recursion(self.unit, mangled, fragment, sandbox.seconds)
         waits = any(WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
-        guard = guard.replace(
-            grid=recipe.grid, block=recipe.block, reshape=recipe.reshape, coarsen=recipe.coarsen, keeps_occupancy=waits
-        )
+        guard = guard_of((*needed, *found), launch_maps(recipe), waits)
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
+
+    def surveys(self, launch: Launch, sandbox: Sandbox) -> dict[str, Survey]:
+        """By transform. A search goes on without one that fails."""
+        if self.obstacle() or self.llvm_obstacle(sandbox):
+            return {}
+        surveys, prepared = {}, self._open_route(sandbox)
+        for name, transform in all_transforms().items():
+            if any("survey" in vars(base) for base in transform.__mro__ if base is not Transform):
+                try:
+                    surveys[name] = sandbox.call(transform.survey, prepared.ir, prepared.summary, launch)
+                except (CompileError, DeclinedError) as error:
+                    surveys[name] = Survey(notes=(f"{name} was not tried: {error}",))
+        return surveys
 
     def original_ir(self, sandbox: Sandbox) -> bytes:
         """The bitcode that every recipe starts from."""
         return self.prepared_ir(sandbox).bitcode
 
-    def prepared_ir(self, sandbox: Sandbox) -> stages.KernelIr:
+    def prepared_ir(self, sandbox: Sandbox) -> KernelIr:
         return self._open_route(sandbox).ir
 
     def optimised_ir(self, recipe: Recipe, sandbox: Sandbox) -> str:
@@ -145,7 +163,7 @@ class KernelCompiler:
     def _endangered_sites(self, recipe: Recipe, sandbox: Sandbox) -> frozenset[int]:
         """Where the recipe would flush otherwise than the baseline, which folds what LLVM does with no facts."""
         pipeline = recipe.mlir if self.unit.lowerings else STOCK
-        if recipe.is_inexact or not self._open_route(sandbox, pipeline).is_fragile:
+        if not is_exact(recipe) or not self._open_route(sandbox, pipeline).is_fragile:
             return frozenset()
 
         def watch(watched: Recipe, with_integers: bool = True) -> dict[int, bool]:
@@ -164,9 +182,9 @@ class KernelCompiler:
 
     def _specialise(
         self, recipe: Recipe, sandbox: Sandbox, protected: frozenset[int] | None = frozenset()
-    ) -> tuple[stages.KernelIr, Guard, str]:
+    ) -> tuple[KernelIr, list[Condition], str]:
         prepared = self._open_route(sandbox, recipe.mlir if self.unit.lowerings else STOCK)
-        facts = recipe.replace(passes="", options={}, codegen_level=TOP_LEVEL, min_blocks=None, max_registers=None)
+        facts = recipe_of(recipe.route, (step for step in steps_of(recipe) if step.STAGE < Stage.PASSES))
         result = self._specialised.get((facts.key, protected))
         if result is None:
             unit = self.unit
@@ -178,7 +196,7 @@ class KernelCompiler:
                 assumed = facts.replace(mlir=STOCK, no_alias=True, layouts=())
                 result = result[0], self._specialise(assumed, sandbox)[1]
             elif self.unit.lowerings:
-                result = result[0], _with_forward_pointers(result[1])
+                result = result[0], list(map(_with_forward_pointers, result[1]))
             with self._lock:
                 self._specialised[facts.key, protected] = result
                 if len(self._specialised) > _KEPT_SPECIALISATIONS:
@@ -215,7 +233,9 @@ class KernelCompiler:
         return sandbox.call(stages.prepare, source, linked)
 
 
-def _with_forward_pointers(guard: Guard) -> Guard:
+def _with_forward_pointers(condition: Condition) -> Condition:
     """A memref is only ever used from its start up, whatever the launch."""
-    pointers = [pointer.replace(forward=True) for pointer in guard.disjoint]
-    return guard.replace(disjoint=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0])) if pointers else guard
+    if not isinstance(condition, AreDisjoint):
+        return condition
+    pointers = tuple(pointer.replace(forward=True) for pointer in condition.pointers)
+    return AreDisjoint(pointers=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0]))

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from passsearch.ir.llvm.module import Builder, Module
-from passsearch.ir.llvm.types import Type
-from passsearch.ir.llvm.values import Value
+from passsearch.llvm.builder import Builder
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import Type
+from passsearch.llvm.values import Value
 
 
 class Body:

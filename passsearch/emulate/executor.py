@@ -8,22 +8,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from passsearch.compile.sandbox import Sandbox, start_child, stop_child
+from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.variant import KernelCompiler
 from passsearch.emulate.launch import Job
-from passsearch.emulate.layout import WARP_SIZE
 from passsearch.emulate.memory import AddressTakenError
 from passsearch.emulate.program import HostProgram
 from passsearch.emulate.results import Failed, Finished, Warp
 from passsearch.emulate.translate import DeviceIr, translate
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.blobs import BlobStore
-from passsearch.formats.geometry import launched_grid
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Recording
-from passsearch.ir.llvm.module import Target
-from passsearch.ir.names import stable_name
-from passsearch.ir.ptx import PtxModule
+from passsearch.guard.admission import launched
+from passsearch.llvm.module import Target
+from passsearch.nvidia.limits import WARP_SIZE
+from passsearch.nvidia.names import stable_name
+from passsearch.nvidia.ptx import PtxModule
+from passsearch.processes import start_child, stop_child
+from passsearch.transforms.registry import launch_maps
 
 DEFAULT_SECONDS = 60.0
 _ADDRESS_ATTEMPTS = 3
@@ -51,7 +53,7 @@ def host_program(kernel: KernelCompiler, recipe: Recipe | None, sandbox: Sandbox
     if platform.machine() != "x86_64":
         raise DeclinedError("the CPU executor needs an x86-64 host")
     program = sandbox.call(translate, device_ir(kernel, recipe, sandbox), traces)
-    return replace(program, reshape=recipe.reshape, coarsen=recipe.coarsen) if recipe else program
+    return replace(program, launch_maps=tuple(launch_maps(recipe))) if recipe else program
 
 
 class CpuExecutor:
@@ -76,8 +78,7 @@ class CpuExecutor:
         `blocks` are those to run, in the program's own grid: by default all, or just those of the traced `warps`.
         `inputs` replaces the contents of buffers, by their index.
         """
-        launch = recording.launch
-        if not (grid := launched_grid(launch.grid, launch.block, program.reshape, program.coarsen)):
+        if not (launch := launched(program.launch_maps, recording.launch)):
             return Failed("unsupported", "the new shape does not divide the grid")
         if [len(argument) // 2 for argument in launch.arguments] != [extent.size for extent in program.arguments]:
             return Failed("unsupported", "the recording's arguments are not this kernel's")
@@ -85,10 +86,10 @@ class CpuExecutor:
         if missing := [v.name for v in program.variables if stable_name(v.name) not in recorded]:
             return Failed("unsupported", f"the recording lacks the variable {missing[0]}")
         if blocks is None:
-            blocks = sorted({warp.block for warp in warps}) if warps else range(math.prod(grid))
+            blocks = sorted({warp.block for warp in warps}) if warps else range(math.prod(launch.grid))
         job = Job(
             program=program,
-            launch=launch.replace(grid=grid, block=program.reshape or launch.block),
+            launch=launch,
             buffers=recording.buffers,
             variables=tuple(recorded[stable_name(variable.name)] for variable in program.variables),
             store=self._store,

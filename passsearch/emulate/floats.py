@@ -2,10 +2,11 @@
 
 from passsearch.emulate.arithmetic import flushed, to_integer
 from passsearch.emulate.bodies import Bodies, Body
-from passsearch.ir.llvm.c_api import llvm
-from passsearch.ir.llvm.module import Builder, Module
-from passsearch.ir.llvm.types import Type, TypeKind
-from passsearch.ir.llvm.values import Op, Value
+from passsearch.llvm.builder import Builder
+from passsearch.llvm.c_api import llvm
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import Type, TypeKind
+from passsearch.llvm.values import Op, Value
 
 _BINARY = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV)
 _FLUSHING_CALLS = tuple(

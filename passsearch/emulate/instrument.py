@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from passsearch.analysis.control.flow import flattened, loop_nest
 from passsearch.emulate.arithmetic import is_approximate
 from passsearch.emulate.bodies import Bodies, Body
 from passsearch.emulate.program import AccessKind, Operation, Segment, Site
-from passsearch.ir.flow import flattened, loop_nest
-from passsearch.ir.llvm.c_api import llvm
-from passsearch.ir.llvm.module import Builder, Module
-from passsearch.ir.llvm.types import Type, TypeKind
-from passsearch.ir.llvm.values import Op, Value, chain
+from passsearch.llvm.builder import Builder
+from passsearch.llvm.c_api import llvm
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import Type, TypeKind
+from passsearch.llvm.values import Op, Value, chain
 
 _BY_OPCODE: dict[int, Operation] = {
     **dict.fromkeys((Op.UDIV, Op.SDIV, Op.UREM, Op.SREM), "integer-divide"),

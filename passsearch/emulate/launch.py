@@ -16,6 +16,7 @@ from passsearch.emulate.program import HostProgram
 from passsearch.emulate.results import Failed, Finished, Warp
 from passsearch.formats.blobs import BlobStore
 from passsearch.formats.recording import Buffer, Launch
+from passsearch.nvidia.limits import WARP_SIZE
 
 _LOG_WORDS = 1 << 18
 
@@ -44,7 +45,7 @@ def run_job(job: Job) -> Finished | Failed:
     indices = np.stack(np.unravel_index(np.arange(threads), launch.block, order="F"), axis=1).astype(np.uint32)
     registers = (ctypes.c_uint32 * len(layout.REGISTERS))(*launch.block, 0, 0, 0, *launch.grid, launch.shared_bytes)
     approximated = np.zeros(len(program.approximations) + 1, np.uint8)
-    cursors = np.zeros((layout.MAX_THREADS // layout.WARP_SIZE, layout.WARP_SIZE, 2), np.int64)
+    cursors = np.zeros((layout.MAX_THREADS // WARP_SIZE, WARP_SIZE, 2), np.int64)
     symbols = {
         "emulate.indices": indices.ctypes.data,
         "emulate.registers": ctypes.addressof(registers),
@@ -55,7 +56,7 @@ def run_job(job: Job) -> Finished | Failed:
     engine = _link(program.object_code, symbols)
     entry = engine.get_function_address("emulate.schedule" if program.uses_fibers else "emulate.loop")
     run_block = ctypes.CFUNCTYPE(None, ctypes.c_uint32)(entry)
-    logs = {warp: np.zeros((layout.WARP_SIZE, _LOG_WORDS), np.int64) for warp in job.warps}
+    logs = {warp: np.zeros((WARP_SIZE, _LOG_WORDS), np.int64) for warp in job.warps}
     (width, height, _), block_index = launch.grid, layout.REGISTERS.index("ctaid.x")
     signal.setitimer(signal.ITIMER_REAL, job.seconds)
     for block in job.blocks:
@@ -93,7 +94,7 @@ def _map_own_memory(program: HostProgram, launch: Launch, shared_bytes: int) -> 
 def _aim_cursors(cursors: Words, logs: Mapping[int, Words]) -> None:
     cursors[:] = 0
     for index, log in logs.items():
-        bounds = log.ctypes.data + log.strides[0] * np.arange(layout.WARP_SIZE + 1)
+        bounds = log.ctypes.data + log.strides[0] * np.arange(WARP_SIZE + 1)
         cursors[index, :, 0], cursors[index, :, 1] = bounds[:-1], bounds[1:]
 
 

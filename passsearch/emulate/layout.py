@@ -2,7 +2,6 @@
 
 from enum import IntEnum
 
-WARP_SIZE = 32
 MAX_THREADS = 1024
 
 # Below 4 GiB, since kernels keep shared addresses in 32 bits.

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from passsearch.emulate import layout
 from passsearch.emulate.program import Operation, Segment, Site
 from passsearch.emulate.results import Accesses, Space, Warp, WarpTrace
+from passsearch.nvidia.limits import WARP_SIZE
 
 Words = NDArray[np.int64]
 
 
 def join_lanes(warp: Warp, logs: Words, segments: Sequence[Segment], constants: Sequence[range]) -> WarpTrace:
     """`logs` has a row a lane, padded with zeros. Lanes at the lowest-numbered segment run first, together."""
-    lanes, places = np.arange(layout.WARP_SIZE), np.zeros(layout.WARP_SIZE, np.int64)
+    lanes, places = np.arange(WARP_SIZE), np.zeros(WARP_SIZE, np.int64)
     runs: dict[int, list[Words]] = defaultdict(list)
     room, is_complete = logs.shape[1], True
     while (waiting_at := logs[lanes, places]).any():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from passsearch.formats.document import Dim3
+from passsearch.guard.launch_maps import LaunchMap
 
 AccessKind = Literal["load", "store", "atomic"]
 Operation = Literal[
@@ -53,5 +53,4 @@ class HostProgram:
     approximations: tuple[str, ...]
     # Empty unless it was made for tracing.
     segments: tuple[Segment, ...]
-    reshape: Dim3 | None = None
-    coarsen: Dim3 | None = None
+    launch_maps: tuple[LaunchMap, ...] = ()

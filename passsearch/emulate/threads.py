@@ -3,7 +3,8 @@
 import re
 
 from passsearch.emulate.bodies import Body
-from passsearch.emulate.layout import REGISTERS, SHARED_BASE, SHARED_LIMIT, STACKS_BASE, STACKS_END, WARP_SIZE
+from passsearch.emulate.layout import REGISTERS, SHARED_BASE, SHARED_LIMIT, STACKS_BASE, STACKS_END
+from passsearch.nvidia.limits import WARP_SIZE
 
 _BARRIER = re.compile(r"barrier\.cta\.(?:sync|red\.(popc|and|or))(?:\.aligned)?\.(all|count)")
 _SHUFFLE = re.compile(r"shfl\.sync\.(idx|up|down|bfly)\.([if]32)(p?)")

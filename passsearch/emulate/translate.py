@@ -7,6 +7,7 @@ here, so the code that is checked is the code that the recipe made.
 from dataclasses import dataclass
 from pathlib import Path
 
+from passsearch.compile.prepare.extract import copy_changed_structs
 from passsearch.emulate.arithmetic import define_arithmetic, is_approximate
 from passsearch.emulate.assembly import UnknownAssemblyError, define_assembly
 from passsearch.emulate.bodies import Bodies, Body
@@ -16,13 +17,13 @@ from passsearch.emulate.layout import ARGUMENTS_BASE, SHARED_BASE, STACK_BYTES, 
 from passsearch.emulate.program import Extent, HostProgram, Variable
 from passsearch.emulate.threads import define_thread_intrinsic, needs_fibers
 from passsearch.errors import DeclinedError
-from passsearch.ir.extract import CONSTANT_SPACE, SHARED_SPACE, copy_changed_structs
-from passsearch.ir.llvm.c_api import llvm
-from passsearch.ir.llvm.host import host_object
-from passsearch.ir.llvm.module import Builder, Module, Target
-from passsearch.ir.llvm.types import Type
-from passsearch.ir.llvm.values import Linkage, Op, Value, attribute_kind
-from passsearch.ir.ptx import Parameter
+from passsearch.llvm.builder import Builder
+from passsearch.llvm.c_api import llvm
+from passsearch.llvm.host import host_object
+from passsearch.llvm.module import Module, Target
+from passsearch.llvm.types import CONSTANT_SPACE, SHARED_SPACE, Type
+from passsearch.llvm.values import Linkage, Op, Value, attribute_kind
+from passsearch.nvidia.ptx import Parameter
 
 _NVVM = "llvm.nvvm."
 _STOPS = {"llvm.trap": Stop.TRAP, "llvm.debugtrap": Stop.TRAP, "__assertfail": Stop.ASSERTION}

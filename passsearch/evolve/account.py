@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from passsearch.evolve.patching import PATCH, RESULT
-from passsearch.formats.evolution import Node, Result
+from passsearch.evolve.source.patching import PATCH, RESULT
+from passsearch.formats.results.evolution import Node, Result
 from passsearch.report.terminal import printable, say
+from passsearch.transforms.words import describe_recipe
 
 
 def print_node(node: Node) -> None:
@@ -30,7 +31,7 @@ def print_result(folder: Path, result: Result | None) -> None:
         f"  Original: {plain.baseline_us:g} us" + (f", and {rival.variant_us:g} us tuned." if rival else "."),
         f"  Rewrite: {plain.microseconds:g} us"
         + (f", and {variant.evidence.variant_us:g} us tuned." if variant else "."),
-        *([f"  Its recipe: {variant.recipe.summary()}"] if variant else []),
+        *([f"  Its recipe: {describe_recipe(variant.recipe)}"] if variant else []),
         *(
             [f"  Untuned, it has {plain.worst:.2f} times the original's speed on one recording."]
             if plain.worst < 1

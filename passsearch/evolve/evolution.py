@@ -11,27 +11,28 @@ from functools import cached_property
 from typing import Any
 
 from passsearch.errors import CompileError, DeclinedError, PassSearchError, UsageError
-from passsearch.evolve.compiler import Compiled, RewriteCompiler
-from passsearch.evolve.definition import as_bytes, written_name
-from passsearch.evolve.examiner import Examiner, Failure
-from passsearch.evolve.inner_search import GrowingBuilder, InnerSearch
-from passsearch.evolve.lessons import is_proof_of, teach
-from passsearch.evolve.patching import save_result
-from passsearch.evolve.planner import Planner
-from passsearch.evolve.prompts import Prompter
-from passsearch.evolve.replies import CutOffError, advice_in, source_in
-from passsearch.evolve.sanitizer import Sanitizer, find_sanitizer
-from passsearch.evolve.tree import Tree, folder_of, stem_of
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.measurer import ExecutorFactory
+from passsearch.evaluate.statistics import MIN_SPEEDUP
+from passsearch.evaluate.targets import Target, find_targets
+from passsearch.evolve.checks.examiner import Examiner, Failure
+from passsearch.evolve.checks.sanitizer import Sanitizer, find_sanitizer
+from passsearch.evolve.endpoint.prompts import Prompter
+from passsearch.evolve.endpoint.replies import CutOffError, advice_in, source_in
+from passsearch.evolve.inner_search import InnerSearch
+from passsearch.evolve.source.compiler import Compiled, RewriteCompiler
+from passsearch.evolve.source.definition import as_bytes, written_name
+from passsearch.evolve.source.patching import save_result
+from passsearch.evolve.tree.lessons import is_proof_of, teach
+from passsearch.evolve.tree.planner import Planner
+from passsearch.evolve.tree.store import Tree, folder_of, stem_of
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import capability
-from passsearch.formats.evolution import ORIGINAL, Features, Measurement, Node, Result
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest, Variant
+from passsearch.formats.results.evolution import ORIGINAL, Features, Measurement, Node, Result
 from passsearch.replay.gpu_executor import GpuExecutor
-from passsearch.search.judge import ExecutorFactory
-from passsearch.search.statistics import MIN_SPEEDUP
-from passsearch.search.targets import Target, find_targets
 from passsearch.skills import library
 from passsearch.skills.traits import kernel_traits
 
@@ -77,7 +78,10 @@ class Evolution(contextlib.ExitStack):
         self._skills = library.usable_skills()
         with contextlib.ExitStack() as opened:
             self.tree = opened.enter_context(contextlib.closing(Tree(self.folder)))
-            self._builder = opened.enter_context(contextlib.closing(GrowingBuilder(inventory, self._kernel)))
+            builder = Builder(
+                self._workspace, [self._kernel], inventory.captures, min(16, len(os.sched_getaffinity(0)))
+            )
+            self._builder = opened.enter_context(contextlib.closing(builder))
             self._compiler = RewriteCompiler(inventory, self._kernel, options.command)
             self._summary = self._builder.traits(identity.key).summary
             self._original, definition = self._compiler.original(), self._compiler.definition

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
 
 from passsearch.errors import PassSearchError, warn
-from passsearch.evolve.endpoint import BudgetSpentError, Endpoint, PromptRefusedError, Reply
+from passsearch.evolve.endpoint.client import BudgetSpentError, Endpoint, PromptRefusedError, Reply
+from passsearch.evolve.endpoint.exchange import ReplyFile
 from passsearch.evolve.evolution import Evolution
-from passsearch.evolve.exchange import ReplyFile
-from passsearch.evolve.selection import Selection
-from passsearch.formats.evolution import Node
+from passsearch.evolve.tree.selection import Selection
+from passsearch.formats.results.evolution import Node
 
 _REQUESTS_AT_ONCE = 4
 

@@ -34,15 +34,16 @@ class Bundle:
         text = read_text(path, "bundled variant", "Write it again with `passsearch tune --bundle`.").replace("\r", "")
         return text if text.startswith((_HEADER, _EARLY_HEADER)) else None
 
-    def update(self, new: Mapping[Path, str], kept: set[Path]) -> None:
+    def update(self, new: Mapping[Path, tuple[str, bool]], kept: set[Path]) -> None:
+        """Each new file's PTX comes with whether the proofs in its stored guard are today's."""
         self.folder.mkdir(exist_ok=True)
-        for path, ptx in new.items():
-            write_atomically(path, (_HEADER + ptx).encode())
+        for path, (ptx, is_proved) in new.items():
+            write_atomically(path, ((_HEADER if is_proved else _EARLY_HEADER) + ptx).encode())
         for path in self.folder.iterdir():
             if _FILE.fullmatch(path.name) and path not in kept:
                 path.unlink()
 
 
 def is_early(ptx: str) -> bool:
-    """Whether it was written before the proofs of extents and the rules of flushing were corrected."""
+    """Whether its code or its guard may predate the corrections of extents and flushing."""
     return ptx.startswith(_EARLY_HEADER)

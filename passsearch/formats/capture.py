@@ -5,7 +5,7 @@ from typing import Literal
 
 from passsearch.formats.blobs import BlobStore, digest
 from passsearch.formats.document import Architecture, Digest, Document, Model
-from passsearch.formats.parameters import UnitParameters
+from passsearch.formats.project.parameters import UnitParameters
 from passsearch.workspace import Workspace
 
 _REMEDY = "Rebuild through the wrapper, with `cmake --build BUILD --clean-first` or `make -B`."

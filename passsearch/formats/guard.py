@@ -1,11 +1,13 @@
 """The launch-time check that a variant's facts hold."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from passsearch.formats.document import Dim3, Extent, Model
+from passsearch.formats.named import Named, Spelling, folded, unfolded
 
 _MAX_PARAMETER_BYTES = 32_764
 ALIGNMENT = 16
@@ -20,6 +22,20 @@ MAX_SHARED_BYTES = 48 << 10
 Slot = tuple[int, int]
 Index = Annotated[int, Field(ge=0, lt=_MAX_PARAMETER_BYTES)]
 Signed = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)]
+
+
+class Shape(Model):
+    x: Extent = 1
+    y: Extent = 1
+    z: Extent = 1
+
+    @classmethod
+    def of(cls, extents: Dim3) -> Self:
+        return cls(x=extents[0], y=extents[1], z=extents[2])
+
+    @property
+    def extents(self) -> Dim3:
+        return self.x, self.y, self.z
 
 
 class Argument(Model):
@@ -91,7 +107,23 @@ class FixedLaunch(Model):
         return self
 
 
+_CONDITIONS = (
+    Spelling("block", "block", "shape"),
+    Spelling("grid", "grid", "shape"),
+    Spelling("scalars", "scalar", "records"),
+    Spelling("ranges", "range", "records"),
+    Spelling("aligned", "aligned", "value", "pointers"),
+)
+_MAPS = (
+    Spelling("reshape", "regroup", "shape"),
+    Spelling("coarsen", "divide", "shape"),
+    Spelling("launch", "fixed", "record"),
+)
+
+
 class Guard(Model):
+    """Code works with `all_conditions` and `all_launch_maps`, and builds one with `of`."""
+
     block: Dim3 | None = None
     grid: Dim3 | None = None
     scalars: tuple[FixedInteger, ...] = ()
@@ -103,8 +135,26 @@ class Guard(Model):
     reshape: Dim3 | None = Field(default=None, description="The block shape that the variant is launched with.")
     coarsen: Dim3 | None = Field(default=None, description="What the grid is then divided by.")
     launch: FixedLaunch | None = Field(default=None, description="What takes the place of the launch's own geometry.")
+    conditions: tuple[Named, ...] = Field(default=(), max_length=256, description="Those that have no field above.")
+    launch_maps: tuple[Named, ...] = Field(default=(), max_length=16, description="Applied after those above.")
 
-    def without_proofs(self) -> Self:
-        """What is left when nothing is known of the bytes that a pointer reaches."""
-        pointers = [pointer.replace(forward=False, far=0, extent=None) for pointer in self.disjoint]
-        return self.replace(disjoint=pointers, premises=None)
+    @classmethod
+    def of(cls, conditions: Iterable[Named], launch_maps: Iterable[Named], keeps_occupancy: bool) -> Self:
+        (fields, others), (map_fields, other_maps) = folded(conditions, _CONDITIONS), folded(launch_maps, _MAPS)
+        if disjoint := next((condition for condition in others if condition.name == "disjoint"), None):
+            others.remove(disjoint)
+            fields |= {"disjoint": disjoint.options["pointers"], "premises": disjoint.options.get("premises")}
+        rest = {"keeps_occupancy": keeps_occupancy, "conditions": others, "launch_maps": other_maps}
+        return cls.model_validate(fields | map_fields | rest)
+
+    @property
+    def all_conditions(self) -> list[Named]:
+        options = self.model_dump(mode="json", exclude_defaults=True, include={"disjoint", "premises"})
+        disjoint = (
+            [Named(name="disjoint", options={"pointers": options.pop("disjoint"), **options})] if self.disjoint else []
+        )
+        return [*unfolded(self, _CONDITIONS), *disjoint, *self.conditions]
+
+    @property
+    def all_launch_maps(self) -> list[Named]:
+        return [*unfolded(self, _MAPS), *self.launch_maps]

@@ -9,12 +9,12 @@ from typing import TypeVar
 from passsearch.errors import FormatError, PassSearchError, UsageError, warn
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, CapturedKernel, Identity
-from passsearch.formats.declarations import read_declarations, redeclared
 from passsearch.formats.document import Document
 from passsearch.formats.kernel_names import bare_name as bare_name
-from passsearch.formats.patterns import compile_pattern
-from passsearch.formats.profile import Profile
+from passsearch.formats.project.declarations import read_declarations, redeclared
+from passsearch.formats.project.patterns import compile_pattern
 from passsearch.formats.recording import Recording
+from passsearch.formats.results.profile import Profile
 from passsearch.workspace import Workspace
 
 _Stored = TypeVar("_Stored", bound=Document)

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from passsearch.errors import FormatError
 from passsearch.formats.document import MAX_BYTES, Document, Model
 from passsearch.formats.guard import MAX_BLOCK_THREADS
-from passsearch.formats.mlir_passes import split_mlir_pipeline
+from passsearch.formats.options.mlir_passes import split_mlir_pipeline
 
 STOCK = ""
 

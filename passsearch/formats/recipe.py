@@ -2,19 +2,20 @@
 
 import json
 import math
-from typing import Annotated, Literal, Self
+import shlex
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Dim3, Model
-from passsearch.formats.guard import MAX_BLOCK_DEPTH as MAX_BLOCK_DEPTH
-from passsearch.formats.guard import MAX_BLOCK_THREADS as MAX_BLOCK_THREADS
-from passsearch.formats.guard import FixedInteger, FixedLaunch, IntegerRange
-from passsearch.formats.mlir_passes import split_mlir_pipeline
-from passsearch.formats.parameters import Name, Value
-from passsearch.formats.passes import check_options, split_pipeline
-from passsearch.formats.shared_layout import SharedLayout
+from passsearch.formats.guard import MAX_BLOCK_DEPTH, MAX_BLOCK_THREADS, FixedInteger, FixedLaunch, IntegerRange
+from passsearch.formats.named import Named, Spelling, folded, unfolded
+from passsearch.formats.options.mlir_passes import split_mlir_pipeline
+from passsearch.formats.options.passes import check_options, split_pipeline
+from passsearch.formats.options.shared_layout import SharedLayout
+from passsearch.formats.project.parameters import Name, Value
 
 DEFAULT_PASSES = "default<O3>"
 TOP_LEVEL = 3
@@ -22,6 +23,7 @@ MAX_COARSENING = 16
 
 Pipeline = Annotated[str, AfterValidator(lambda pipeline: ",".join(split_pipeline(pipeline)))]
 
+Route = Literal["llvm", "vendor", "source"]
 Fusion = Literal["optimized", "unrolled", "source", "source-right", "sunk", "single-use", "free", "reassociate"]
 # Ways to arrive at the multiply-adds that the baseline fuses. The others need a tolerance.
 EXACT_FUSIONS: tuple[Fusion, ...] = ("optimized", "unrolled", "source", "source-right", "sunk", "single-use")
@@ -29,8 +31,33 @@ DEFAULT_FUSION: Fusion = "optimized"
 INEXACT_FUSIONS: tuple[Fusion, ...] = ("free", "reassociate")
 
 
+# In the order of a recipe's steps.
+_STEPS = (
+    Spelling("passes", "passes", "value", "pipeline"),
+    Spelling("parameters", "macro", "pairs"),
+    Spelling("launch", "launch", "record"),
+    Spelling("mlir", "mlir", "value", "pipeline"),
+    Spelling("layouts", "layout", "records"),
+    Spelling("no_alias", "no-alias", "flag"),
+    Spelling("aligned", "aligned", "flag"),
+    Spelling("scalars", "scalar", "records"),
+    Spelling("ranges", "range", "records"),
+    Spelling("grid", "grid", "shape"),
+    Spelling("block", "block", "shape"),
+    Spelling("reshape", "reshape", "shape"),
+    Spelling("coarsen", "coarsen", "shape"),
+    Spelling("fusion", "fusion", "value", "mode"),
+    Spelling("options", "llvm-option", "pairs"),
+    Spelling("codegen_level", "codegen", "value", "level"),
+    Spelling("min_blocks", "bounds", "value", "min_blocks"),
+    Spelling("max_registers", "bounds", "value", "max_registers"),
+)
+
+
 class Recipe(Model):
-    route: Literal["llvm", "vendor", "source"]
+    """A route and its steps. Code works with `all_steps`, and builds one with `of`."""
+
+    route: Route
     no_alias: bool = False
     aligned: bool = False
     scalars: tuple[FixedInteger, ...] = ()
@@ -49,6 +76,28 @@ class Recipe(Model):
     launch: FixedLaunch | None = None
     layouts: tuple[SharedLayout, ...] = ()
     mlir: str = ""
+    steps: tuple[Named, ...] = Field(default=(), max_length=64, description="Those that have no field above, in order.")
+
+    @classmethod
+    def of(cls, route: Route, steps: Iterable[Named]) -> Self:
+        return cls(route=route, steps=tuple(steps))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _steps_in_their_fields(cls, given: Any) -> Any:
+        """So that a recipe has one spelling, and one key."""
+        if not (isinstance(given, dict) and isinstance(steps := given.get("steps"), list | tuple) and steps):
+            return given
+        fields, others = folded(map(Named.model_validate, steps), _STEPS)
+        repeated = [step.name for step in others if any(step.name == spelling.name for spelling in _STEPS)]
+        repeated += [name for name in fields if given.get(name) and given[name] != cls.model_fields[name].default]
+        if repeated:
+            raise ValueError(f"the step {repeated[0]} is given twice, or with options that it does not have")
+        return {**given, **fields, "steps": others}
+
+    @property
+    def all_steps(self) -> list[Named]:
+        return [*unfolded(self, _STEPS), *self.steps]
 
     @field_validator("mlir")
     @classmethod
@@ -107,28 +156,8 @@ class Recipe(Model):
     def is_inexact(self) -> bool:
         return self.fusion in INEXACT_FUSIONS
 
-    @property
-    def launched_block(self) -> Dim3 | None:
-        return self.launch.block if self.launch else self.reshape or self.block
-
     def summary(self) -> str:
-        parts = [
-            {"llvm": self.passes, "vendor": "vendor PTX"}.get(self.route, ""),
-            *(f"{name}={value}" for name, value in self.parameters.items()),
-            f"MLIR {self.mlir}" if self.mlir else "",
-            *(layout.summary() for layout in self.layouts),
-            "no-alias" if self.no_alias else "",
-            "aligned" if self.aligned else "",
-            f"fixed scalars: {len(self.scalars)}" if self.scalars else "",
-            f"integer ranges: {len(self.ranges)}" if self.ranges else "",
-            "grid " + "x".join(map(str, self.grid)) if self.grid else "",
-            "block " + "x".join(map(str, self.block)) if self.block else "",
-            "reshaped to " + "x".join(map(str, self.reshape)) if self.reshape else "",
-            "coarsened by " + "x".join(map(str, self.coarsen)) if self.coarsen else "",
-            f"fusion {self.fusion}" if self.fusion != DEFAULT_FUSION else "",
-            *(f"{name}={value}" for name, value in self.options.items()),
-            f"code generation level {self.codegen_level}" if self.codegen_level != TOP_LEVEL else "",
-            f"min-blocks {self.min_blocks}" if self.min_blocks else "",
-            f"max-registers {self.max_registers}" if self.max_registers else "",
-        ]
-        return ", ".join(filter(None, parts))
+        """As the options of `pin` that give it."""
+        empty = ["passes:pipeline="] * (self.route == "llvm" and not self.passes)
+        steps = (word for step in (*empty, *self.all_steps) for word in ("--step", str(step)))
+        return shlex.join(["--route", self.route, *steps])

@@ -1,13 +1,15 @@
 """A skill library: what made kernels faster before, in a form that fits other kernels."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Architecture, Count, Dim3, Document, Model
-from passsearch.formats.passes import check_options
+from passsearch.formats.named import Named, Spelling, folded, unfolded
+from passsearch.formats.options.passes import check_options
 from passsearch.formats.recipe import TOP_LEVEL, Pipeline
 
 MAX_BODY = 2000
@@ -17,6 +19,20 @@ MAX_WEIGHT = 4.0
 Tag = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,40}$")]
 Line = Annotated[str, Field(min_length=1, max_length=300)]
 Weight = Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+
+
+_SIZES = {"grid": "grid", "scalar": "scalars", "range": "ranges"}
+_LESSONS = (
+    Spelling("no_alias", "no-alias", "flag"),
+    Spelling("aligned", "aligned", "flag"),
+    Spelling("reshape", "reshape", "shape"),
+    Spelling("coarsen", "coarsen", "shape"),
+    Spelling("options", "llvm-option", "pairs"),
+    Spelling("codegen_level", "codegen", "value", "level"),
+    Spelling("resident_threads", "bounds", "value", "resident_threads"),
+    Spelling("max_registers", "bounds", "value", "max_registers"),
+    Spelling("passes", "passes", "value", "pipeline"),
+)
 
 
 class Change(Model):
@@ -34,6 +50,20 @@ class Change(Model):
     # A count of blocks means little without their size.
     resident_threads: Annotated[int, Field(ge=1, le=32 * 1024)] | None = None
     max_registers: Annotated[int, Field(ge=16, le=255)] | None = None
+    steps: tuple[Named, ...] = Field(default=(), max_length=64)
+
+    @classmethod
+    def of(cls, lessons: Iterable[Named], vendor: bool = False) -> Self:
+        """Of several kinds of sizes, the one that knows most stands for all."""
+        fields, others = folded(lessons, _LESSONS)
+        sizes = next((kind for name, kind in _SIZES.items() if Named(name=name) in others), None)
+        steps = [step for step in others if step.name not in _SIZES]
+        return cls.model_validate(fields | {"vendor": vendor, "sizes": sizes, "steps": steps})
+
+    @property
+    def lessons(self) -> list[Named]:
+        sizes = [Named(name=name) for name, kind in _SIZES.items() if kind == self.sizes]
+        return [*unfolded(self, _LESSONS[:2]), *sizes, *unfolded(self, _LESSONS[2:]), *self.steps]
 
     @field_validator("options")
     @classmethod

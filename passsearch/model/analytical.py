@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from passsearch.compile.occupancy import MULTIPROCESSORS, resident_blocks
 from passsearch.formats.capture import capability
 from passsearch.model.workload import Workload
+from passsearch.nvidia.limits import MULTIPROCESSORS, resident_blocks
 
 # Of each architecture's best-known data-centre card. A recording does not hold the count.
 _MULTIPROCESSOR_COUNTS = {70: 80, 75: 40, 80: 108, 86: 72, 87: 16, 89: 142, 90: 132, 100: 148, 103: 148, 120: 188}

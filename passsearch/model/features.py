@@ -5,6 +5,7 @@ import math
 from passsearch.formats.recipe import Recipe
 from passsearch.model.analytical import analyse
 from passsearch.model.workload import Workload
+from passsearch.transforms.registry import all_transforms, by_transform, steps_of
 
 Features = dict[str, float]
 
@@ -56,20 +57,12 @@ def features(work: Workload, recipe: Recipe, arch: str) -> Features:
 
 
 def _raw(work: Workload, recipe: Recipe) -> Features:
+    steps = by_transform(steps_of(recipe))
+    own = (kind.features(steps.get(kind, ()), recipe.route) for kind in all_transforms().values())
     return {
         **{f"block {axis}": extent for axis, extent in zip("xyz", work.block, strict=True)},
-        **{f"coarsen {axis}": factor for axis, factor in zip("xyz", recipe.coarsen or (1, 1, 1), strict=True)},
         "threads": math.prod(work.block),
         "blocks": math.prod(work.grid),
         "llvm route": recipe.route == "llvm",
-        "no-alias": recipe.no_alias,
-        "aligned": recipe.aligned,
-        "scalars": len(recipe.scalars),
-        "ranges": len(recipe.ranges),
-        "min-blocks": recipe.min_blocks or 0,
-        "max-registers": recipe.max_registers or 0,
-        "unroll-count": recipe.options.get("unroll-count", 0),
-        "unroll-threshold": recipe.options.get("unroll-threshold", 0),
-        **{f"parameter {name}": value for name, value in recipe.parameters.items()},
-        **{f"argument {scalar.parameter}": scalar.value for scalar in recipe.scalars if recipe.route == "source"},
+        **{name: value for found in own for name, value in found.items()},
     }

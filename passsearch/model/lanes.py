@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from passsearch.emulate.layout import WARP_SIZE
 from passsearch.model.listing import Instruction
+from passsearch.nvidia.limits import WARP_SIZE
 
 # A register: unsigned bits, or truth values.
 Lanes = NDArray[Any]

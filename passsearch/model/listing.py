@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from passsearch.analysis.control.flow import Nest, loop_nest
 from passsearch.errors import DeclinedError
-from passsearch.ir.flow import Nest, loop_nest
-from passsearch.ir.ptx import PtxModule
+from passsearch.nvidia.ptx import PtxModule
 
 _STATEMENT = re.compile(r"[\s{}]*(?:([\w$]+):(?!:)|(?:@(!?)(\S+)\s+)?([\w.:]+)([^;]*);)")
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")

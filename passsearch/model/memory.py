@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 
 from passsearch.formats.recording import CHUNK_BYTES, Recording
-from passsearch.ir.names import stable_name
+from passsearch.nvidia.names import stable_name
 
 # Made-up addresses, far below any of a GPU's. Each symbol has a slot in its window.
 SHARED, LOCAL, PARAMETERS, END = (number << 28 for number in range(1, 5))

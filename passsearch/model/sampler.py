@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passsearch.emulate.layout import WARP_SIZE
+from passsearch.analysis.banks import warp_wavefronts
+from passsearch.analysis.control.flow import Nest, flattened
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
-from passsearch.ir.flow import Nest, flattened
 from passsearch.model import memory as windows
 from passsearch.model.lanes import ZEROS, Lanes, constant, evaluate, typed
 from passsearch.model.listing import ACCESSES, Instruction, Listing
 from passsearch.model.memory import RecordedMemory
+from passsearch.nvidia.limits import WARP_SIZE
 
 _MAX_STEPS = 100_000
 _LOGIC = frozenset({"and", "or", "xor", "not", "mov"})
-_SECTOR_BITS, _LINE_BITS, _BANKS, _BANK_BYTES = 5, 7, 32, 4
+_SECTOR_BITS, _LINE_BITS = 5, 7
 
 # Each basic block's runs by its number, and the memory traffic by name.
 Counts = Counter[int | str]
@@ -175,6 +176,8 @@ class _Walk:
             return []
         space = step.space or _space_at(touched[0])
         self._count(step, space, touched)
+        if space == "shared":
+            self.counts["wavefronts"] += warp_wavefronts(np.where(active, addresses.astype(np.int64), -1), step.width)
         is_followed = is_store and step.space in self._sampler.followed_spaces
         if not is_followed and self._sampler.needed.isdisjoint(step.outputs):
             return []
@@ -205,11 +208,6 @@ class _Walk:
                 self._loaded |= sectors
             else:
                 self.counts["stored sectors"] += len(sectors)
-        elif space == "shared":
-            # Accesses are aligned, so two of them share all their banks or none.
-            size = max(_BANK_BYTES, step.width)
-            banks = [unit % (_BANKS * _BANK_BYTES // size) for unit in {address // size for address in touched}]
-            self.counts["wavefronts"] += max(map(banks.count, set(banks)))
         elif space == "local":
             self.counts["local words"] += -(-step.width // 4)
 

@@ -4,16 +4,17 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from passsearch.compile.resources import Resources
-from passsearch.emulate.layout import WARP_SIZE
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
-from passsearch.formats.geometry import launched_grid
 from passsearch.formats.recipe import Recipe
+from passsearch.guard.admission import launched
 from passsearch.model.block_costs import block_costs
 from passsearch.model.listing import Listing
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.sampler import Sampler
+from passsearch.nvidia.limits import WARP_SIZE
+from passsearch.nvidia.resources import Resources
+from passsearch.transforms.registry import launch_maps
 
 # About what a thread needs beside the values of its loads in flight.
 _BUSY_REGISTERS = 16
@@ -54,12 +55,9 @@ class KernelCode:
 
     def workload(self, recipe: Recipe, memory: RecordedMemory) -> Workload:
         """Raises DeclinedError where no sample can be taken."""
-        launch = memory.recording.launch
-        own = recipe.launch or launch
-        grid = own.grid if recipe.launch else launched_grid(launch.grid, launch.block, recipe.reshape, recipe.coarsen)
-        if not grid:
+        if not (own := launched(launch_maps(recipe), memory.recording.launch)):
             raise DeclinedError("the new shape does not divide the grid")
-        block = recipe.launched_block or launch.block
+        grid, block = own.grid, own.block
         warps = -(-math.prod(block) // WARP_SIZE)
         # Away from the edges, where threads have less to do. A power of two gives most shapes the same threads.
         x, y, z = ((1 << (n * size // 2).bit_length()) // 2 // size for n, size in zip(grid, block, strict=True))

@@ -13,8 +13,8 @@ from typing import Any
 
 from passsearch.errors import PassSearchError, UsageError, warn
 from passsearch.formats.document import Dim3
-from passsearch.formats.profile import ProfileRow
 from passsearch.formats.recording import size_class
+from passsearch.formats.results.profile import ProfileRow
 from passsearch.record.settings import RecordOptions, write_settings
 from passsearch.toolchain import find_recorder
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.profile import Profile
 from passsearch.formats.recording import Recording, memory_store
+from passsearch.formats.results.profile import Profile
 
 
 def pack(inventory: Inventory, keys: Collection[str], path: Path) -> None:

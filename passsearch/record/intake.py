@@ -11,8 +11,8 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import code_store
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.profile import Profile, ProfileRow, Skip
 from passsearch.formats.recording import Buffer, Recording, memory_store
+from passsearch.formats.results.profile import Profile, ProfileRow, Skip
 from passsearch.record.application import events, profile_rows
 from passsearch.record.linking import Linker
 from passsearch.record.selection import class_times, rank

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import code_store
 from passsearch.formats.inventory import Inventory, Kernel
-from passsearch.ir.cubin import has_same_code
+from passsearch.nvidia.cubin import has_same_code
 
 
 class Linker:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from passsearch.formats.document import Dim3
-from passsearch.formats.profile import Profile
 from passsearch.formats.recording import Recording, size_class
+from passsearch.formats.results.profile import Profile
 
 SizeClass = tuple[Dim3, int]
 _Tag = TypeVar("_Tag")

@@ -12,7 +12,7 @@ from passsearch.errors import PassSearchError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import capability
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.profile import Profile
+from passsearch.formats.results.profile import Profile
 from passsearch.record.application import Application, events, explain_empty_profile
 from passsearch.record.cleaning import drop_unused_memory
 from passsearch.record.intake import Intake

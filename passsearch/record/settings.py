@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passsearch.compile.unit import UnitCode
 from passsearch.formats.inventory import Inventory, Kernel
-from passsearch.formats.profile import Skip
+from passsearch.formats.results.profile import Skip
 from passsearch.toolchain import find_cupti
 
 # State that lives in the driver, where the recorder cannot save it.

@@ -1,14 +1,14 @@
 """What the search asks of anything that can run a recorded launch."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeVar
 
-from passsearch.formats.document import Dim3
-from passsearch.formats.guard import FixedLaunch
+from passsearch.analysis.summary import KernelSummary
+from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Recording
-from passsearch.formats.trials import Status
-from passsearch.ir.summary import KernelSummary
+from passsearch.formats.results.trials import Status
 
+_Code = TypeVar("_Code", contravariant=True)
 Inputs = Literal["recorded", "scrambled", "nudged", "tiny", "non-finite"]
 # The second is for kernels that do not survive the first.
 PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
@@ -36,10 +36,8 @@ class Case:
 class Candidate:
     cubin: bytes
     symbol: str
-    reshape: Dim3 | None = None
-    coarsen: Dim3 | None = None
-    keeps_occupancy: bool = False
-    launch: FixedLaunch | None = None
+    # Its launch maps, and whether it must keep the original's occupancy. The caller checks its conditions.
+    guard: Guard = field(default_factory=Guard)
 
 
 @dataclass(frozen=True)
@@ -70,14 +68,18 @@ class Race:
     candidate: tuple[float, ...] = ()
 
 
-class Executor(Protocol):
-    def device(self) -> tuple[str, int]:
-        """The device's name and compute capability."""
+class Runner(Protocol[_Code]):
+    """What the checker needs."""
 
     def baseline(self, case: Case) -> Baseline: ...
 
-    def evaluate(self, case: Case, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
+    def evaluate(self, case: Case, candidate: _Code, rtol: float, time_below: float) -> Outcome:
         """Checks a candidate, and times it carefully if its first run takes under `time_below` microseconds."""
+
+
+class Executor(Runner[Candidate], Protocol):
+    def device(self) -> tuple[str, int]:
+        """The device's name and compute capability."""
 
     def race(self, case: Case, candidate: Candidate) -> Race: ...
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from passsearch.analysis.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
 from passsearch.formats.recording import Buffer, Recording
-from passsearch.ir.names import stable_name
-from passsearch.ir.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
+from passsearch.nvidia.names import stable_name
 
 Bytes = NDArray[np.uint8]
 # A bfloat16 is the upper half of a float.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any, Literal
 
-from passsearch.compile.sandbox import start_child
 from passsearch.errors import PassSearchError
 from passsearch.formats.recording import Recording
+from passsearch.processes import start_child
 from passsearch.replay.address_space import RESERVATION_BYTES, covering
 from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcome, Race
 from passsearch.workspace import Workspace

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from passsearch.ir.summary import FLOAT_SIZES, KernelSummary
+from passsearch.analysis.summary import FLOAT_SIZES, KernelSummary
 from passsearch.replay.executor import EXTREMES, Inputs
 from passsearch.replay.floats import Bytes, FloatRun
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from cuda.bindings import driver as cuda
 
-from passsearch.formats.geometry import launched_grid
 from passsearch.formats.recording import Recording
-from passsearch.ir.cubin import symbol_names
-from passsearch.ir.names import stable_name
+from passsearch.guard.admission import launched, maps_of
+from passsearch.nvidia.cubin import symbol_names
+from passsearch.nvidia.names import stable_name
 from passsearch.replay.driver import Arguments, CudaError, call
 from passsearch.replay.executor import Candidate
 
@@ -16,11 +16,9 @@ class Program:
     def __init__(self, candidate: Candidate, recording: Recording, arguments: Sequence[bytes]) -> None:
         self._module = call(cuda.cuModuleLoadData, candidate.cubin)
         self.function = call(cuda.cuModuleGetFunction, self._module, candidate.symbol.encode())
-        launch = recording.launch
-        grid = launched_grid(launch.grid, launch.block, candidate.reshape, candidate.coarsen)
-        self.launch = launch.replace(grid=grid, block=candidate.reshape or launch.block)
-        if candidate.launch:
-            self.launch = launch.replace(**dict(candidate.launch))
+        launch = launched(maps_of(candidate.guard), recording.launch)
+        assert launch, "its guard does not admit the recording"
+        self.launch = launch
         if self.launch.shared_bytes:
             limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(cuda.cuFuncSetAttribute, self.function, limit, self.launch.shared_bytes)

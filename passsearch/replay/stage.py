@@ -126,7 +126,9 @@ class Stage:
         scene = self._scenes[key]
         with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
             resident = program.blocks_per_multiprocessor()
-            if not resident or (candidate.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()):
+            if not resident or (
+                candidate.guard.keeps_occupancy and resident < scene.original.blocks_per_multiprocessor()
+            ):
                 return Outcome("guard-fails", detail="too few of its blocks would be resident")
             first = self._run(scene, [program])[0]
             if self._broken_fences(scene):

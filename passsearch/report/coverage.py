@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from passsearch.evaluate.targets import Target
 from passsearch.formats.manifest import Variant
 from passsearch.formats.recording import Recording
-from passsearch.replay.admission import refusal
-from passsearch.search.targets import Target
+from passsearch.guard.admission import refusal
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
+from passsearch.evaluate.targets import Target
 from passsearch.report.terminal import console, percent, say, short_name, table
-from passsearch.search.scheduling import Standing
-from passsearch.search.targets import Target
+from passsearch.search.ray.scheduling import Standing
 
 # Where output goes to a file, a line is printed this often instead.
 _LOG_SECONDS = 15.0

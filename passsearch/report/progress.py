@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from passsearch.errors import FormatError
-from passsearch.formats.trials import Trial, TrialStore
+from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.workspace import Workspace
 
 MAX_POINTS = 400

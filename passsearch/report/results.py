@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from passsearch.errors import PassSearchError
+from passsearch.evaluate.targets import Target, find_targets, for_other_architectures
 from passsearch.formats.capture import Identity, capability
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest, Variant
-from passsearch.formats.verdict import ToleranceOffer, Verdict
-from passsearch.formats.verification import VerifiedKernel, VerifiedRun
+from passsearch.formats.results.verdict import ToleranceOffer, Verdict
+from passsearch.formats.results.verification import VerifiedKernel, VerifiedRun
 from passsearch.report.coverage import Coverage, cover
 from passsearch.report.spending import Spending, gpu_architecture, spending_by_architecture
-from passsearch.search.targets import Target, find_targets, for_other_architectures
 from passsearch.wrap.matching import is_wanted
 
 NOT_SEARCHED = "not searched"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from passsearch.formats.capture import Identity, capability
-from passsearch.formats.profile import Profile
-from passsearch.ir.names import stable_name
+from passsearch.formats.results.profile import Profile
+from passsearch.nvidia.names import stable_name
 
 
 @dataclass

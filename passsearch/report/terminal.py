@@ -11,11 +11,11 @@ from rich.text import Text
 
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Evidence
-from passsearch.formats.profile import Profile
-from passsearch.ir.names import lambda_owner, stable_name
+from passsearch.formats.results.profile import Profile
+from passsearch.nvidia.names import lambda_owner, stable_name
 from passsearch.report.kernels import KernelRow
-from passsearch.report.layout_words import layout_sentence
 from passsearch.report.results import ArchitectureResults, Results
+from passsearch.transforms.words import describe_recipe, recipe_advice
 
 _PIPE_WIDTH = 200
 _MAX_NAME = 70
@@ -106,8 +106,8 @@ def _print_architecture(part: ArchitectureResults) -> None:
     for result in part.kernels:
         lead = (short_name(result.label or result.kernel.name), percent(result.share), str(result.trials or ""))
         for variant in result.variants:
-            rows.append((*lead, *_evidence_cells(variant.evidence), variant.recipe.summary()))
-            rows += [("", "", "", "", "", "", layout_sentence(layout)) for layout in variant.recipe.layouts]
+            rows.append((*lead, *_evidence_cells(variant.evidence), describe_recipe(variant.recipe)))
+            rows += [("", "", "", "", "", "", advice) for advice in recipe_advice(variant.recipe)]
             lead = ("  otherwise", "", "")
         offer = ""
         if result.offer:

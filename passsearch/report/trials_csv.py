@@ -7,9 +7,10 @@ from pathlib import Path
 from passsearch.formats.export import exporting
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.trials import TrialStore
-from passsearch.formats.verdict import Verdict
+from passsearch.formats.results.trials import TrialStore
+from passsearch.formats.results.verdict import Verdict
 from passsearch.report.progress import store_files
+from passsearch.transforms.words import describe_recipe
 
 COLUMNS = (
     "kernel", "source", "arch", "kernel_key", "block", "conditions", "trial", "status", "microseconds", "speedup",
@@ -47,7 +48,7 @@ def _rows(inventory: Inventory, manifest: Manifest) -> Iterator[tuple[Cell, ...]
         for number, trial in enumerate(TrialStore(store.path), 1):
             recipe = trial.recipe
             outcome = (number, trial.status, trial.microseconds, trial.speedup, trial.error)
-            described = (recipe.route, recipe.summary(), recipe.model_dump_json(exclude_defaults=True))
+            described = (recipe.route, describe_recipe(recipe), recipe.model_dump_json(exclude_defaults=True))
             yield *place, *outcome, *described, trial.detail
 
 

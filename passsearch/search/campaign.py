@@ -1,24 +1,26 @@
-"""Readies a target for its search: its traits, its baseline, and the fusion modes that agree with it."""
+"""Readies a target for its search: its traits, its baseline, and the plain recipes that agree with it."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from passsearch.compile.sandbox import DEFAULT_SECONDS
 from passsearch.errors import DeclinedError, FormatError
+from passsearch.evaluate.builder import Traits
+from passsearch.evaluate.evaluator import Evaluator
+from passsearch.evaluate.replayed import ReplayEvaluator, Workers
+from passsearch.evaluate.targets import Target
 from passsearch.formats.blobs import digest
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.recipe import EXACT_FUSIONS, INEXACT_FUSIONS, Fusion, Recipe
-from passsearch.formats.trials import Trial, TrialStore
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.results.trials import TrialStore
 from passsearch.model.forest import forest_for
-from passsearch.search.builder import Traits
-from passsearch.search.cluster.workers import Subject, Workers
+from passsearch.processes import DEFAULT_SECONDS
 from passsearch.search.leaders import Leaders
-from passsearch.search.lines import Ranking, is_worth_ranking
-from passsearch.search.space import Space, plain_recipe
-from passsearch.search.targets import Target
+from passsearch.search.loop import Ranking, is_worth_ranking
+from passsearch.search.space import Space, plain_recipes
 from passsearch.search.tilings import tilings
+from passsearch.transforms.registry import is_exact
 from passsearch.workspace import Workspace
 
 _MIN_COMPILE_SECONDS = 10.0
@@ -31,7 +33,7 @@ _ROUND = 10
 class Campaign:
     target: Target
     traits: Traits
-    fusions: tuple[Fusion, ...]
+    agreeing: tuple[Recipe, ...]
     store: TrialStore
     # Recipes that won before: in the manifest, or on other recordings or another toolchain.
     inherited: tuple[Recipe, ...]
@@ -44,13 +46,12 @@ class Campaign:
     # None where timing a candidate costs less than ranking it.
     ranking: Ranking | None = None
 
-    @property
-    def subject(self) -> Subject:
-        return Subject(self.target, self.traits.summary, self.compile_seconds)
+    def evaluator(self, workers: Workers) -> ReplayEvaluator:
+        return ReplayEvaluator(workers, self.target, self.traits.summary, self.compile_seconds)
 
     @property
     def space(self) -> Space:
-        return Space(self.target, self.traits, self.fusions, self.tilings)
+        return Space(self.target, self.traits, self.agreeing, self.tilings)
 
 
 def open_campaign(workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float) -> Campaign:
@@ -60,7 +61,8 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     traits = workers.traits(target)
     if traits.obstacle:
         raise DeclinedError(traits.obstacle)
-    opening = workers.open(target, traits.summary)
+    evaluator = ReplayEvaluator(workers, target, traits.summary)
+    opening = evaluator.open()
     if opening.obstacle:
         raise DeclinedError(opening.obstacle)
     # Times are comparable only on one recording, GPU, toolchain and tolerance.
@@ -76,35 +78,32 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     store = TrialStore(workspace.trials / f"{target.key}.{conditions}.jsonl")
     earlier_rounds = sum(1 for _ in store) // _ROUND
     started = time.monotonic()
-    fusions = () if traits.llvm_obstacle else _agreeing_fusions(workers, target, traits, store, rtol)
+    agreeing = _agreeing(evaluator, [r for r in plain_recipes(target, traits) if rtol or is_exact(r)], store)
     seconds = max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started))
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
-    if not (note or fusions):
+    if not (note or agreeing):
         note = "vendor route only: LLVM's code does not give the same results"
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
-    usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or not recipe.is_inexact)]
-    note = "; ".join(dict.fromkeys(filter(None, (note, objection, *traits.layouts.declined))))
+    usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or is_exact(recipe))]
+    surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
+    note = "; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed))))
     seconds = min(seconds, DEFAULT_SECONDS)
-    is_ranked = is_worth_ranking(workers, Subject(target, traits.summary, DEFAULT_SECONDS), sample, opening)
+    is_ranked = is_worth_ranking(evaluator, sample, opening)
     ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
-    return Campaign(target, traits, fusions, store, tuple(usable), seconds, note, earlier_rounds, declared, ranking)
+    return Campaign(target, traits, agreeing, store, tuple(usable), seconds, note, earlier_rounds, declared, ranking)
 
 
-def _agreeing_fusions(
-    workers: Workers, target: Target, traits: Traits, store: TrialStore, rtol: float
-) -> tuple[Fusion, ...]:
-    exact = EXACT_FUSIONS if traits.summary.has_products else EXACT_FUSIONS[:1]
-    recipes = [plain_recipe(target, fusion) for fusion in (*exact, *(INEXACT_FUSIONS if rtol else ()))]
+def _agreeing(evaluator: Evaluator, recipes: Sequence[Recipe], store: TrialStore) -> tuple[Recipe, ...]:
     known = {trial.recipe.key: trial for trial in store if trial.recipe in recipes}
-    untried = [recipe for recipe in recipes if recipe.key not in known]
-    for trial in workers.try_all(Subject(target, traits.summary, DEFAULT_SECONDS), untried, is_thorough=True):
+    for trial in evaluator.try_thoroughly([recipe for recipe in recipes if recipe.key not in known]):
         store.append(trial)
         known[trial.recipe.key] = trial
-    trials: list[Trial] = [known[recipe.key] for recipe in recipes]
-    agreeing = sorted((trial for trial in trials if trial.status == "ok"), key=lambda trial: trial.error > 0)
-    # Modes that give one cubin here are taken to be one mode.
-    first = {(t.cubin, t.recipe.is_inexact and t.recipe.fusion): t.recipe.fusion for t in reversed(agreeing)}
-    return tuple(trial.recipe.fusion for trial in agreeing if trial.recipe.fusion in first.values())
+    right = (trial for trial in (known[recipe.key] for recipe in recipes) if trial.status == "ok")
+    # Exact recipes that give one cubin here are taken to be one.
+    first: dict[str, Recipe] = {}
+    for trial in sorted(right, key=lambda trial: trial.error > 0):
+        first.setdefault(trial.cubin if is_exact(trial.recipe) else trial.recipe.key, trial.recipe)
+    return tuple(first.values())
 
 
 def _from_manifest(manifest: Manifest, target: Target) -> list[Recipe]:

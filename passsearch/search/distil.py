@@ -7,11 +7,11 @@ from passsearch.formats.capture import Identity
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.skill import Change, Skill, Verification
-from passsearch.search.advisor import applied
-from passsearch.search.shrink import TryAll
-from passsearch.search.space import Space
+from passsearch.search.confirmation.shrink import TryAll
+from passsearch.search.space import Space, with_steps
 from passsearch.skills.changes import change_of, describe, join, split
 from passsearch.skills.library import MIN_GAIN
+from passsearch.transforms.registry import steps_of
 
 _WIDTH = 200
 # A part that gives less is left out of the whole.
@@ -22,11 +22,12 @@ def distil(winner: Recipe, space: Space, replay: TryAll) -> list[tuple[Change, f
     """The winner's minimal change, and each part that gains on its own account, with their speed-ups."""
     if winner.route not in ("llvm", "vendor"):
         return []
-    plain = space.llvm.replace(fusion=winner.fusion) if space.llvm else space.vendor
+    needed_steps = (step for step in steps_of(winner) if step.is_needed(winner.route))
+    plain = with_steps(space.llvm, needed_steps) if space.llvm else space.vendor
     parts = split(change_of(winner))
 
     def scores(choices: Sequence[Sequence[Change]]) -> list[float]:
-        return [trial.score for trial in replay([applied([join(choice)], plain, space) for choice in choices])]
+        return [trial.score for trial in replay([space.adopting([join(choice)], plain) for choice in choices])]
 
     whole, again, *without = scores([parts, parts, *([p for p in parts if p is not part] for part in parts)])
     if not (whole and again):

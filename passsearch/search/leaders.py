@@ -2,45 +2,25 @@
 
 from collections.abc import Iterable
 
-from passsearch.formats.mlir_passes import split_mlir_pipeline
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.trials import Trial
+from passsearch.formats.results.trials import Trial
+from passsearch.transforms.choices import Generality
+from passsearch.transforms.registry import steps_of
 
 _KEPT = 12
-GENERALITIES = range(3)
 
 
-def generality(recipe: Recipe) -> int:
-    """0 if the recipe's guard admits few sizes, 1 if many, and 2 if all."""
-    if recipe.scalars or recipe.grid or recipe.reshape or recipe.coarsen:
-        return 0
-    return 1 if recipe.ranges else 2
+def generality(recipe: Recipe) -> Generality:
+    return min((step.GENERALITY for step in steps_of(recipe)), default=Generality.ALL_SIZES)
 
 
-def complexity(recipe: Recipe) -> int:
-    facts = (
-        recipe.no_alias,
-        recipe.aligned,
-        recipe.grid,
-        recipe.reshape,
-        recipe.coarsen,
-        recipe.min_blocks,
-        recipe.max_registers,
-    )
-    return (
-        sum(map(bool, facts))
-        + 2 * len(recipe.scalars)
-        + len(recipe.ranges)
-        + len(recipe.options)
-        + len(recipe.layouts)
-        + len(split_mlir_pipeline(recipe.mlir))
-        + len(recipe.passes.split(","))
-    )
+def _complexity(trial: Trial) -> int:
+    return sum(step.complexity for step in steps_of(trial.recipe))
 
 
 class Leaders:
     def __init__(self, trials: Iterable[Trial] = ()) -> None:
-        self._best: list[list[Trial]] = [[] for _ in GENERALITIES]
+        self._best: list[list[Trial]] = [[] for _ in Generality]
         self.count = 0
         for trial in trials:
             self.add(trial)
@@ -60,5 +40,8 @@ class Leaders:
 
 def _with(leaders: list[Trial], trial: Trial) -> list[Trial]:
     """Of recipes that give the same machine code, the simplest stays."""
-    by_code = {t.cubin: t for t in sorted((trial, *leaders), key=lambda t: -complexity(t.recipe))}
-    return sorted(by_code.values(), key=lambda t: -t.score)[:_KEPT]
+    if same := next((leader for leader in leaders if leader.cubin == trial.cubin), None):
+        if _complexity(same) <= _complexity(trial):
+            return leaders
+        leaders = [leader for leader in leaders if leader is not same]
+    return sorted((*leaders, trial), key=lambda leader: -leader.score)[:_KEPT]

@@ -4,12 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import DeclinedError
-from passsearch.formats.declarations import declaration_for
 from passsearch.formats.inventory import Kernel
-from passsearch.formats.parameters import Declaration
+from passsearch.formats.project.declarations import declaration_for
+from passsearch.formats.project.parameters import Declaration
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Launch
 from passsearch.workspace import Workspace

@@ -10,24 +10,25 @@ from pathlib import Path
 from typing import Protocol
 
 from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.measurer import ExecutorFactory
+from passsearch.evaluate.predicted import CpuWorkers
+from passsearch.evaluate.targets import Target, find_targets, for_other_architectures
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import has_gpu
-from passsearch.search.builder import Builder
 from passsearch.search.campaign import Campaign, open_campaign
-from passsearch.search.cluster.actors import BuilderFactory, Job
-from passsearch.search.cluster.nodes import living_nodes, usable_nodes
-from passsearch.search.cluster.roster import hire
-from passsearch.search.cluster.session import ray_session
-from passsearch.search.cluster.workers import Workers
+from passsearch.search.confirmation.saving import WinnerSaver
 from passsearch.search.entries import write_entries
-from passsearch.search.harvest import Harvest
-from passsearch.search.judge import ExecutorFactory
-from passsearch.search.mentor import Mentor
-from passsearch.search.prediction import Predictor
-from passsearch.search.scheduling import Standing
-from passsearch.search.targets import Target, find_targets, for_other_architectures
+from passsearch.search.learning import SkillLearning
+from passsearch.search.prediction import predict
+from passsearch.search.ray.actors import BuilderFactory, Job
+from passsearch.search.ray.nodes import living_nodes, usable_nodes
+from passsearch.search.ray.roster import hire
+from passsearch.search.ray.scheduling import Standing
+from passsearch.search.ray.session import ray_session
+from passsearch.search.ray.workers import RayWorkers
 from passsearch.search.termination import graceful_termination
 from passsearch.skills import library
 from passsearch.toolchain import cuda_tool_version, find_llvm, find_ptxas
@@ -81,21 +82,21 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
     job = Job(targets, inventory.captures, options.rtol, options.executor, options.builder)
     with ray_session(options.address) as scratch, graceful_termination() as stop, contextlib.ExitStack() as stack:
         nodes = usable_nodes(options.nodes, assemblers) if options.address else living_nodes()
-        workers = Workers(stack.enter_context(hire(workspace, nodes, job, scratch)))
+        workers = RayWorkers(stack.enter_context(hire(workspace, nodes, job, scratch)))
         stack.callback(workers.close)
-        harvest = stack.enter_context(contextlib.closing(Harvest(inventory, manifest_path, workers, options.rtol)))
+        saver = stack.enter_context(contextlib.closing(WinnerSaver(inventory, manifest_path, workers, options.rtol)))
         # Another architecture's kernel is worth a word only if it was recorded.
         targets = [*recorded, *filter(workers.gpu_name, borrowed)]
         progress.begin(targets)
-        run = _Run(workspace, manifest, options, progress, workers, harvest, stop)
+        run = _Run(workspace, manifest, options, progress, workers, saver, stop)
         try:
             campaigns = run.open(targets)
-            mentor = Mentor(workspace, campaigns) if options.uses_skills and library.is_enabled() else None
-            run.search(campaigns, scratch, mentor)
+            learning = SkillLearning(workspace, campaigns) if options.uses_skills and library.is_enabled() else None
+            run.search(campaigns, scratch, learning)
             # What a stand-in for the GPU teaches goes only to a library that was named for it.
-            if mentor and not stop.is_set() and (options.executor is GpuExecutor or library.named_path()):
+            if learning and not stop.is_set() and (options.executor is GpuExecutor or library.named_path()):
                 progress.phase("learning skills")
-                mentor.learn(Manifest.load_or_empty(manifest_path), workers)
+                learning.learn(Manifest.load_or_empty(manifest_path), workers)
         except PassSearchError:
             # SIGTERM may have reached the workers too.
             if not stop.is_set():
@@ -112,14 +113,14 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
 def _predict(
     inventory: Inventory, path: Path, targets: Sequence[Target], options: TuneOptions, progress: Progress
 ) -> Manifest:
-    with contextlib.closing(Predictor(inventory, targets, options.rtol)) as predictor:
-        model = f"the model of the {predictor.gpu}" if predictor.forest else "the analytical score"
+    with contextlib.closing(CpuWorkers(inventory, targets)) as workers:
+        model = f"the model of the {workers.gpu}" if workers.forest else "the analytical score"
         progress.begin(targets)
         progress.phase(f"this host has no GPU, so nothing is timed: speed-ups are predicted by {model}")
         total = sum(target.share for target in targets) or 1.0
         for target in targets:
             seconds = options.seconds * target.share / total
-            predictor.predict(target, path, seconds, partial(progress.update, target.key))
+            predict(workers, inventory, target, path, seconds, options.rtol, partial(progress.update, target.key))
     return write_entries(path, inventory, {})
 
 
@@ -129,8 +130,8 @@ class _Run:
     manifest: Manifest
     options: TuneOptions
     progress: Progress
-    workers: Workers
-    harvest: Harvest
+    workers: RayWorkers
+    saver: WinnerSaver
     stop: threading.Event
 
     def open(self, targets: Sequence[Target]) -> list[Campaign]:
@@ -140,38 +141,40 @@ class _Run:
         try:
             opening = pool.map(self._open_one, targets)
             # Importing Tune takes seconds, which pass while the baselines run.
-            import passsearch.search.ray_tune  # noqa: F401
+            import passsearch.search.ray.tune  # noqa: F401
 
             return [campaign for campaign in opening if campaign]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def search(self, campaigns: Sequence[Campaign], scratch: Path, mentor: Mentor | None) -> None:
-        from passsearch.search.ray_tune import search
+    def search(self, campaigns: Sequence[Campaign], scratch: Path, learning: SkillLearning | None) -> None:
+        from passsearch.search.ray.tune import search
 
         by_key = {campaign.target.key: campaign for campaign in campaigns}
 
         def observe(key: str, standing: Standing, has_ended: bool) -> None:
             self.progress.update(key, standing)
-            self.harvest.observe(by_key[key], standing)
+            self.saver.observe(by_key[key], standing)
             if has_ended:
-                self.harvest.conclude(by_key[key])
+                self.saver.conclude(by_key[key])
 
         failures = []
         if campaigns and not self.stop.is_set():
             ranked = [bare_name(campaign.target.kernel.code.name) for campaign in campaigns if campaign.ranking]
             named = ranked[0] if len(ranked) == 1 else f"{len(ranked)} long kernels"
             self.progress.phase(f"searching; the model ranks {named[:60]} before timing" if ranked else "searching")
-            failures = search(campaigns, self.workers.roster, self.options.seconds, scratch, observe, self.stop, mentor)
-        self.harvest.create_manifest()
+            failures = search(
+                campaigns, self.workers.roster, self.options.seconds, scratch, observe, self.stop, learning
+            )
+        self.saver.create_manifest()
         self.progress.phase("confirming the winners")
         for campaign in campaigns:
-            if self.harvest.has_begun(campaign) or (campaign.earlier_rounds and not self.stop.is_set()):
-                self.harvest.conclude(campaign)
+            if self.saver.has_begun(campaign) or (campaign.earlier_rounds and not self.stop.is_set()):
+                self.saver.conclude(campaign)
             elif not campaign.earlier_rounds:
                 # With no trials to judge by, whatever the manifest holds for it stays.
-                self.harvest.save(campaign.target, "the search ended before its turn; run `tune` again")
-        for failure in (*failures, *self.harvest.wait()):
+                self.saver.save(campaign.target, "the search ended before its turn; run `tune` again")
+        for failure in (*failures, *self.saver.wait()):
             raise failure
 
     def _open_one(self, target: Target) -> Campaign | None:
@@ -180,5 +183,5 @@ class _Run:
         try:
             return open_campaign(self.workspace, self.workers, target, self.manifest, self.options.rtol)
         except DeclinedError as error:
-            self.harvest.save(target, str(error))
+            self.saver.save(target, str(error))
             return None

@@ -1,64 +1,39 @@
 """A recipe as a change that fits other kernels, its parts, and words for them."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable
 
-from passsearch.formats.recipe import DEFAULT_PASSES, TOP_LEVEL, Recipe
+from passsearch.formats.named import Named
+from passsearch.formats.recipe import Recipe
 from passsearch.formats.skill import Change
-
-_SIZES = {"ranges": "integer ranges", "scalars": "fixed scalars", "grid": "fixed scalars and grid"}
+from passsearch.transforms.registry import all_transforms, launched_block, steps_of
 
 
 def change_of(recipe: Recipe) -> Change:
-    sizes = "grid" if recipe.grid else "scalars" if recipe.scalars else "ranges" if recipe.ranges else None
-    threads = math.prod(recipe.launched_block or ())
-    return Change.model_validate(
-        {
-            **{name: getattr(recipe, name) for name in ("no_alias", "aligned", "reshape", "coarsen", "options")},
-            "vendor": recipe.route == "vendor",
-            "sizes": sizes,
-            "passes": "" if recipe.passes == DEFAULT_PASSES else recipe.passes,
-            "codegen_level": None if recipe.codegen_level == TOP_LEVEL else recipe.codegen_level,
-            "resident_threads": recipe.min_blocks and recipe.min_blocks * threads,
-            "max_registers": recipe.max_registers,
-        }
-    )
+    lessons = (step.lesson(launched_block(recipe) or (1, 1, 1)) for step in steps_of(recipe))
+    return Change.of(filter(None, lessons), vendor=recipe.route == "vendor")
+
+
+def lessons_by_topic(change: Change) -> dict[str, list[Named]]:
+    """Without those of a transform that is not installed."""
+    topics = defaultdict(list)
+    for lesson in change.lessons:
+        if kind := all_transforms().get(lesson.name):
+            topics[kind.topic(lesson.options)].append(lesson)
+    return topics
 
 
 def split(change: Change) -> list[Change]:
-    """Each part alone. The options for unrolling work only together, and the vendor route has just one part."""
-    if change.vendor:
-        return [change]
-    unrolling = {name: value for name, value in change.options.items() if name.startswith("unroll")}
-    return [
-        *(Change.model_validate({name: value}) for name, value in change.parts.items() if name != "options"),
-        *([Change(options=unrolling)] if unrolling else []),
-        *(Change(options={name: value}) for name, value in change.options.items() if name not in unrolling),
-    ]
+    """Each topic alone. The vendor route has just one part."""
+    return [change] if change.vendor else list(map(Change.of, lessons_by_topic(change).values()))
 
 
 def join(changes: Iterable[Change]) -> Change:
-    whole = Change()
-    for change in changes:
-        whole = whole.replace(**{**change.parts, "options": whole.options | change.options})
-    return whole
+    parts = list(changes)
+    return Change.of((lesson for part in parts for lesson in part.lessons), any(part.vendor for part in parts))
 
 
 def describe(change: Change) -> str:
-    def shape(extents: Iterable[int]) -> str:
-        return "x".join(map(str, extents))
-
-    words = [
-        "vendor PTX" if change.vendor else "",
-        "no-alias" if change.no_alias else "",
-        "aligned" if change.aligned else "",
-        _SIZES[change.sizes] if change.sizes else "",
-        f"block {shape(change.reshape)}" if change.reshape else "",
-        f"coarsened by {shape(change.coarsen)}" if change.coarsen else "",
-        *(f"{name}={value}" for name, value in change.options.items()),
-        f"code generation level {change.codegen_level}" if change.codegen_level else "",
-        f"{change.resident_threads} resident threads" if change.resident_threads else "",
-        f"max-registers {change.max_registers}" if change.max_registers else "",
-        change.passes,
-    ]
-    return ", ".join(filter(None, words))
+    lessons = (lesson for found in lessons_by_topic(change).values() for lesson in found)
+    words = (all_transforms()[lesson.name].lesson_words(lesson) for lesson in lessons)
+    return ", ".join(filter(None, ("vendor PTX" * change.vendor, *words)))

@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 
-from passsearch.compile.occupancy import occupancy
-from passsearch.compile.resources import Resources
+from passsearch.analysis.summary import KernelSummary
 from passsearch.formats.recording import Launch
-from passsearch.ir.summary import KernelSummary
+from passsearch.nvidia.limits import WARP_SIZE, occupancy
+from passsearch.nvidia.resources import Resources
 
-_WARP = 32
 _MANY_REGISTERS = 64
 _LOW_OCCUPANCY = 0.5
 # About what it takes to fill a large GPU once, and many times.
@@ -48,7 +47,7 @@ def kernel_traits(
         "indirect-loads": _loads_through_loaded_values(ptx),
         "long-body": ptx.count(";") > _LONG_BODY,
         f"block-{max(1, sum(extent > 1 for extent in launch.block))}d": True,
-        "narrow-rows": launch.block[0] < _WARP < threads,
+        "narrow-rows": launch.block[0] < WARP_SIZE < threads,
         "few-threads": total < _FEW_THREADS,
         "many-threads": total > _MANY_THREADS,
         "free-shape" if summary.free_axes else "fixed-shape": True,

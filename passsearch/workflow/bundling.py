@@ -36,7 +36,7 @@ def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
                     compiled = compiler.compile(variant.recipe, sandbox)
                 except UnsafeError:
                     continue
-                # A variant that this host does not reproduce, with its guard, keeps the file it has.
-                if (compiled.fragment.hash(compiler.unit.ptx), compiled.guard) == (variant.ptx_hash, variant.guard):
-                    new[bundle.path(kernel.code.hash, variant)] = compiled.portable_ptx
+                # A variant that this host does not reproduce keeps the file it has.
+                if compiled.fragment.hash(compiler.unit.ptx) == variant.ptx_hash:
+                    new[bundle.path(kernel.code.hash, variant)] = compiled.portable_ptx, compiled.guard == variant.guard
     bundle.update(new, {bundle.path(e.kernel.hash, variant) for e in manifest.entries for variant in e.variants})

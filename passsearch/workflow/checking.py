@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from passsearch.compile.assemble import Assembler
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
@@ -16,7 +15,8 @@ from passsearch.formats.bundle import Bundle
 from passsearch.formats.capture import Capture
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Entry, Manifest
-from passsearch.ir.names import VARIANT_MARK, stable_name
+from passsearch.nvidia.assemble import Assembler
+from passsearch.nvidia.names import VARIANT_MARK, stable_name
 from passsearch.wrap.matching import is_wanted, match
 from passsearch.wrap.rebuild import rebuild
 

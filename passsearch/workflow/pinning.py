@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from passsearch.compile.assemble import Assembler
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
@@ -12,15 +11,22 @@ from passsearch.errors import CompileError, DeclinedError, PassSearchError, warn
 from passsearch.formats.inventory import Inventory, Kernel, bare_name
 from passsearch.formats.manifest import Evidence, Manifest, Variant
 from passsearch.formats.recipe import Recipe
-from passsearch.layouts.solver import offer_layouts
+from passsearch.nvidia.assemble import Assembler
 from passsearch.search.entries import write_entries
+from passsearch.transforms.layout.solver import solve_layouts
+from passsearch.transforms.registry import is_exact
 
 # The recipes for a kernel, given whether its LLVM route is open.
 Choose = Callable[[Kernel, Callable[[], bool]], Sequence[Recipe]]
 
 
 def pin(
-    inventory: Inventory, path: Path, kernels: Sequence[Kernel], choose: Choose, solves_layouts: bool = False
+    inventory: Inventory,
+    path: Path,
+    kernels: Sequence[Kernel],
+    choose: Choose,
+    solves_layouts: bool = False,
+    rtol: float = 0.0,
 ) -> dict[Kernel, list[Variant]]:
     """Makes the recipes each kernel's entry. If one does not compile, nothing is written."""
     Manifest.load_or_empty(path)
@@ -32,7 +38,7 @@ def pin(
     for note in notes:
         warn(note)
     with contextlib.closing(Sandbox()) as sandbox:
-        variants = {kernel: _compile(inventory, kernel, choose, sandbox, solves_layouts) for kernel in tunable}
+        variants = {kernel: _compile(inventory, kernel, choose, sandbox, solves_layouts, rtol) for kernel in tunable}
     write_entries(path, inventory, variants)
     return variants
 
@@ -43,7 +49,10 @@ def _compiler(inventory: Inventory, kernel: Kernel) -> KernelCompiler:
 
 def _with_best_layouts(recipe: Recipe, compiler: KernelCompiler, sandbox: Sandbox) -> Recipe:
     assert recipe.block
-    offers, name = offer_layouts(compiler, recipe.block, sandbox), bare_name(compiler.kernel.name)
+    if obstacle := compiler.llvm_obstacle(sandbox):
+        raise DeclinedError(f"only the vendor route is open: {obstacle}")
+    offers = sandbox.call(solve_layouts, compiler.prepared_ir(sandbox), recipe.block)
+    name = bare_name(compiler.kernel.name)
     for reason in offers.declined:
         warn(f"in {name}, {reason}.")
     if not (offers.choices or offers.declined):
@@ -52,7 +61,7 @@ def _with_best_layouts(recipe: Recipe, compiler: KernelCompiler, sandbox: Sandbo
 
 
 def _compile(
-    inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox, solves_layouts: bool
+    inventory: Inventory, kernel: Kernel, choose: Choose, sandbox: Sandbox, solves_layouts: bool, rtol: float
 ) -> list[Variant]:
     compiler, assembler = _compiler(inventory, kernel), Assembler.of(inventory.workspace, kernel.capture)
     unit = compiler.unit
@@ -74,7 +83,7 @@ def _compile(
                 guard=compiled.guard,
                 ptx_hash=compiled.fragment.hash(unit.ptx),
                 toolchain=assembler.toolchain(compiled.llvm),
-                evidence=Evidence(kind="pinned"),
+                evidence=Evidence(kind="pinned", rtol=None if is_exact(recipe) else rtol),
             )
         )
     return variants

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import DeclinedError, PassSearchError, UsageError
 from passsearch.formats.document import Dim3

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from passsearch.compile.sandbox import DEFAULT_SECONDS
 from passsearch.errors import PassSearchError, warn
+from passsearch.evaluate.appraisal import Appraiser
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.targets import Target, find_targets, telling_sample
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.recording import memory_store
-from passsearch.formats.trials import Trial, TrialStore
+from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.model.features import Features
 from passsearch.model.training_set import TimingTable, TrainingSet
-from passsearch.search.appraisal import Appraiser, telling_sample
-from passsearch.search.builder import Builder
-from passsearch.search.targets import Target, find_targets
+from passsearch.processes import DEFAULT_SECONDS
 
 _FEWEST_CANDIDATES = 10
 

@@ -9,6 +9,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import PassSearchError
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
+from passsearch.transforms.words import describe_recipe
 
 
 def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir: bool) -> Iterator[str]:
@@ -27,7 +28,7 @@ def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir:
         for kernel, recipe in recipes:
             unit = UnitCode.load(inventory.workspace, kernel.capture)
             compiler = KernelCompiler(unit, kernel.code)
-            heading = f"{kernel.code.name}, {kernel.identity.arch}: {recipe.summary()}"
+            heading = f"{kernel.code.name}, {kernel.identity.arch}: {describe_recipe(recipe)}"
             if as_ir:
                 yield f"; {heading}\n{compiler.optimised_ir(recipe, sandbox)}"
             else:

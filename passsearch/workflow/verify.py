@@ -14,10 +14,10 @@ from typing import Any
 
 from passsearch.errors import PassSearchError, UsageError, warn
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.patterns import compile_pattern
-from passsearch.formats.profile import ProfileRow
-from passsearch.formats.verification import VerifiedKernel, VerifiedRun, manifest_digest
-from passsearch.ir.names import VARIANT_MARK, original_symbol, stable_name
+from passsearch.formats.project.patterns import compile_pattern
+from passsearch.formats.results.profile import ProfileRow
+from passsearch.formats.results.verification import VerifiedKernel, VerifiedRun, manifest_digest
+from passsearch.nvidia.names import VARIANT_MARK, original_symbol, stable_name
 from passsearch.record.application import Application, profile
 from passsearch.replay.probe import find_gpu
 from passsearch.report.terminal import console, percent, say, short_name, table

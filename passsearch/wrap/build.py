@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passsearch.errors import DeclinedError, NoObjectError, PassSearchError, RejectedError, print_error, warn
-from passsearch.plan import clang, nvcc
-from passsearch.plan.arguments import cuda_sources
-from passsearch.plan.model import Plan
+from passsearch.nvidia.plan import clang, nvcc
+from passsearch.nvidia.plan.arguments import cuda_sources
+from passsearch.nvidia.plan.model import Plan
 
 
 def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str]) -> int | None:
@@ -27,7 +27,7 @@ def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[st
                 read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
                 plan = read_plan(compiler, arguments, words, Path(scratch.name))
                 for unit in (unit for unit in plan.units if unit.source.name.endswith(".mlir.cu")):
-                    from passsearch.plan.mlir import adopt
+                    from passsearch.nvidia.plan.mlir import adopt
 
                     adopt(unit)
             except DeclinedError as error:

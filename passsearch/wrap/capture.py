@@ -12,12 +12,12 @@ from pathlib import Path
 from passsearch.errors import DeclinedError, FormatError, NoObjectError, warn
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, CapturedKernel, code_store, object_prefix
-from passsearch.formats.declarations import applicable, read_declarations
-from passsearch.formats.parameters import UnitParameters
-from passsearch.ir.identity import identify
-from passsearch.ir.ptx import PtxModule
-from passsearch.plan.arguments import option_value
-from passsearch.plan.model import DeviceCode, Plan, Unit
+from passsearch.formats.project.declarations import applicable, read_declarations
+from passsearch.formats.project.parameters import UnitParameters
+from passsearch.nvidia.identity import identify
+from passsearch.nvidia.plan.arguments import option_value
+from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
+from passsearch.nvidia.ptx import PtxModule
 from passsearch.workspace import ROOT_VARIABLE, WORKSPACE_NAME, Workspace, source_root, unit_name
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from passsearch.errors import CompileError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Arithmetic
-from passsearch.plan.model import DeviceCode, Unit
+from passsearch.nvidia.plan.model import DeviceCode, Unit
 
 
 def emit_bitcode(device: DeviceCode, environment: Mapping[str, str]) -> None:

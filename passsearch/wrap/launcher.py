@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from passsearch.plan.arguments import compiles_cuda, expand
+from passsearch.nvidia.plan.arguments import compiles_cuda, expand
 from passsearch.programs import is_path_wrapper, programs_named
 
 USAGE = "usage: passsearch-cc [--manifest=FILE] COMPILER [ARGUMENT...]"

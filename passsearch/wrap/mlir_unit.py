@@ -16,7 +16,7 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import PassSearchError, UsageError, print_error
 from passsearch.formats.document import write_atomically
 from passsearch.formats.lowerings import MlirKernel, prepared_path
-from passsearch.plan.mlir import HEADING
+from passsearch.nvidia.plan.mlir import HEADING
 from passsearch.toolchain import find_libdevice
 
 _USAGE = "usage: passsearch-cc --mlir FILE [FOLDER ARCHITECTURES TOOLKIT]"

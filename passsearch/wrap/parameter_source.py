@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from passsearch.compile.recompile import placeholder, placeholders_in
+from passsearch.compile.source.recompile import placeholder, placeholders_in
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError, FormatError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import CapturedKernel
-from passsearch.formats.declarations import applicable, read_declarations
-from passsearch.formats.parameters import Declaration, SavedSource, UnitParameters
-from passsearch.plan.model import DeviceCode, Plan, Step, without
-from passsearch.plan.nvcc import SIDE_OUTPUTS
+from passsearch.formats.project.declarations import applicable, read_declarations
+from passsearch.formats.project.parameters import Declaration, SavedSource, UnitParameters
+from passsearch.nvidia.plan.model import DeviceCode, Plan, Step, without
+from passsearch.nvidia.plan.nvcc import SIDE_OUTPUTS
 from passsearch.workspace import SETTINGS_NAME
 from passsearch.wrap.dependencies import add_dependency
 

@@ -1,11 +1,14 @@
 """Compiles a manifest's variant again, and checks that it is the one the manifest describes."""
 
+from dataclasses import replace
+
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.variant import CompiledVariant, KernelCompiler
 from passsearch.errors import DeclinedError, UnsafeError
 from passsearch.formats.bundle import Bundle, is_early
 from passsearch.formats.guard import Guard
 from passsearch.formats.manifest import Toolchain, Variant
+from passsearch.guard.admission import applied_guard
 from passsearch.toolchain import has_llvm
 from passsearch.wrap.matching import BLIND_HASH, CORRECTED, toolchain_change
 
@@ -39,10 +42,7 @@ def rebuild(
             versions = f"LLVM is {compiled.llvm}, not {variant.toolchain.llvm}"
             raise DeclinedError(f"its recipe now yields other code ({versions})")
         raise DeclinedError(_FLUSHING if compiled.is_protected else "its recipe now yields other code")
-    # The proofs that are applied are today's, so a better analysis makes no entry stale.
-    if compiled.guard.without_proofs() != variant.guard.without_proofs():
-        raise DeclinedError("its guard is not the one that its recipe needs")
-    return compiled
+    return replace(compiled, guard=applied_guard(variant.guard, compiled.guard))
 
 
 def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox: Sandbox) -> Guard:
@@ -50,6 +50,6 @@ def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox:
     if not (has_llvm() and variant.recipe.mlir in ("", *compiler.mlir_pipelines)) or compiler.llvm_obstacle(sandbox):
         return variant.guard.replace(disjoint=[pointer.replace(extent=None) for pointer in variant.guard.disjoint])
     compiled = compiler.compile(variant.recipe, sandbox)
-    if compiled.is_protected:
+    if compiled.is_protected and compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
         raise DeclinedError(_FLUSHING)
     return compiled.guard

@@ -11,10 +11,10 @@ from passsearch.errors import PassSearchError, warn
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.manifest import Entry, Manifest
-from passsearch.ir.identity import identify
-from passsearch.ir.names import is_template, stable_name
-from passsearch.ir.ptx import PtxModule, entry_names
-from passsearch.plan.model import DeviceCode, Plan, Unit
+from passsearch.nvidia.identity import identify
+from passsearch.nvidia.names import is_template, stable_name
+from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
+from passsearch.nvidia.ptx import PtxModule, entry_names
 from passsearch.workspace import SETTINGS_NAME, source_root, unit_name
 from passsearch.wrap.dependencies import add_dependency
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, read_ptx

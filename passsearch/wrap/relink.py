@@ -13,11 +13,11 @@ from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.manifest import Toolchain
-from passsearch.ir.cubin import global_symbols
-from passsearch.plan.model import DeviceCode, Plan, Step, Unit
+from passsearch.guard.source import REDIRECTS, GuardedVariant, guard_source
+from passsearch.nvidia.cubin import global_symbols
+from passsearch.nvidia.plan.model import DeviceCode, Plan, Step, Unit
 from passsearch.toolchain import cuda_tool_version
 from passsearch.wrap.device_code import arithmetic_of, emit_bitcode, read_bitcode, read_ptx
-from passsearch.wrap.guard_source import REDIRECTS, GuardedVariant, guard_source
 from passsearch.wrap.matching import Matches, is_wanted
 from passsearch.wrap.parameter_source import add_parameters
 from passsearch.wrap.rebuild import needs_llvm, rebuild

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.convolution import __main__ as runner
 from benchmarks.convolution import cubins, cudnn_peer, tables
 from benchmarks.convolution.layers import LAYERS, Layer
-from passsearch.formats.declarations import read_declarations
+from passsearch.formats.project.declarations import read_declarations
 from passsearch.model.training_set import TrainingSet
 from passsearch.search.tilings import valid_combinations
 from tests.project import PROGRAMS, Project

@@ -6,11 +6,11 @@ import time
 import pytest
 
 from passsearch.errors import FormatError, bounded
-from passsearch.evolve.replies import advice_in
-from passsearch.formats.declarations import read_declarations
-from passsearch.formats.duration import seconds_in
+from passsearch.evolve.endpoint.replies import advice_in
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.settings import Settings
+from passsearch.formats.project.declarations import read_declarations
+from passsearch.formats.project.duration import seconds_in
+from passsearch.formats.project.settings import Settings
 from passsearch.workflow.demo import MEASURED
 from passsearch.workflow.merging import merge
 from tests.project import PROGRAMS, SCALE, Project

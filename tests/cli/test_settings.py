@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from passsearch.cli import auto, record, tune
+from passsearch.cli.tuning import auto, record, tune
 from passsearch.errors import FormatError
-from passsearch.formats.settings import Settings
+from passsearch.formats.project.settings import Settings
 
 SHARED = r"""
 [record]

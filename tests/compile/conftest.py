@@ -1,9 +1,9 @@
 import pytest
 
-from passsearch.compile.assemble import Assembler
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.nvidia.assemble import Assembler
 from tests.project import Project
 
 

@@ -2,8 +2,8 @@
 
 import contextlib
 
+from passsearch.evaluate.builder import Builder, Built
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.search.builder import Builder, Built
 
 
 def test_every_family_compiles(project):

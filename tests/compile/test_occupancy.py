@@ -1,10 +1,10 @@
 import itertools
 
 from passsearch import toolchain
-from passsearch.compile.assemble import Assembler
-from passsearch.compile.occupancy import MULTIPROCESSORS, occupancy
-from passsearch.compile.resources import measure_resources
 from passsearch.compile.unit import UnitCode
+from passsearch.nvidia.assemble import Assembler
+from passsearch.nvidia.limits import MULTIPROCESSORS, occupancy
+from passsearch.nvidia.resources import measure_resources
 
 CALCULATOR = r"""
 #include <cstdio>

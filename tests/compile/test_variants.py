@@ -8,10 +8,10 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
-from passsearch.formats.passes import FUNCTION_PASSES, LOOP_PASSES, OPTIONS
+from passsearch.formats.options.passes import FUNCTION_PASSES, LOOP_PASSES, OPTIONS
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.ir.cubin import symbol_names
-from passsearch.search.pipelines import STARTS, mutate_pipeline
+from passsearch.nvidia.cubin import symbol_names
+from passsearch.transforms.passes import STARTS, mutate_pipeline
 
 
 def test_variants_that_clone_the_same_helpers_stand_in_one_unit(hazards):

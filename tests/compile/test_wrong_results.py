@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from passsearch.compile.assemble import Assembler
 from passsearch.errors import DeclinedError
+from passsearch.nvidia.assemble import Assembler
 from tests.emulate.bench import Call, benches, recipe
 from tests.project import Project
 

@@ -1,7 +1,9 @@
 """A sandbox whose compiler is changed on purpose. The changes happen in the sandbox's forked process."""
 
-from passsearch.compile import stages
-from passsearch.ir import extract
+from passsearch.compile.prepare import extract
+from passsearch.transforms import fusion
+from passsearch.transforms.facts import no_alias
+from passsearch.transforms.transform import Stage
 
 
 class Tampered:
@@ -26,13 +28,7 @@ def share_no_math_calls():
 
 def fuse_after_the_facts():
     """A fixed scalar then folds a product that the baseline fuses."""
-    fix_fusion, apply_scalars, postponed = stages.fix_fusion, stages.apply_scalars, []
-
-    def apply_then_fuse(*args):
-        apply_scalars(*args)
-        fix_fusion(*postponed)
-
-    stages.fix_fusion, stages.apply_scalars = lambda *args: postponed.extend(args), apply_then_fuse
+    fusion.Fuse.STAGE = Stage.MEMORY
 
 
 def use_the_noalias_attribute():
@@ -43,4 +39,4 @@ def use_the_noalias_attribute():
             kernel.add_attribute("noalias", index=index)
         return ()
 
-    stages.apply_no_alias = apply
+    no_alias.apply_no_alias = apply

@@ -8,7 +8,7 @@ import pytest
 from passsearch.emulate.results import Warp
 from passsearch.formats.guard import FixedInteger, IntegerRange
 from passsearch.formats.recipe import EXACT_FUSIONS
-from passsearch.search.pipelines import SPELLED_OUT
+from passsearch.transforms.passes import SPELLED_OUT
 from tests.emulate import tampering
 from tests.emulate.bench import Call, recipe, spread
 

@@ -7,10 +7,11 @@ import pytest
 
 from passsearch.formats.recipe import EXACT_FUSIONS
 from passsearch.record.archive import unpack
+from passsearch.transforms.passes import STARTS, mutate_pipeline
 from tests.emulate import tampering
 from tests.emulate.bench import recipe
 from tests.emulate.recorded import agreement
-from tests.emulate.test_differential import TRANSFORMS, random_recipe
+from tests.emulate.test_differential import LINE, RANGES, SCALARS, TRANSFORMS
 from tests.project import Project
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "h100"
@@ -22,6 +23,17 @@ def recorded(project, name, *flags):
     project.capture("-O3", *flags, "-c", f"{name}.cu")
     unpack(SAMPLES / f"{name}.zip", project.inventory)
     return project
+
+
+def random_recipe(chance, is_free):
+    passes = chance.choice(STARTS)
+    for _ in range(chance.randrange(1, 8)):
+        passes = mutate_pipeline(passes, chance)
+    facts = chance.choice(({}, {"scalars": SCALARS}, {"ranges": RANGES}))
+    shapes = [{}, LINE, *[{**LINE, "reshape": (32, 1, 1)}, {"block": LINE["block"], "coarsen": (2, 1, 1)}] * is_free]
+    options = chance.choice(({}, {"unroll-count": 4}, {"unroll-runtime": 1}))
+    flags = {name: chance.random() < 0.7 for name in ("no_alias", "aligned")}
+    return recipe(passes=passes, options=options, **flags, **facts, **chance.choice(shapes))
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import typer
 
-from passsearch.cli import evolve as command
 from passsearch.cli import main
+from passsearch.cli.tuning import evolve as command
 from tests.evolve.emulated import add_launch, emulation
 from tests.evolve.rewrites import ORIGINAL
 

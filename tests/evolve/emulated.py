@@ -10,16 +10,15 @@ from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.emulate.executor import CpuExecutor, host_program
 from passsearch.emulate.results import Failed, Warp
-from passsearch.evolve.compiler import RewriteCompiler
-from passsearch.evolve.front_end import FrontEnd
-from passsearch.evolve.inner_search import GrowingBuilder
+from passsearch.evaluate.builder import Builder, Built
+from passsearch.evolve.source.compiler import RewriteCompiler
+from passsearch.evolve.source.front_end import FrontEnd
 from passsearch.formats.capture import code_store
 from passsearch.formats.recording import CHUNK_BYTES, Buffer, Launch, Recording, memory_store
-from passsearch.ir.ptx import PtxModule
+from passsearch.nvidia.ptx import PtxModule
 from passsearch.replay.executor import Baseline, Outcome, Race
 from passsearch.replay.floats import float_runs
 from passsearch.replay.perturb import perturb, perturb_arguments
-from passsearch.search.builder import Builder, Built
 from tests.recordings import BASE
 
 
@@ -69,8 +68,10 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
         compilers[compiled.candidate.cubin] = KernelCompiler(unit, compiled.code)
         return compiled
 
+    build = Builder.build
+
     def attributed(self, key, *arguments, **options):
-        built = Builder.build(self, key, *arguments, **options)
+        built = build(self, key, *arguments, **options)
         if isinstance(built, Built):
             wanted = self._kernels[key].code.hash
             plain[built.candidate.cubin] = next(
@@ -78,7 +79,7 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
             )
         return built
 
-    monkeypatch.setattr(GrowingBuilder, "build", attributed)
+    monkeypatch.setattr(Builder, "build", attributed)
     monkeypatch.setattr(FrontEnd, "compile", with_bitcode)
     monkeypatch.setattr(RewriteCompiler, "_assembled", remembered)
     program = cache(lambda code: host_program(compilers[code], None, sandbox, traces=True))

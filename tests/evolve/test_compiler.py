@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from passsearch.errors import DeclinedError, PassSearchError
-from passsearch.evolve.compiler import RewriteCompiler
-from passsearch.evolve.sanitizer import Report, Sanitizer
-from passsearch.search.targets import find_targets
+from passsearch.evaluate.targets import find_targets
+from passsearch.evolve.checks.sanitizer import Report, Sanitizer
+from passsearch.evolve.source.compiler import RewriteCompiler
 from tests.evolve.emulated import add_launch
 from tests.evolve.rewrites import ORIGINAL, kernel
 from tests.project import Project

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from passsearch.errors import PassSearchError, UsageError
-from passsearch.evolve import endpoint
-from passsearch.evolve.endpoint import BudgetSpentError, Endpoint
+from passsearch.evolve.endpoint import client as endpoint
+from passsearch.evolve.endpoint.client import BudgetSpentError, Endpoint
 from tests.evolve.server import completion, serving
 
 KEY = "key-for-this-test-only"

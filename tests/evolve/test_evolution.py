@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from passsearch.formats.evolution import Result
-from passsearch.formats.trials import TrialStore
+from passsearch.formats.results.evolution import Result
+from passsearch.formats.results.trials import TrialStore
 from passsearch.skills.library import load_skills
 from tests.evolve import rewrites
 from tests.evolve.rewrites import GOOD, kernel, reply

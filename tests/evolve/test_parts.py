@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from passsearch.errors import PassSearchError
-from passsearch.evolve import knowledge
-from passsearch.evolve.sanitized import relocate
-from passsearch.evolve.selection import elites, select
-from passsearch.evolve.tree import Tree
-from passsearch.formats.evolution import Features, Measurement, Node
+from passsearch.evolve.checks.sanitized import relocate
+from passsearch.evolve.endpoint import knowledge
+from passsearch.evolve.tree.selection import elites, select
+from passsearch.evolve.tree.store import Tree
 from passsearch.formats.recording import Buffer
+from passsearch.formats.results.evolution import Features, Measurement, Node
 
 ROOT = Node(
     name="original",

@@ -3,10 +3,10 @@ import subprocess
 import pytest
 
 from passsearch.errors import DeclinedError
-from passsearch.evolve.definition import as_bytes, definitions_in
-from passsearch.evolve.patching import patch_for
-from passsearch.evolve.replies import CutOffError, advice_in, normalised, source_in
-from passsearch.evolve.vetting import vet_text
+from passsearch.evolve.endpoint.replies import CutOffError, advice_in, normalised, source_in
+from passsearch.evolve.source.definition import as_bytes, definitions_in
+from passsearch.evolve.source.patching import patch_for
+from passsearch.evolve.source.vetting import vet_text
 from tests.evolve.rewrites import GOOD, HOST_CODE, ORIGINAL, kernel, reply
 
 HELPER = "static __device__ float twice(float x) { return 2 * x; }\n"

@@ -13,12 +13,12 @@ from passsearch.formats.capture import Capture
 from passsearch.formats.document import MAX_BYTES, write_atomically
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest, manifest_schema
-from passsearch.formats.profile import Profile
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Recording
-from passsearch.formats.trials import Trial, TrialStore
-from passsearch.formats.verdict import Verdict
-from passsearch.formats.verification import VerifiedRun
+from passsearch.formats.results.profile import Profile
+from passsearch.formats.results.trials import Trial, TrialStore
+from passsearch.formats.results.verdict import Verdict
+from passsearch.formats.results.verification import VerifiedRun
 from passsearch.toolchain import DATA
 from passsearch.workspace import Workspace
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from passsearch.formats.passes import FUNCTION_PASSES, LOOP_PASSES, MODULE_PASSES, OPTIONS, split_pipeline
+from passsearch.formats.options.passes import FUNCTION_PASSES, LOOP_PASSES, MODULE_PASSES, OPTIONS, split_pipeline
 
 
 def test_opts_adaptors_are_accepted():

@@ -1,8 +1,8 @@
 """Replays a test project's recordings, against its own kernels or against recipes."""
 
+from passsearch.evaluate.builder import Builder, Built
 from passsearch.replay.executor import Case
 from passsearch.replay.gpu_executor import GpuExecutor
-from passsearch.search.builder import Builder, Built
 
 
 class Replayer:

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from passsearch.evolve.compiler import RewriteCompiler
-from passsearch.evolve.sanitizer import Report, Sanitizer, find_sanitizer
-from passsearch.search.targets import find_targets
+from passsearch.evaluate.targets import find_targets
+from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
+from passsearch.evolve.source.compiler import RewriteCompiler
 from tests.evolve import rewrites
 from tests.evolve.rewrites import kernel, reply
 

@@ -1,6 +1,6 @@
 import pytest
 
-from passsearch.formats.trials import TrialStore
+from passsearch.formats.results.trials import TrialStore
 from tests.search.test_prediction import kinds, predict
 
 pytestmark = pytest.mark.gpu

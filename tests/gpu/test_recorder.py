@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from passsearch.formats.inventory import bare_name
-from passsearch.ir.names import stable_name
+from passsearch.nvidia.names import stable_name
 from passsearch.toolchain import find_cupti
 from tests.gpu.replaying import Replayer
 from tests.project import Project

@@ -35,7 +35,7 @@ def replayer(tmp_path_factory, gpu_arch):
 
 
 @pytest.fixture
-def judge(replayer, gpu_arch):
+def measurer(replayer, gpu_arch):
     def evaluate(body, inputs="recorded", rtol=0.0):
         project = replayer.project
         project.write("candidate.cu", KERNEL.format(body))
@@ -47,44 +47,44 @@ def judge(replayer, gpu_arch):
     return evaluate
 
 
-def test_an_empty_candidate_right_after_a_correct_one_is_wrong(judge):
-    assert [judge(body).status for body in (CORRECT, "", CORRECT)] == ["ok", "wrong", "ok"]
+def test_an_empty_candidate_right_after_a_correct_one_is_wrong(measurer):
+    assert [measurer(body).status for body in (CORRECT, "", CORRECT)] == ["ok", "wrong", "ok"]
 
 
-def test_a_write_to_an_input_is_wrong_and_does_not_spoil_the_next_check(judge):
-    assert [judge(body).status for body in (CORRECT + "((float*)x)[i] = 0;", CORRECT)] == ["wrong", "ok"]
+def test_a_write_to_an_input_is_wrong_and_does_not_spoil_the_next_check(measurer):
+    assert [measurer(body).status for body in (CORRECT + "((float*)x)[i] = 0;", CORRECT)] == ["wrong", "ok"]
 
 
 @pytest.mark.parametrize("stray", ["y[256 + (1 << 16)] = 0;", "count[256] = 1;", "((char*)count)[1024 + 777] = 0;"])
-def test_a_write_outside_the_buffers_is_caught_and_does_not_spoil_the_next_check(judge, stray):
-    outcomes = [judge(body) for body in (CORRECT + stray, CORRECT)]
+def test_a_write_outside_the_buffers_is_caught_and_does_not_spoil_the_next_check(measurer, stray):
+    outcomes = [measurer(body) for body in (CORRECT + stray, CORRECT)]
     assert [outcome.status for outcome in outcomes] == ["fault", "ok"] and "outside its buffers" in outcomes[0].detail
 
 
-def test_only_extreme_inputs_show_a_flush_or_a_lost_nan(judge):
+def test_only_extreme_inputs_show_a_flush_or_a_lost_nan(measurer):
     flushes = CORRECT + "if (fabsf(y[i]) < 1e-37f) y[i] = 0;"
-    assert [judge(flushes, inputs).status for inputs in ("scrambled", "tiny")] == ["ok", "wrong"]
+    assert [measurer(flushes, inputs).status for inputs in ("scrambled", "tiny")] == ["ok", "wrong"]
     clamps = CORRECT + "y[i] = fminf(y[i], 3e38f);"
-    assert [judge(clamps, inputs).status for inputs in ("scrambled", "non-finite")] == ["ok", "wrong"]
-    assert [judge(CORRECT, inputs).status for inputs in ("tiny", "non-finite")] == ["ok", "ok"]
+    assert [measurer(clamps, inputs).status for inputs in ("scrambled", "non-finite")] == ["ok", "wrong"]
+    assert [measurer(CORRECT, inputs).status for inputs in ("tiny", "non-finite")] == ["ok", "ok"]
 
 
-def test_each_fault_is_named_and_the_worker_recovers(judge):
+def test_each_fault_is_named_and_the_worker_recovers(measurer):
     bodies = (CORRECT, "y[i - (1LL << 40)] = 1;", "while (((volatile int*)count)[0] != -1) {}", CORRECT)
-    outcomes = [judge(body) for body in bodies]
+    outcomes = [measurer(body) for body in bodies]
     assert [outcome.status for outcome in outcomes] == ["ok", "fault", "hang", "ok"]
     assert "ILLEGAL_ADDRESS" in outcomes[1].detail and outcomes[3].microseconds > 0
 
 
-def test_an_unfused_product_passes_on_zeros_but_not_on_perturbed_inputs(judge):
+def test_an_unfused_product_passes_on_zeros_but_not_on_perturbed_inputs(measurer):
     unfused = "y[i] += __fmul_rn(n * 0.1f, x[i]); count[i] += 1;"
-    assert [judge(unfused, inputs).status for inputs in ("recorded", "scrambled")] == ["ok", "wrong"]
-    assert 0 < judge(unfused, "scrambled", rtol=1e-5).error < 1e-6
+    assert [measurer(unfused, inputs).status for inputs in ("recorded", "scrambled")] == ["ok", "wrong"]
+    assert 0 < measurer(unfused, "scrambled", rtol=1e-5).error < 1e-6
 
 
 @pytest.mark.parametrize("body", ["y[i] += n * 0.1f * x[i]; count[i] += 2;", CORRECT + "y[3] = nanf(0);"])
-def test_a_tolerance_excuses_no_changed_integer_and_no_new_nan(judge, body):
-    assert judge(body.replace("nanf(0)", "__int_as_float(-1)"), rtol=0.9).status == "wrong"
+def test_a_tolerance_excuses_no_changed_integer_and_no_new_nan(measurer, body):
+    assert measurer(body.replace("nanf(0)", "__int_as_float(-1)"), rtol=0.9).status == "wrong"
 
 
 def test_a_fixed_scalar_leaves_the_fusion_as_it_was(replayer):

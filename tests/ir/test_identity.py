@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passsearch.formats.capture import Arithmetic
-from passsearch.ir.cubin import has_same_code
-from passsearch.ir.identity import identify
-from passsearch.ir.names import lambda_owner, stable_name
-from passsearch.ir.ptx import Parameter, PtxModule
+from passsearch.nvidia.cubin import has_same_code
+from passsearch.nvidia.identity import identify
+from passsearch.nvidia.names import lambda_owner, stable_name
+from passsearch.nvidia.ptx import Parameter, PtxModule
 from tests.project import SCALE
 
 TEMPLATE = """// {path}

@@ -4,10 +4,10 @@ from pydantic import ValidationError
 
 from passsearch.emulate.results import Warp
 from passsearch.errors import DeclinedError
-from passsearch.formats.shared_layout import SharedLayout
-from passsearch.layouts.solver import offer_layouts
-from passsearch.report.layout_words import source_change
+from passsearch.formats.options.shared_layout import SharedLayout
+from passsearch.transforms.layout.words import source_change
 from tests.emulate.bench import Call, recipe, spread
+from tests.layouts.test_solver import offers
 
 BLOCK = (32, 4, 1)
 MAPS = [
@@ -46,7 +46,7 @@ def test_a_wide_access_is_cut_where_the_map_parts_it(either):
 
 @pytest.mark.parametrize(("name", "block"), [("counting", BLOCK), ("halves_64", (32, 16, 1)), ("switching", BLOCK)])
 def test_what_the_solver_offers_keeps_the_results(tiles, name, block):
-    choices = offer_layouts(tiles.kernel(name), block, tiles.sandbox).choices
+    choices = offers(tiles, name, block).choices
     expected = tiles.written(name, call(block))
     assert choices and all(tiles.written(name, call(block), recipe(layouts=c)) == expected for c in choices)
 

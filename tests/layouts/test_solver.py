@@ -3,19 +3,19 @@ import itertools
 import numpy as np
 import pytest
 
+from passsearch.analysis.banks import Requests
 from passsearch.emulate.results import Warp
 from passsearch.formats.guard import FixedInteger
-from passsearch.formats.shared_layout import Padding, Swizzle
-from passsearch.layouts.banks import Requests
-from passsearch.layouts.sampling import requests_of
-from passsearch.layouts.solver import offer_layouts, trace_kernel
+from passsearch.formats.options.shared_layout import Padding, Swizzle
+from passsearch.transforms.layout.sampling import requests_of
+from passsearch.transforms.layout.solver import solve_layouts, trace_kernel
 from tests.emulate.bench import Call, recipe, spread
 
 BLOCK = (32, 4, 1)
 
 
 def offers(bench, name, block=BLOCK, scalars=()):
-    return offer_layouts(bench.kernel(name), block, bench.sandbox, scalars)
+    return bench.sandbox.call(solve_layouts, bench.kernel(name).prepared_ir(bench.sandbox), block, scalars)
 
 
 def traced(bench, name, block):

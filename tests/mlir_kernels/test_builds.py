@@ -1,8 +1,8 @@
 import pytest
 
 from passsearch.cli import prepare
+from passsearch.evaluate.builder import Builder
 from passsearch.formats.lowerings import prepared_path
-from passsearch.search.builder import Builder
 from tests.mlir_project import COLUMNS, configure, without_mlir
 from tests.project import SCALE
 

@@ -4,8 +4,8 @@ from pydantic import ValidationError
 
 from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.errors import DeclinedError
-from passsearch.layouts.solver import offer_layouts
 from tests.emulate.bench import Call, recipe, spread
+from tests.layouts.test_solver import offers
 
 BLOCK = (32, 1, 1)
 
@@ -79,7 +79,7 @@ def test_reordering_passes_are_guarded_even_without_the_no_alias_fact(loops):
 
 
 def test_workgroup_memory_takes_a_shared_layout(loops):
-    best = offer_layouts(loops.kernel("exchange"), BLOCK, loops.sandbox).choices[0]
+    best = offers(loops, "exchange", BLOCK).choices[0]
     tuned = recipe(mlir="unroll<2>", layouts=best)
     assert loops.written("exchange", call("exchange"), tuned) == loops.written("exchange", call("exchange"))
 

@@ -8,15 +8,15 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from passsearch.errors import FormatError
+from passsearch.evaluate.appraisal import ORIGINAL, Appraiser
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.targets import find_targets
 from passsearch.formats.recording import memory_store
-from passsearch.formats.trials import Trial, TrialStore
+from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.model import training
 from passsearch.model.features import ANALYTICAL
 from passsearch.model.forest import SHIPPED, Forest, as_table, forest_for, predicted_microseconds
 from passsearch.model.training_set import SHIPPED_TRIALS, TimingTable, TrainingSet
-from passsearch.search.appraisal import ORIGINAL, Appraiser
-from passsearch.search.builder import Builder
-from passsearch.search.targets import find_targets
 from tests.emulate.bench import recipe
 from tests.project import SCALE
 from tests.recordings import add_recording

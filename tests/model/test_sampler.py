@@ -8,14 +8,14 @@ import pytest
 
 from passsearch.emulate.executor import CpuExecutor
 from passsearch.emulate.results import Warp
+from passsearch.evaluate.appraisal import ORIGINAL, Appraiser
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.targets import Sample
 from passsearch.formats.recording import memory_store
 from passsearch.model.features import ANALYTICAL
 from passsearch.model.listing import Listing
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.sampler import Sampler
-from passsearch.search.appraisal import ORIGINAL, Appraiser
-from passsearch.search.builder import Builder
-from passsearch.search.targets import Sample
 from tests.emulate.bench import Bench, Call, recipe, spread
 from tests.project import Project
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from passsearch.errors import DeclinedError, FormatError
-from passsearch.formats.declarations import read_declarations
-from passsearch.formats.expression import Expression
+from passsearch.formats.project.declarations import read_declarations
+from passsearch.formats.project.expression import Expression
 from passsearch.formats.recipe import Recipe
 from passsearch.search.tilings import valid_combinations
 from tests.project import PROGRAMS

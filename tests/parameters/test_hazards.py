@@ -2,7 +2,7 @@
 
 import pytest
 
-from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import DeclinedError
 from tests.project import Project

@@ -8,22 +8,22 @@ from types import SimpleNamespace
 import pytest
 
 from passsearch import toolchain
-from passsearch.compile.parameters import ParameterisedKernel
+from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import UsageError
+from passsearch.evaluate.builder import Builder, Built
+from passsearch.evaluate.measurer import Measurer
+from passsearch.evaluate.targets import find_targets
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.guard import Guard
 from passsearch.formats.manifest import Manifest
-from passsearch.report.plain_words import recipe_sentences
-from passsearch.search.builder import Builder, Built
+from passsearch.guard.source import GuardedVariant, guard_source
 from passsearch.search.campaign import open_campaign
-from passsearch.search.finale import finish
-from passsearch.search.judge import Judge
-from passsearch.search.proposer import Proposer
-from passsearch.search.targets import find_targets
+from passsearch.search.confirmation.finalists import finish
+from passsearch.search.strategies.proposer import Proposer
+from passsearch.transforms.words import recipe_sentences
 from passsearch.workflow.checking import stale_entries
 from passsearch.workflow.pinning_parameters import parameter_recipes
-from passsearch.wrap.guard_source import GuardedVariant, guard_source
 from tests.project import PROGRAMS, Project
 from tests.recordings import SimulatedExecutor, add_recording
 
@@ -118,13 +118,14 @@ def test_a_faulty_declaration_breaks_no_build(pinned):
 
 class FewerBlocksWin(SimulatedExecutor):
     def time(self, candidate):
-        return 10.0 * candidate.launch.grid[0] + candidate.launch.block[0] / 32 if candidate.launch else 100.0
+        launch = candidate.guard.launch
+        return 10.0 * launch.grid[0] + launch.block[0] / 32 if launch else 100.0
 
 
 def test_the_search_tries_the_combinations_and_confirms_the_best(pinned):
     inventory = pinned.inventory
     (target,) = find_targets(inventory, None)
-    key, judge = target.kernel.identity.key, Judge(pinned.workspace, [target], 0.0, FewerBlocksWin)
+    key, measurer = target.kernel.identity.key, Measurer(pinned.workspace, [target], 0.0, FewerBlocksWin)
     with contextlib.closing(Builder(pinned.workspace, [target.kernel], inventory.captures, 1)) as builder:
         traits = builder.traits(key)
         built = {}
@@ -137,10 +138,10 @@ def test_the_search_tries_the_combinations_and_confirms_the_best(pinned):
         workers = SimpleNamespace(
             gpu_name=lambda _: "simulated",
             traits=lambda _: replace(traits, llvm_obstacle="left out of this test"),
-            open=lambda _, summary: judge.open(target.key, summary),
+            open=lambda _, summary: measurer.open(target.key, summary),
             build=build,
-            try_all=lambda _, recipes, **how: [judge.trial(target.key, build(_, r), **how) for r in recipes],
-            confirm=lambda _, candidate: judge.confirm(target.key, candidate),
+            try_all=lambda _, recipes, **how: [measurer.trial(target.key, build(_, r), **how) for r in recipes],
+            confirm=lambda _, candidate: measurer.confirm(target.key, candidate),
         )
         campaign = open_campaign(pinned.workspace, workers, target, Manifest(), 0.0)
         proposer = Proposer(campaign.space, (), 0)

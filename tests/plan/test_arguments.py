@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from passsearch.plan.arguments import compiles_cuda, cuda_sources, expand
-from passsearch.plan.model import Step, without
+from passsearch.nvidia.plan.arguments import compiles_cuda, cuda_sources, expand
+from passsearch.nvidia.plan.model import Step, without
 
 WORDS = st.lists(st.text("ab -=.\"'\\$cu", min_size=1, max_size=8), max_size=8)
 

@@ -10,18 +10,18 @@ import zipfile
 
 import pytest
 
-from passsearch.evolve.tree import Tree
+from passsearch.evolve.tree.store import Tree
 from passsearch.formats.capture import Capture, code_store
-from passsearch.formats.evolution import Result
 from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.profile import Profile
+from passsearch.formats.project.settings import Settings
 from passsearch.formats.recording import Recording, memory_store
-from passsearch.formats.settings import Settings
+from passsearch.formats.results.evolution import Result
+from passsearch.formats.results.profile import Profile
+from passsearch.formats.results.trials import TrialStore
+from passsearch.formats.results.verdict import Verdict
+from passsearch.formats.results.verification import VerifiedRun
 from passsearch.formats.skill import Library
-from passsearch.formats.trials import TrialStore
-from passsearch.formats.verdict import Verdict
-from passsearch.formats.verification import VerifiedRun
 from passsearch.model.forest import Forest
 from passsearch.model.training_set import TrainingSet
 from passsearch.record.archive import unpack

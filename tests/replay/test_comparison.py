@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from passsearch.analysis.accesses import Element
+from passsearch.analysis.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.formats.recording import Buffer, Launch, Recording
-from passsearch.ir.accesses import Element
-from passsearch.ir.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
 from passsearch.replay.compare import relative_error
 from passsearch.replay.fences import fences
 from passsearch.replay.floats import FloatRun, float_runs
@@ -135,6 +135,6 @@ def test_half_and_bfloat16_arrays_are_known_by_their_uses(project, sandbox, arch
 def test_fences_are_the_mapped_bytes_beside_the_buffers():
     page = 1 << 16
     buffers = [(page, page + 500), (page + 512, page + 1024), (3 * page - 8, 5 * page + 8)]
-    assert fences(buffers, {page * index for index in (0, 1, 2, 3, 4, 5, 9)}, page) == [
-        (0, page), (page + 500, page + 512), (page + 1024, 2 * page), (2 * page, 3 * page - 8), (5 * page + 8, 6 * page),
-    ]  # fmt: skip
+    first = [(0, page), (page + 500, page + 512), (page + 1024, 2 * page)]
+    last = [(2 * page, 3 * page - 8), (5 * page + 8, 6 * page)]
+    assert fences(buffers, {page * index for index in (0, 1, 2, 3, 4, 5, 9)}, page) == first + last

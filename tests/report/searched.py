@@ -4,10 +4,10 @@ import json
 import random
 
 from passsearch.formats.manifest import Evidence, Manifest
-from passsearch.formats.profile import Profile, ProfileRow
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.trials import Trial
-from passsearch.formats.verdict import Verdict
+from passsearch.formats.results.profile import Profile, ProfileRow
+from passsearch.formats.results.trials import Trial
+from passsearch.formats.results.verdict import Verdict
 from passsearch.workflow.pinning import pin
 from tests.project import SCALE
 from tests.recordings import add_recording

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from passsearch.formats.manifest import Manifest
-from passsearch.report.page import write_page
+from passsearch.report.html.page import write_page
 from passsearch.report.results import gather
 from tests.report.searched import VENDOR, add_profile, add_search, measure, source
 

@@ -1,4 +1,4 @@
-from passsearch.report.ptx_difference import MAX_LINES, compare_ptx
+from passsearch.report.html.ptx_difference import MAX_LINES, compare_ptx
 
 ORIGINAL = """.entry _Z1k(
   .param .u64 _Z1k_param_0

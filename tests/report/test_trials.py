@@ -6,8 +6,8 @@ import pytest
 from passsearch.errors import FormatError, PassSearchError
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.trials import Trial
-from passsearch.report.plot import Plot
+from passsearch.formats.results.trials import Trial
+from passsearch.report.html.plot import Plot
 from passsearch.report.progress import MAX_POINTS, Progress
 from passsearch.report.trials_csv import write_trials
 from tests.report.searched import GENERAL, add_search

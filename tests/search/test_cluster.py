@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from passsearch.formats.capture import Capture
-from passsearch.formats.trials import TrialStore
+from passsearch.formats.results.trials import TrialStore
 from tests.cluster import Cluster, family, free_port, listens_only_on_loopback, wait_until
 from tests.project import SCALE
 from tests.recordings import add_recording

@@ -2,7 +2,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from passsearch.search.cluster.shipping import Depot, Route
+from passsearch.search.ray.shipping import Depot, Route
 
 
 def test_a_new_depot_removes_an_abandoned_one_but_none_in_use(project, tmp_path, monkeypatch):

@@ -3,18 +3,18 @@ import random
 
 import pytest
 
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.measurer import Measurer
+from passsearch.evaluate.statistics import estimate
+from passsearch.evaluate.targets import find_targets
 from passsearch.formats.manifest import Toolchain
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.trials import Trial
+from passsearch.formats.results.trials import Trial
 from passsearch.replay.executor import Baseline, Race
-from passsearch.search.builder import Builder
-from passsearch.search.judge import Judge
-from passsearch.search.proposer import Proposer
-from passsearch.search.scheduling import Budget, Standing
-from passsearch.search.shrink import shrink
+from passsearch.search.confirmation.shrink import shrink
+from passsearch.search.ray.scheduling import Budget, Standing
 from passsearch.search.space import Space
-from passsearch.search.statistics import estimate
-from passsearch.search.targets import find_targets
+from passsearch.search.strategies.proposer import Proposer
 from tests.project import SCALE, Project
 from tests.recordings import SimulatedExecutor, add_recording
 
@@ -110,7 +110,7 @@ def test_a_gain_on_one_recording_does_not_excuse_a_loss_on_another():
 def test_a_baseline_that_is_no_evidence_stops_the_search(bench, baseline, rtol, obstacle):
     project, targets, traits = bench
     executor = type("Executor", (SimulatedExecutor,), {"baseline": lambda self, case: baseline})
-    found = Judge(project.workspace, targets, rtol, executor).open(targets[0].key, traits.summary).obstacle
+    found = Measurer(project.workspace, targets, rtol, executor).open(targets[0].key, traits.summary).obstacle
     assert obstacle in found and bool(found) == bool(obstacle)
 
 
@@ -122,7 +122,7 @@ def test_a_race_on_scrambled_inputs_alone_falls_back_to_nudged_ones_but_float_no
         def baseline(self, case):
             return Baseline("unstable", 5, noise) if case.inputs == "scrambled" else Baseline("ok", 5)
 
-    opening = Judge(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary)
+    opening = Measurer(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary)
     assert (not opening.obstacle) == is_searched
 
 
@@ -133,4 +133,4 @@ def test_a_baseline_that_writes_only_on_perturbed_inputs_is_searched(bench):
         def baseline(self, case):
             return Baseline("writes-nothing" if case.inputs == "recorded" else "ok", 5)
 
-    assert not Judge(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary).obstacle
+    assert not Measurer(project.workspace, targets, 0, Executor).open(targets[0].key, traits.summary).obstacle

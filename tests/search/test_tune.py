@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from passsearch.formats.trials import TrialStore
+from passsearch.formats.results.trials import TrialStore
 from tests.cluster import family, listens_only_on_loopback, wait_until
 from tests.project import SCALE
 from tests.recordings import add_recording

@@ -3,7 +3,8 @@
 import sys
 from dataclasses import replace
 
-from passsearch.cli import main, tune
+from passsearch.cli import main
+from passsearch.cli.tuning import tune
 from tests import recordings
 
 if __name__ == "__main__":

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.targets import find_targets
+from passsearch.formats.results.trials import Trial
 from passsearch.formats.skill import Change, Library, Skill, Verification
-from passsearch.formats.trials import Trial
-from passsearch.search.advisor import Advisor, applied
-from passsearch.search.builder import Builder
 from passsearch.search.distil import distil
-from passsearch.search.mentor import brief_for, characterise, train
-from passsearch.search.proposer import Proposer
-from passsearch.search.space import Space
-from passsearch.search.targets import find_targets
+from passsearch.search.learning import brief_for, characterise, train
+from passsearch.search.space import Space, plain_recipes
+from passsearch.search.strategies.advisor import Advisor
+from passsearch.search.strategies.proposer import Proposer
 from passsearch.skills.library import STARTER
 from tests.project import SCALE, Project
 from tests.recordings import add_recording
@@ -39,7 +39,7 @@ def kernels(tmp_path_factory):
             (target,) = find_targets(project.inventory, name)
             traits = builder.traits(target.kernel.identity.key)
             found[name] = (
-                Space(target, traits, ["optimized"]),
+                Space(target, traits, plain_recipes(target, traits)[:1]),
                 characterise(project.workspace, target, traits.summary)[0],
             )
     return project, found
@@ -58,7 +58,7 @@ def test_traits_tell_kernels_apart(kernels):
 
 def test_a_change_is_fitted_to_each_kernel(kernels):
     change = Change(sizes="scalars", reshape=(32, 8, 1), resident_threads=1024)
-    free, fixed = (applied([change], space.llvm, space) for space, _ in kernels[1].values())
+    free, fixed = (space.adopting([change], space.llvm) for space, _ in kernels[1].values())
     assert (free.reshape, free.min_blocks, free.scalars[0].value) == ((256, 1, 1), 4, 1024)
     assert (fixed.reshape, fixed.min_blocks) == (None, 8)
 

@@ -10,8 +10,8 @@ from passsearch.formats.bundle import Bundle
 from passsearch.formats.locking import locked
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.formats.skill import Library
-from passsearch.formats.trials import Trial, TrialStore
 from passsearch.search.entries import revise_entry
 from passsearch.skills.library import STARTER, editing
 from passsearch.workflow.demo import MEASURED

@@ -1,7 +1,7 @@
 import re
 
-from passsearch.workflow.doctor import Finding
-from passsearch.workflow.steps import possible_steps
+from passsearch.workflow.host.doctor import Finding
+from passsearch.workflow.host.steps import possible_steps
 
 SUBJECTS = ("nvcc", "clang", "ptxas", "LLVM", "objcopy and ld", "recorder", "CUPTI", "GPU")
 

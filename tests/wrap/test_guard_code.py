@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 
 from passsearch import toolchain
-from passsearch.formats.geometry import launched_grid
 from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Launch, Recording
-from passsearch.replay.admission import refusal
-from passsearch.wrap.guard_source import GuardedVariant, guard_source
+from passsearch.guard.admission import launched, maps_of, refusal
+from passsearch.guard.source import GuardedVariant, guard_source
 from tests.project import PROGRAMS, Project
 from tests.recordings import word
 
@@ -56,7 +55,7 @@ def expected(blocks, threads, *arguments):
     recording = Recording(kernel=identity, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=buffers)
     if refusal(GUARD, recording):
         return f"original {blocks} {threads}"
-    return f"variant {launched_grid(launch.grid, launch.block, GUARD.reshape, GUARD.coarsen)[0]} 256"
+    return f"variant {launched(maps_of(GUARD), launch).grid[0]} 256"
 
 
 def test_the_guard_and_the_search_agree_on_every_launch(decide):

@@ -4,7 +4,7 @@ import pytest
 
 from passsearch import toolchain
 from passsearch.formats.guard import Guard
-from passsearch.wrap.guard_source import GuardedVariant, guard_source
+from passsearch.guard.source import GuardedVariant, guard_source
 from tests.project import MAIN, PROGRAMS, SCALE, Project, link_flags
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from passsearch.plan.host_flags import guard_flags
+from passsearch.nvidia.plan.host_flags import guard_flags
 from tests.project import MAIN, SCALE, Project, compiler_command, link_flags
 
 STRICT = {"PASSSEARCH_STRICT": "1"}

@@ -4,12 +4,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from passsearch.compile.assemble import run_tool
 from passsearch.compile.mlir.server import call_mlir
 from passsearch.compile.sandbox import Sandbox
-from passsearch.compile.stages import KernelIr
 from passsearch.errors import DeclinedError
-from passsearch.formats.mlir_passes import GENERIC, split_mlir_pipeline
+from passsearch.formats.options.mlir_passes import GENERIC, split_mlir_pipeline
+from passsearch.llvm.module import KernelIr
+from passsearch.processes import run_tool
 from passsearch.toolchain import find_mlir_translate
 
 

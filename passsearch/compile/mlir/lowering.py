@@ -10,7 +10,7 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
 from passsearch.formats.document import describe, read_text
 from passsearch.formats.lowerings import STOCK, Lowerings, prepared_path
-from passsearch.formats.mlir_passes import MlirPass, split_mlir_pipeline
+from passsearch.formats.options.mlir_passes import MlirPass, split_mlir_pipeline
 from passsearch.toolchain import INSTALL_MLIR, has_mlir
 
 # Each pass with its factors, which stop at the first that changes nothing.

@@ -1,13 +1,13 @@
 """The code that an MLIR kernel has in a plain build: its stock lowering, then `default<O3>`."""
 
+from passsearch.compile.prepare.extract import KernelSource, extract
 from passsearch.errors import CompileError
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.lowerings import STOCK, MlirKernel
 from passsearch.formats.recipe import DEFAULT_PASSES
-from passsearch.ir.extract import KernelSource, extract
-from passsearch.ir.llvm.module import Module, Target
-from passsearch.ir.ptx import Parameter, PtxModule
-from passsearch.plan.mlir import ARITHMETIC
+from passsearch.llvm.module import Module, Target
+from passsearch.nvidia.plan.mlir import ARITHMETIC
+from passsearch.nvidia.ptx import Parameter, PtxModule
 
 # The newest that CUDA 12.9 reads.
 _PTX_VERSION = "8.8"

@@ -11,7 +11,7 @@ from mlir.dialects import llvm
 from passsearch.compile.mlir.bindings.operations import Operation, body, inside, run_passes, text_attribute
 from passsearch.compile.mlir.bindings.passes import run_pass
 from passsearch.errors import CompileError
-from passsearch.formats.mlir_passes import split_mlir_pipeline
+from passsearch.formats.options.mlir_passes import split_mlir_pipeline
 
 _TO_NVVM = "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv})"
 # Only the conversion to NVVM knows the GPU's address spaces. The vector operations that it leaves are lowered after it.

@@ -10,7 +10,7 @@ from passsearch.compile.mlir.bindings.fusion import fuse_loops
 from passsearch.compile.mlir.bindings.legality import LOOP
 from passsearch.compile.mlir.bindings.operations import Operation, around, body, inside, run_passes
 from passsearch.errors import DeclinedError
-from passsearch.formats.mlir_passes import REORDERING, MlirPass
+from passsearch.formats.options.mlir_passes import REORDERING, MlirPass
 
 _ANY_LOOP = (LOOP, "scf.for")
 _MARK = "passsearch.chosen"

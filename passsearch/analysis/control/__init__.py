@@ -1,0 +1,1 @@
+"""Control flow: dominators, loops, and what branches imply."""

@@ -1,0 +1,1 @@
+"""What a kernel's floating-point values are, and could become."""

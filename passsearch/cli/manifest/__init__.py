@@ -1,0 +1,1 @@
+"""The commands that write or read a manifest, with no GPU."""

@@ -1,0 +1,1 @@
+"""The commands that run an application or its kernels."""

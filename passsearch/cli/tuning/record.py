@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from passsearch.cli import options
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.project.settings import Settings
+from passsearch.record.application import Application
+from passsearch.record.session import record
+from passsearch.record.settings import RecordOptions
+from passsearch.report.terminal import print_profile
+from passsearch.workspace import Workspace
+
+
+def run(
+    command: options.CommandArgument,
+    launcher: options.LauncherOption = "",
+    kernel: options.KernelOption = None,
+    launches: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Launches to keep a kernel.")] = 3,
+    max_size: Annotated[str, typer.Option(metavar="SIZE", help="Skip a launch that reaches more memory.")] = "16G",
+    ranks: Annotated[
+        str | None, typer.Option(metavar="N,N", help="MPI ranks that save launches. Default: all.")
+    ] = None,
+    wait: Annotated[str, typer.Option(metavar="T", help="How long a saved launch may take.")] = "10s",
+) -> None:
+    """Run the application, time all of its kernels, and save a few launches of each."""
+    workspace = Workspace.here()
+    shared = Settings.of(workspace.root).record
+    kernel = shared.kernel if kernel is None else kernel
+    saving = options.parse_integers(ranks, "--ranks") if ranks else ()
+    chosen = RecordOptions(
+        kernel, launches, options.parse_bytes(max_size), saving, options.parse_seconds(wait, "--wait")
+    )
+    print_profile(record(workspace, Application(tuple(command), launcher), chosen), Inventory(workspace))

@@ -1,0 +1,1 @@
+"""The source route: a unit compiled again with other values for its declared parameters."""

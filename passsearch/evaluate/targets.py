@@ -1,0 +1,110 @@
+"""What is searched: a kernel with one block shape, and the recordings that stand for its launches."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.formats.document import Dim3
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.recording import Recording
+from passsearch.formats.results.profile import Profile
+from passsearch.record.selection import class_times, rank
+
+# With this share of the launches, most of them come straight after one another.
+_BACK_TO_BACK = 0.75
+ALWAYS_ORIGINAL = "it is launched cooperatively or with attributes, which always runs the original"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    recording: Recording
+    # The GPU time that this recording stands for, in any unit.
+    weight: float
+
+    @property
+    def is_ordinary(self) -> bool:
+        return not (self.recording.launch.cooperative or self.recording.launch.extended)
+
+
+@dataclass(frozen=True)
+class Target:
+    kernel: Kernel
+    block: Dim3
+    share: float
+    # The most telling first.
+    samples: tuple[Sample, ...]
+    follows_itself: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.kernel.identity.key}.{'x'.join(map(str, self.block))}"
+
+
+def telling_sample(target: Target) -> Sample:
+    if not (samples := [sample for sample in target.samples if sample.is_ordinary]):
+        raise DeclinedError(ALWAYS_ORIGINAL)
+    return max(samples, key=lambda sample: sample.recording.writes_memory)
+
+
+def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
+    """In order of their share of the GPU time."""
+    kernels = [kernel for kernel in inventory.matching(pattern) if not kernel.capture.declined]
+    targets = [target for kernel in kernels for target in _targets_of(inventory, kernel)]
+    if not targets:
+        outdated = "The kernels have changed since they were recorded. " if inventory.recordings and not pattern else ""
+        raise PassSearchError(
+            f"there is no recording of {'a matching' if pattern else 'any captured'} kernel. "
+            f"{outdated}Run `passsearch record -- APP` on a GPU host."
+        )
+    return sorted(targets, key=lambda target: -target.share)
+
+
+def for_other_architectures(inventory: Inventory, targets: Sequence[Target]) -> list[Target]:
+    """The same launches, for each architecture that was built but not recorded. Its own code is the baseline."""
+
+    def place(kernel: Kernel) -> tuple[str, str, str]:
+        return kernel.identity.unit, kernel.code.mangled, kernel.capture.output
+
+    unrecorded: dict[tuple[str, str, str], list[Kernel]] = defaultdict(list)
+    for kernel in inventory.kernels:
+        capture = kernel.capture
+        # Under separate compilation, the code that runs is the linker's, which only a recording holds.
+        if capture.cubin and not (
+            capture.declined or capture.relocatable or kernel.identity.key in inventory.recordings
+        ):
+            unrecorded[place(kernel)].append(kernel)
+    borrowed: dict[str, Target] = {}
+    for target in targets:
+        for kernel in unrecorded[place(target.kernel)]:
+            changes = {"kernel": kernel.identity, "cubin": kernel.capture.cubin}
+            arch = kernel.identity.arch
+            samples = (Sample(f"{s.name}.{arch}", s.recording.replace(**changes), s.weight) for s in target.samples)
+            other = replace(target, kernel=kernel, samples=tuple(samples))
+            borrowed.setdefault(other.key, other)
+    return list(borrowed.values())
+
+
+def _follows_itself(profile: Profile, key: str) -> bool:
+    own = sum(row.launches for row in profile.rows if row.kernel == key)
+    return own > _BACK_TO_BACK * (sum(row.launches for row in profile.rows) + 1)
+
+
+def _targets_of(inventory: Inventory, kernel: Kernel) -> list[Target]:
+    key = kernel.identity.key
+    times = class_times(inventory.profiles, key)
+    ranked = rank([(path.stem, recording) for path, recording in inventory.recordings.get(key, {}).items()], times)
+    by_block: dict[Dim3, list[Sample]] = defaultdict(list)
+    for name, recording in ranked:
+        size = recording.launch.size_class
+        alike = sum(other.launch.size_class == size for _, other in ranked)
+        by_block[recording.launch.block].append(Sample(name, recording, (times[size] or 1) / alike))
+    # A run that was killed leaves recordings but no profile; its kernels count as equal.
+    share = inventory.time_shares.get(key, 1 / max(1, len(inventory.recordings)))
+    follows_itself = any(_follows_itself(profile, key) for profile in inventory.profiles)
+    targets = []
+    for block, samples in by_block.items():
+        part = sum(time for (shape, _), time in times.items() if shape == block) / times.total() if times.total() else 1
+        targets.append(Target(kernel, block, share * part, tuple(samples), follows_itself))
+    return targets

@@ -1,0 +1,1 @@
+"""What a language model is asked, how it is reached, and what it replies."""

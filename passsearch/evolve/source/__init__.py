@@ -1,0 +1,1 @@
+"""Finds a kernel in its source, and compiles and patches its rewrites."""

@@ -1,0 +1,1 @@
+"""A kernel's tree of rewrites: its store, what to rewrite next, and what it teaches."""

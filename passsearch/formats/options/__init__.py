@@ -1,0 +1,1 @@
+"""What a stored step's options may hold: allow-listed passes, and maps of shared memory."""

@@ -1,0 +1,1 @@
+"""passsearch.toml, and the values that people write in it."""

@@ -1,0 +1,106 @@
+"""Facts about a launch. Each is checked on a recording in Python, and at the launch in C++."""
+
+from typing import ClassVar
+
+from passsearch.formats.guard import ALIGNMENT, Argument, FixedInteger, IntegerArgument, IntegerRange, Shape
+from passsearch.formats.named import AXES
+from passsearch.formats.recording import Recording
+from passsearch.guard.rule import Rule, argument_words, shape_words
+
+
+class Condition(Rule):
+    KINDS: ClassVar[dict[str, type["Condition"]]] = {}
+    # Such a condition is checked last, and only for a variant that could run.
+    ASKS_THE_DRIVER: ClassVar[bool] = False
+
+    def refusal(self, recording: Recording) -> str:
+        """Why it does not hold; empty if it does."""
+        raise NotImplementedError
+
+    def implies(self, other: "Condition") -> bool:
+        return self == other
+
+
+def integer_cpp(argument: IntegerArgument) -> str:
+    return f"argument<int{8 * argument.size}_t>(arguments, {argument.parameter}, {argument.offset})"
+
+
+def address_cpp(argument: Argument) -> str:
+    return f"argument<uint64_t>(arguments, {argument.parameter}, {argument.offset})"
+
+
+class _HasShape(Condition, Shape):
+    def refusal(self, recording: Recording) -> str:
+        return f"the {self.NAME} differs" if getattr(recording.launch, self.NAME) != self.extents else ""
+
+    def cpp(self) -> str:
+        return " && ".join(f"launch.{self.NAME}.{axis} == {n}u" for axis, n in zip(AXES, self.extents, strict=True))
+
+    def words(self) -> str:
+        return f"the {self.NAME} is {shape_words(self.extents)}"
+
+
+class HasBlock(_HasShape):
+    NAME = "block"
+
+
+class HasGrid(_HasShape):
+    NAME = "grid"
+
+
+class Equals(Condition, FixedInteger):
+    NAME = "scalar"
+
+    def refusal(self, recording: Recording) -> str:
+        is_equal = recording.launch.integer(self.slot, self.size, signed=True) == self.value
+        return "" if is_equal else "an integer argument differs"
+
+    def cpp(self) -> str:
+        return f"uint64_t({integer_cpp(self)}) == {self.value % (1 << 64)}ull"
+
+    def words(self) -> str:
+        return f"{argument_words([self])} is {self.value}"
+
+    def implies(self, other: Condition) -> bool:
+        is_in = isinstance(other, InRange) and (self.slot, self.size) == (other.slot, other.size)
+        return self == other or (isinstance(other, InRange) and is_in and other.holds(self.value))
+
+
+class InRange(Condition, IntegerRange):
+    NAME = "range"
+
+    def refusal(self, recording: Recording) -> str:
+        is_inside = self.holds(recording.launch.integer(self.slot, self.size, signed=True))
+        return "" if is_inside else "an integer argument is out of range"
+
+    def cpp(self) -> str:
+        offset = f"uint64_t({integer_cpp(self)}) - {self.least % (1 << 64)}ull"
+        return f"{offset} <= {self.greatest - self.least}ull && {integer_cpp(self)} % {self.multiple} == 0"
+
+    def words(self) -> str:
+        is_open = self.greatest == (1 << 8 * self.size - 1) - 1
+        span = f"at least {self.least}" if is_open else f"from {self.least} to {self.greatest}"
+        return f"{argument_words([self])} is {span}" + f" and a multiple of {self.multiple}" * (self.multiple > 1)
+
+    def implies(self, other: Condition) -> bool:
+        if not (isinstance(other, InRange) and (self.slot, self.size) == (other.slot, other.size)):
+            return False
+        return other.least <= self.least and self.greatest <= other.greatest and self.multiple % other.multiple == 0
+
+
+class AreAligned(Condition):
+    NAME = "aligned"
+    pointers: tuple[Argument, ...]
+
+    def refusal(self, recording: Recording) -> str:
+        is_off = any(recording.launch.integer(pointer.slot) % ALIGNMENT for pointer in self.pointers)
+        return "a pointer is not aligned" if is_off else ""
+
+    def cpp(self) -> str:
+        return " && ".join(f"{address_cpp(pointer)} % {ALIGNMENT} == 0" for pointer in self.pointers)
+
+    def words(self) -> str:
+        return f"{argument_words(self.pointers)} {'is' if len(self.pointers) == 1 else 'are'} {ALIGNMENT}-byte aligned"
+
+    def implies(self, other: Condition) -> bool:
+        return isinstance(other, AreAligned) and set(other.pointers) <= set(self.pointers)

@@ -1,0 +1,267 @@
+// The fixed part of a unit's guard code; source.py appends the unit's tables.
+// It needs only the C library and the CUDA runtime that the application already links.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+extern "C" {
+void __cudaRegisterFunction(void**, const char*, char*, const char*, int, void*, void*, void*, void*, int*);
+cudaError_t cudaLaunchKernel_ptsz(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+#if CUDART_VERSION >= 13000
+cudaError_t __cudaGetKernel(cudaKernel_t*, const void*);
+cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void**, size_t, cudaStream_t);
+cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t, dim3, dim3, void**, size_t, cudaStream_t);
+#endif
+}
+
+namespace {
+
+const int kMaxDevices = 64;
+
+struct Launch {
+  dim3 grid, block;
+  size_t shared;
+};
+
+struct Variant {
+  const char* symbol;
+  int capability;
+  bool keeps_occupancy;
+  // The cheap conditions, and then the launch maps, which change the launch.
+  bool (*fits)(void** arguments, Launch& launch);
+  // The conditions that ask the driver.
+  bool (*admits)(void** arguments, const Launch& launch);
+  // For each device, a hash of the last launch and settings that were judged, and the verdict.
+  uint64_t judged[kMaxDevices];
+  char address;  // The runtime knows a kernel by a host address.
+};
+
+struct Kernel {
+  const char* symbol;
+  Variant* variants;
+  int variant_count;
+  const void* function;
+  const void* handle;
+  // For each device, what the application last set, plus one. CUDA has no call that reads these.
+  unsigned char cache_config[kMaxDevices], bank_config[kMaxDevices];
+};
+
+Kernel* kernels_begin();
+Kernel* kernels_end();
+
+template <class T>
+T shared_read(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_ACQUIRE);
+}
+
+template <class T>
+void shared_write(T& place, T value) {
+  __atomic_store_n(&place, value, __ATOMIC_RELEASE);
+}
+
+template <class T>
+T argument(void** arguments, int parameter, int offset) {
+  T value;
+  memcpy(&value, static_cast<char*>(arguments[parameter]) + offset, sizeof value);
+  return value;
+}
+
+bool is_disabled() {
+  static int state;
+  if (!shared_read(state)) {
+    const char* value = getenv("PASSSEARCH_DISABLE");
+    shared_write(state, value && *value && strcmp(value, "0") ? 1 : 2);
+  }
+  return shared_read(state) == 1;
+}
+
+// The application links the runtime alone, so the driver is reached through it.
+template <class Function>
+Function driver_function(Function& kept, const char* name) {
+  if (!shared_read(kept)) {
+    void* found = nullptr;
+#if CUDART_VERSION >= 12050
+    cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableLegacyStream, nullptr);
+#else
+    cudaGetDriverEntryPoint(name, &found, cudaEnableLegacyStream, nullptr);
+#endif
+    shared_write(kept, reinterpret_cast<Function>(found));
+  }
+  return shared_read(kept);
+}
+
+// A graph node's arguments and shape can be changed after capture, where no guard sees it.
+bool may_be_capturing(cudaStream_t stream, bool per_thread) {
+  static CUresult (*kept)(CUstream, CUstreamCaptureStatus*);
+  CUstreamCaptureStatus status;
+  auto query = driver_function(kept, "cuStreamIsCapturing");
+  if (!stream && per_thread) stream = CU_STREAM_PER_THREAD;
+  // The legacy stream cannot be captured.
+  return stream && (!query || query(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+Kernel* find_kernel(const void* function) {
+  for (Kernel* kernel = kernels_begin(); function && kernel != kernels_end(); ++kernel)
+    if (kernel->function == function || shared_read(kernel->handle) == function) return kernel;
+  return nullptr;
+}
+
+bool copy_attribute(Variant& variant, cudaFuncAttribute name, int original, int ours) {
+  return original == ours || !cudaFuncSetAttribute(&variant.address, name, original);
+}
+
+bool copy_preferences(const Kernel& kernel, Variant& variant, int device, const cudaFuncAttributes& original,
+                      const cudaFuncAttributes& ours) {
+  const int cache = shared_read(kernel.cache_config[device]), banks = shared_read(kernel.bank_config[device]);
+  if (cache && cudaFuncSetCacheConfig(&variant.address, cudaFuncCache(cache - 1))) return false;
+  if (banks && cudaFuncSetSharedMemConfig(&variant.address, cudaSharedMemConfig(banks - 1))) return false;
+  return copy_attribute(variant, cudaFuncAttributePreferredSharedMemoryCarveout, original.preferredShmemCarveout,
+                        ours.preferredShmemCarveout) &&
+         copy_attribute(variant, cudaFuncAttributeNonPortableClusterSizeAllowed, original.nonPortableClusterSizeAllowed,
+                        ours.nonPortableClusterSizeAllowed) &&
+         copy_attribute(variant, cudaFuncAttributeClusterSchedulingPolicyPreference,
+                        original.clusterSchedulingPolicyPreference, ours.clusterSchedulingPolicyPreference);
+}
+
+bool judge(const Kernel& kernel, Variant& variant, int device, int threads, int launched_threads, size_t shared,
+           size_t our_shared) {
+  int major = 0, minor = 0;
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+  if (10 * major + minor != variant.capability) return false;
+  cudaFuncAttributes original = {}, ours = {};
+  if (cudaFuncGetAttributes(&original, kernel.function) || cudaFuncGetAttributes(&ours, &variant.address)) return false;
+  if (threads > original.maxThreadsPerBlock || launched_threads > ours.maxThreadsPerBlock) return false;
+  if (shared > size_t(original.maxDynamicSharedSizeBytes)) return false;
+  if (original.requiredClusterWidth != ours.requiredClusterWidth || original.clusterDimMustBeSet != ours.clusterDimMustBeSet)
+    return false;
+  if (our_shared > size_t(ours.maxDynamicSharedSizeBytes) &&
+      cudaFuncSetAttribute(&variant.address, cudaFuncAttributeMaxDynamicSharedMemorySize, original.maxDynamicSharedSizeBytes))
+    return false;
+  if (!copy_preferences(kernel, variant, device, original, ours)) return false;
+  if (!variant.keeps_occupancy) return true;
+  int theirs = 0, mine = 0;
+  return !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&theirs, kernel.function, threads, shared) &&
+         !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mine, &variant.address, launched_threads, our_shared) && mine >= theirs;
+}
+
+void mix(uint64_t& hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  hash ^= hash >> 32;
+}
+
+// Any unit can change the original's attributes at any time. Reading these few costs less than cudaFuncGetAttributes.
+bool mix_settings(uint64_t& hash, const Kernel& kernel, int device) {
+  static CUresult (*kept)(int*, CUfunction_attribute, CUfunction);
+  const CUfunction_attribute names[] = {
+      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+      CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET,
+      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+  auto query = driver_function(kept, "cuFuncGetAttribute");
+  cudaFunction_t function = nullptr;
+  // Where this fails, the original's launch fails alike.
+  if (!query || cudaGetFuncBySymbol(&function, kernel.function)) return false;
+  // After cudaDeviceReset, the variant has lost what it was given.
+  mix(hash, uintptr_t(function));
+  for (const CUfunction_attribute name : names) {
+    int value = 0;
+    query(&value, name, function);
+    mix(hash, unsigned(value));
+  }
+  mix(hash, shared_read(kernel.cache_config[device]) << 8 | shared_read(kernel.bank_config[device]));
+  return true;
+}
+
+bool can_run(const Kernel& kernel, Variant& variant, const Launch& given, const Launch& launched) {
+  int device = 0;
+  if (cudaGetDevice(&device) || device >= kMaxDevices) return false;
+  const uint64_t threads = uint64_t(given.block.x) * given.block.y * given.block.z;
+  const unsigned launched_threads = launched.block.x * launched.block.y * launched.block.z;
+  if (!threads || threads > 1024) return false;
+  uint64_t question = 0;
+  mix(question, given.shared);
+  mix(question, threads << 32 | launched_threads);
+  if (!mix_settings(question, kernel, device)) return false;
+  question <<= 1;
+  uint64_t judged = shared_read(variant.judged[device]);
+  if ((judged & ~uint64_t(1)) != question) {
+    // Our own failed calls must not show in cudaGetLastError, and must not hide the application's.
+    if (cudaPeekAtLastError() != cudaSuccess) return false;
+    judged = question | judge(kernel, variant, device, int(threads), int(launched_threads), given.shared, launched.shared);
+    cudaGetLastError();
+    shared_write(variant.judged[device], judged);
+  }
+  return judged & 1;
+}
+
+// Returns whether a variant was launched. If not, the caller launches the original.
+bool launch_variant(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream,
+                    bool per_thread) {
+  Kernel* kernel = find_kernel(function);
+  if (!kernel || is_disabled()) return false;
+  for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant) {
+    const Launch given = {grid, block, shared};
+    Launch ours = given;
+    if (!variant->fits(arguments, ours)) continue;
+    if (may_be_capturing(stream, per_thread)) return false;
+    if (!can_run(*kernel, *variant, given, ours) || !variant->admits(arguments, given)) continue;
+    const auto launch = per_thread ? cudaLaunchKernel_ptsz : cudaLaunchKernel;
+    if (launch(&variant->address, ours.grid, ours.block, arguments, ours.shared, stream) == cudaSuccess) return true;
+    // The original's launch reports whatever is wrong with this one.
+    cudaGetLastError();
+    return false;
+  }
+  return false;
+}
+
+}  // namespace
+
+#define PASSSEARCH_LAUNCH(name, real, Function, per_thread)                                                   \
+  extern "C" cudaError_t passsearch_guard_##name(Function function, dim3 grid, dim3 block, void** arguments, \
+                                                 size_t shared, cudaStream_t stream) {                       \
+    if (launch_variant(function, grid, block, arguments, shared, stream, per_thread)) return cudaSuccess;    \
+    return real(function, grid, block, arguments, shared, stream);                                           \
+  }
+
+PASSSEARCH_LAUNCH(launch_function, cudaLaunchKernel, const void*, false)
+PASSSEARCH_LAUNCH(launch_function_per_thread, cudaLaunchKernel_ptsz, const void*, true)
+
+#define PASSSEARCH_SET(name, real, Config)                                                       \
+  extern "C" cudaError_t passsearch_guard_set_##name(const void* function, Config config) {     \
+    const cudaError_t status = real(function, config);                                           \
+    Kernel* kernel = find_kernel(function);                                                      \
+    int device = 0;                                                                              \
+    if (status == cudaSuccess && kernel && !cudaGetDevice(&device) && device < kMaxDevices)      \
+      shared_write<unsigned char>(kernel->name[device], config + 1);                             \
+    return status;                                                                               \
+  }
+
+PASSSEARCH_SET(cache_config, cudaFuncSetCacheConfig, cudaFuncCache)
+PASSSEARCH_SET(bank_config, cudaFuncSetSharedMemConfig, cudaSharedMemConfig)
+
+#if CUDART_VERSION >= 13000
+PASSSEARCH_LAUNCH(launch_handle, __cudaLaunchKernel, cudaKernel_t, false)
+PASSSEARCH_LAUNCH(launch_handle_per_thread, __cudaLaunchKernel_ptsz, cudaKernel_t, true)
+
+extern "C" cudaError_t passsearch_guard_get_handle(cudaKernel_t* handle, const void* function) {
+  const cudaError_t status = __cudaGetKernel(handle, function);
+  for (Kernel* kernel = kernels_begin(); kernel != kernels_end(); ++kernel)
+    if (status == cudaSuccess && kernel->function == function) shared_write<const void*>(kernel->handle, *handle);
+  return status;
+}
+#endif
+
+extern "C" void passsearch_guard_register(void** module, const char* function, char* device_function, const char* symbol,
+                                          int thread_limit, void* thread, void* block, void* block_size, void* grid_size,
+                                          int* warp_size) {
+  __cudaRegisterFunction(module, function, device_function, symbol, thread_limit, thread, block, block_size, grid_size, warp_size);
+  for (Kernel* kernel = kernels_begin(); kernel != kernels_end(); ++kernel) {
+    if (strcmp(kernel->symbol, symbol)) continue;
+    kernel->function = function;
+    for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant)
+      __cudaRegisterFunction(module, &variant->address, const_cast<char*>(variant->symbol), variant->symbol, -1, nullptr,
+                             nullptr, nullptr, nullptr, nullptr);
+  }
+}

@@ -1,1 +1,0 @@
-"""Device code: LLVM IR, PTX, cubins and kernel identity."""

@@ -1,0 +1,1 @@
+"""What is the vendor's: its compilers' plans, PTX, cubins, builtins and the limits of its GPUs."""

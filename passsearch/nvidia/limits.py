@@ -1,0 +1,67 @@
+"""Each architecture's limits, and theoretical occupancy by the rules of the toolkit's cuda_occupancy.h."""
+
+from typing import NamedTuple
+
+from passsearch.formats.capture import capability
+
+WARP_SIZE = 32
+_PARTITIONS = 4
+MULTIPROCESSOR_REGISTERS, MAX_THREAD_REGISTERS = 65_536, 255
+_REGISTERS_PER_PARTITION = MULTIPROCESSOR_REGISTERS // _PARTITIONS
+_REGISTER_UNIT = 256
+
+
+class Multiprocessor(NamedTuple):
+    warps: int
+    blocks: int
+    shared_kib: int
+    # What the driver keeps of each block's shared memory, and the unit that a block's is allocated in.
+    reserved_shared: int = 1024
+    shared_unit: int = 128
+
+
+# For 12.x, the Blackwell tuning guide says 32 blocks and 128 KiB; CUDA 13.0's ptxas and header say what is here.
+MULTIPROCESSORS = {
+    70: Multiprocessor(64, 32, 96, 0, 256),
+    75: Multiprocessor(32, 16, 64, 0, 256),
+    80: Multiprocessor(64, 32, 164),
+    86: Multiprocessor(48, 16, 100),
+    87: Multiprocessor(48, 16, 164),
+    88: Multiprocessor(48, 16, 100),
+    89: Multiprocessor(48, 24, 100),
+    90: Multiprocessor(64, 32, 228),
+    100: Multiprocessor(64, 32, 228),
+    103: Multiprocessor(64, 32, 228),
+    110: Multiprocessor(48, 24, 228),
+    120: Multiprocessor(48, 24, 100),
+    121: Multiprocessor(48, 24, 100),
+}
+
+
+def limits_of(arch: str) -> Multiprocessor:
+    """An architecture that is not in the table is taken for the one before it."""
+    return MULTIPROCESSORS[max((known for known in MULTIPROCESSORS if known <= capability(arch)), default=70)]
+
+
+def occupancy(arch: str, threads: int, registers: int, shared_bytes: int) -> float | None:
+    """The share of a multiprocessor's warps that can be resident; None for an unknown architecture."""
+    limits = MULTIPROCESSORS.get(capability(arch))
+    if not limits:
+        return None
+    return resident_blocks(limits, threads, registers, shared_bytes) * -(-threads // WARP_SIZE) / limits.warps
+
+
+def resident_blocks(limits: Multiprocessor, threads: int, registers: int, shared_bytes: int) -> int:
+    warps = _round_up(threads, WARP_SIZE) // WARP_SIZE
+    warp_registers = _round_up(max(registers, 1) * WARP_SIZE, _REGISTER_UNIT)
+    shared = _round_up(shared_bytes + limits.reserved_shared, limits.shared_unit)
+    return min(
+        limits.blocks,
+        limits.warps // warps,
+        _REGISTERS_PER_PARTITION // warp_registers * _PARTITIONS // warps,
+        limits.shared_kib * 1024 // max(shared, 1),
+    )
+
+
+def _round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit

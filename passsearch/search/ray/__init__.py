@@ -1,0 +1,1 @@
+"""Ray, embedded or joined by address, and the actors that compile, replay and search on its nodes."""

@@ -1,0 +1,1 @@
+"""What to try next. A strategy knows a space's choices, and no transform."""

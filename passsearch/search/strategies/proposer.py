@@ -1,0 +1,124 @@
+"""Chooses a target's next recipes: known good ones first, then Optuna's samples and mutations of the best."""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterable
+
+import optuna
+
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.results.trials import Trial
+from passsearch.search.leaders import Leaders
+from passsearch.search.space import Space
+from passsearch.search.strategies.advisor import Advisor
+from passsearch.search.strategies.seen_keys import SeenKeys
+
+_SAMPLED_SHARE = 0.25
+# Optuna's cost and memory grow with a study, so a full one makes way for a new one that knows the leaders.
+_STUDY_SIZE = 150
+_ATTEMPTS = 40
+
+
+class Proposer:
+    def __init__(self, space: Space, first: Iterable[Recipe], seed: int, advisor: Advisor | None = None) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._space, self._mutations = space, space.mutations
+        in_turns = itertools.chain.from_iterable(itertools.zip_longest(space.declared, space.starts()))
+        self._first, self._queue, self._advisor = iter(first), filter(None, in_turns), advisor
+        self._chance = random.Random(seed)
+        # The keys of recipes, and of their machine code.
+        self._seen = SeenKeys()
+        self._changes: dict[str, list[str]] = {}
+        self._tried: Counter[str] = Counter()
+        self._fresh: Counter[str] = Counter()
+        self._asked: dict[str, tuple[optuna.Study, optuna.Trial]] = {}
+        self._distributions: dict[str, optuna.distributions.BaseDistribution] = {
+            name: optuna.distributions.CategoricalDistribution(range(size)) for name, size in space.sizes.items()
+        }
+        self._study: optuna.Study | None = None
+        self._study_size = 0
+        self.leaders = Leaders()
+
+    def ask(self) -> Recipe | None:
+        invented = (self._invent() for _ in range(_ATTEMPTS))
+        for recipe in itertools.chain(self._first, iter(self._advised, None), self._queue, invented):
+            if self._is_worth_trying(recipe):
+                self._seen.add(recipe.key)
+                return recipe
+        return None
+
+    def tell(self, trial: Trial) -> None:
+        self._seen.add(trial.recipe.key)
+        self.leaders.add(trial)
+        if self._advisor:
+            self._advisor.tell(trial)
+        changes = self._changes.pop(trial.recipe.key, [])
+        self._tried.update(changes)
+        if trial.score and self._seen.add(trial.cubin):
+            self._fresh.update(changes)
+        if asked := self._asked.pop(trial.recipe.key, None):
+            asked[0].tell(asked[1], trial.score)
+
+    def _advised(self) -> Recipe | None:
+        return self._advisor.ask(self.leaders, self._is_worth_trying) if self._advisor else None
+
+    def forget(self, recipe: Recipe) -> None:
+        if self._advisor:
+            self._advisor.forget(recipe)
+        self._changes.pop(recipe.key, None)
+        if asked := self._asked.pop(recipe.key, None):
+            asked[0].tell(asked[1], state=optuna.trial.TrialState.FAIL)
+
+    def _is_worth_trying(self, recipe: Recipe) -> bool:
+        return recipe.key not in self._seen and self._space.fits(recipe)
+
+    def _invent(self) -> Recipe:
+        best = self.leaders.best()
+        if not self._space.llvm:
+            is_declared = best and best[0].recipe.route == "source" and self._chance.random() < 0.5
+            return self._space.varied(best[0].recipe if is_declared else self._space.vendor, self._chance)
+        if not best or self._chance.random() < _SAMPLED_SHARE:
+            return self._sample()
+        recipe = best[min(len(best) - 1, int(self._chance.expovariate(0.5)))].recipe
+        changes = [self._choose_change() for _ in range(self._chance.choice((1, 1, 2, 3)))]
+        for change in changes:
+            recipe = self._mutate(recipe, change)
+        if recipe.route == "llvm" and self._is_worth_trying(recipe):
+            self._changes[recipe.key] = changes
+        return recipe
+
+    def _sample(self) -> Recipe:
+        if self._study is None or self._study_size >= _STUDY_SIZE:
+            self._study, self._study_size = self._new_study(), 0
+        self._study_size += 1
+        asked = self._study.ask(self._distributions)
+        recipe = self._space.recipe(asked.params)
+        if not self._is_worth_trying(recipe):
+            self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
+        else:
+            self._asked[recipe.key] = self._study, asked
+        return recipe
+
+    def _new_study(self) -> optuna.Study:
+        sampler = optuna.samplers.TPESampler(seed=self._chance.getrandbits(32), n_startup_trials=8)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        for trial in self.leaders.best():
+            if trial.recipe.route == "llvm":
+                picks = self._space.picks(trial.recipe)
+                study.add_trial(
+                    optuna.trial.create_trial(params=picks, distributions=self._distributions, value=trial.score)
+                )
+        return study
+
+    def _choose_change(self) -> str:
+        """Changes that keep giving machine code already seen are made less often."""
+        yields = {name: (self._fresh[name] + 1) / (self._tried[name] + 1) for name in self._mutations}
+        weights = [mutation.weight * yields[name] ** 2 for name, mutation in self._mutations.items()]
+        return self._chance.choices(list(self._mutations), weights)[0]
+
+    def _mutate(self, recipe: Recipe, change: str) -> Recipe:
+        if recipe.route == "llvm":
+            return self._mutations[change].apply(recipe, self._chance)
+        stays = recipe.route == "source" or self._chance.random() < 0.5
+        return self._space.varied(recipe, self._chance) if stays else self._space.on_llvm(recipe)

@@ -1,0 +1,1 @@
+"""The ways to change a kernel, a file or folder each. docs/transforms.md shows how to add one."""

@@ -1,0 +1,7 @@
+"""Transforms that tell LLVM what the guard checks about a launch."""
+
+from passsearch.transforms.facts.aligned import Aligned
+from passsearch.transforms.facts.no_alias import NoAlias
+from passsearch.transforms.facts.sizes import Block, Grid, Range, Scalar
+
+__all__ = ["Aligned", "Block", "Grid", "NoAlias", "Range", "Scalar"]

@@ -1,0 +1,183 @@
+"""What a transform is. Its fields are its options, and an instance is a step of a recipe."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, ClassVar, Self
+
+from passsearch.analysis.summary import KernelSummary
+from passsearch.formats.capture import Arithmetic
+from passsearch.formats.document import Dim3
+from passsearch.formats.named import Named, Options
+from passsearch.formats.recipe import TOP_LEVEL, Recipe, Route
+from passsearch.formats.recording import Launch
+from passsearch.guard.conditions import Condition
+from passsearch.guard.launch_maps import LaunchMap
+from passsearch.llvm.module import KernelIr, Module
+from passsearch.llvm.values import Value
+from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
+
+
+class Stage(IntEnum):
+    """Steps apply in this order, and within a stage in their recipe's."""
+
+    # First, so that nothing can fold or move a product that the baseline fuses.
+    ROUNDING = 1
+    STRUCTURE = 2
+    FACTS = 3
+    MEMORY = 4
+    # From here on the IR is left alone, so recipes that differ only in these share the work before.
+    PASSES = 5
+    PTX = 6
+
+
+@dataclass
+class Rewriting:
+    """A kernel on its way through a recipe's steps, in the sandbox."""
+
+    module: Module
+    kernel: Value
+    recipe: Recipe
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
+    is_clang: bool = False
+    # What the variant is launched with, as far as the recipe tells.
+    grid: Dim3 | None = None
+    block: Dim3 | None = None
+    # What `inspect` has found, by the transform's name.
+    findings: dict[str, Any] = field(default_factory=dict)
+    # What the guard must check, beyond each step's own `conditions`.
+    conditions: list[Condition] = field(default_factory=list)
+
+
+@dataclass
+class Optimising:
+    pipeline: str = ""
+    options: dict[str, int] = field(default_factory=dict)
+    codegen_level: int = TOP_LEVEL
+
+
+@dataclass
+class Entry:
+    """A variant's kernel as PTX."""
+
+    directives: dict[str, str]
+    body: str
+    # What it is launched with, if the recipe tells.
+    block: Dim3 | None
+    allows_register_bounds: bool
+
+
+class Transform(Options):
+    """Once released, a step's behaviour is fixed: a better one is a new option or a new transform."""
+
+    SUMMARY: ClassVar[str]
+    STAGE: ClassVar[Stage] = Stage.STRUCTURE
+    ROUTES: ClassVar[tuple[Route, ...]] = ("llvm",)
+    GENERALITY: ClassVar[Generality] = Generality.ALL_SIZES
+    # A recipe that lacks such a step has it with its default options.
+    IS_IMPLIED: ClassVar[bool] = False
+    REPEATS: ClassVar[bool] = False
+    # The heading under which a report gives what it is worth. Default: its name.
+    PART: ClassVar[str] = ""
+
+    # Compiling. Any of these may raise DeclinedError with the reason why the step cannot apply.
+
+    def inspect(self, work: Rewriting) -> None:
+        """Sees the kernel as it was written, before any step has changed it."""
+
+    def rewrite(self, work: Rewriting) -> None:
+        """Changes the IR."""
+
+    def configure(self, settings: Optimising) -> None:
+        """Changes how LLVM optimises."""
+
+    def edit(self, entry: Entry) -> None:
+        """Changes the PTX."""
+
+    def conditions(self) -> Sequence[Condition]:
+        return ()
+
+    def launch_maps(self) -> Sequence[LaunchMap]:
+        return ()
+
+    @property
+    def is_exact(self) -> bool:
+        """If not, it is tried only under a tolerance."""
+        return True
+
+    # Searching
+
+    @classmethod
+    def survey(cls, ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
+        """Looks at the IR once for each search, in the sandbox. `Situation.survey` has the result."""
+        return Survey()
+
+    @classmethod
+    def worth_trying(cls, situation: Situation) -> Sequence[Self]:
+        """The likeliest first."""
+        return [cls.model_validate(step.options) for steps in situation.survey.offers for step in steps]
+
+    @classmethod
+    def choices(cls, situation: Situation) -> Sequence[Choice]:
+        """By default one choice, among none and each step worth trying, all of which are tried early."""
+        values = [(step,) for step in cls.worth_trying(situation)]
+        return [Choice(cls.NAME, [(), *values], openings=list(map(Opening, values)))]
+
+    @classmethod
+    def topic(cls, options: dict[str, Any]) -> str:
+        """The choice that such a step belongs to. Setting a choice replaces all steps of its topic."""
+        return cls.NAME
+
+    @property
+    def complexity(self) -> int:
+        return 1
+
+    def is_needed(self, route: Route) -> bool:
+        """Whether its recipe means nothing without it."""
+        return False
+
+    def plainest(self) -> Self | None:
+        """What stands in its place when its worth is measured."""
+        return None
+
+    def cuts(self) -> Sequence[Callable[[Self], Self | None]]:
+        """Ways to make it simpler, which may be applied one after another."""
+        return [lambda step: step.plainest()] if self != self.plainest() else []
+
+    # Skills
+
+    def lesson(self, block: Dim3) -> Named | None:
+        """What of it could hold for another kernel. `block` is what its variant is launched with."""
+        return self.stored
+
+    @classmethod
+    def adoptions(cls, lessons: Sequence[Named], offered: Sequence["Steps"], block: Dim3) -> Sequence["Steps"]:
+        """What could stand for the lessons of one topic, the best first. `offered` are that choice's values."""
+        return [steps for steps in offered if [step.stored for step in steps] == list(lessons)]
+
+    @classmethod
+    def lesson_words(cls, lesson: Named) -> str:
+        return cls.brief([cls.model_validate(lesson.options)])
+
+    # Describing. Each gets all of a recipe's steps of this transform.
+
+    @classmethod
+    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
+        """For the performance model. It is asked for recipes without such a step too."""
+        numbers = {key: value for step in steps for key, value in step if isinstance(value, int | float)}
+        return {cls.NAME: len(steps), **{f"{cls.NAME} {key}": value for key, value in numbers.items()}}
+
+    @classmethod
+    def brief(cls, steps: Sequence[Self]) -> str:
+        return ", ".join(str(step.stored) for step in steps)
+
+    @classmethod
+    def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
+        return [f"{cls.SUMMARY.removesuffix('.')} ({cls.brief(steps)})."]
+
+    def advice(self) -> str:
+        """How the source could do the same."""
+        return ""
+
+
+Steps = tuple[Transform, ...]

@@ -1,0 +1,1 @@
+"""What a host has, what it can do, and how it gets the rest."""

@@ -1,0 +1,71 @@
+"""The order in which candidates reach a GPU. Compiles, predictions and times are simulated."""
+
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import pytest
+
+from passsearch.evaluate.appraisal import Appraisal
+from passsearch.evaluate.measurer import Opening
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.results.trials import Trial
+from passsearch.model.features import ANALYTICAL
+from passsearch.search.loop import RankedSearch, Ranking, is_worth_ranking
+from passsearch.search.shortlist import CAPACITY
+
+
+def done(value):
+    future = Future()
+    future.set_result(value)
+    return future
+
+
+class Bench:
+    """A recipe's register limit is its predicted time."""
+
+    workers = SimpleNamespace(cores=4, can_rank=True)
+
+    def __init__(self, limits, code=str):
+        self.recipes = (Recipe(route="vendor", block=(32, 1, 1), max_registers=limit) for limit in limits)
+        self.code, self.forgotten = code, []
+
+    def ask(self):
+        return next(self.recipes, None)
+
+    def tell(self, trial):
+        pass
+
+    def forget(self, recipe):
+        self.forgotten.append(recipe.max_registers)
+
+    def appraise(self, recipe, sample):
+        built = SimpleNamespace(recipe=recipe, code=self.code(limit := recipe.max_registers))
+        return done(Appraisal(built, {} if limit == 255 else {ANALYTICAL: limit}, "", seconds=0.06))
+
+    def time(self, built):
+        return done(Trial(recipe=built.recipe, status="ok"))
+
+    def timed(self, width):
+        search = RankedSearch(self, self, print, Ranking(None, None))
+        return [t.recipe.max_registers for trials in iter(lambda: search.advance(width, 0), None) for t in trials]
+
+
+def test_a_busy_gpu_gets_the_best_first_and_never_the_worst():
+    bench = Bench([*range(200, 100, -1), 255])
+    timed = bench.timed(width=200)
+    assert timed[:4] == [255, 101, 102, 103] and len(timed) == CAPACITY
+    assert sorted(timed + bench.forgotten) == [*range(101, 201), 255] and min(bench.forgotten) > max(timed[1:])
+
+
+def test_a_gpu_that_keeps_up_times_everything():
+    assert sorted(Bench(range(200, 100, -1)).timed(width=1)) == list(range(101, 201))
+
+
+def test_equal_code_takes_one_place():
+    bench = Bench(range(20, 120), code=lambda limit: str(limit % 2))
+    assert len(bench.timed(width=200)) == 2 and len(bench.forgotten) == 98
+
+
+@pytest.mark.parametrize(("microseconds", "is_ranked"), [(50, False), (5000, False), (20_000, True)])
+def test_only_a_kernel_that_costs_more_to_time_is_ranked(microseconds, is_ranked):
+    assert is_worth_ranking(Bench([]), None, Opening(microseconds=microseconds)) == is_ranked

@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import kernel_tuner_peer, projects
-from benchmarks.fixed_recipes import Bench
+from benchmarks import projects
 from benchmarks.named_groups import layout_programs, mlir_programs
+from benchmarks.peers import kernel_tuner_peer
+from benchmarks.peers.fixed_recipes import Bench
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from passsearch.evaluate.targets import Target, find_targets

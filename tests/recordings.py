@@ -74,6 +74,13 @@ class ReshapingExecutor(SimulatedExecutor):
         return 50.0 if candidate.guard.reshape else 100.0
 
 
+class NotNullExecutor(SimulatedExecutor):
+    """Only the example transform helps, and only for the second argument."""
+
+    def time(self, candidate):
+        return 50.0 if any(condition.options.get("parameter") for condition in candidate.guard.conditions) else 100.0
+
+
 class NoisyExecutor(SimulatedExecutor):
     """Every candidate is as fast as the baseline, but single timings are lucky by up to a tenth."""
 

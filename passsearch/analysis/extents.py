@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from passsearch.analysis.accesses import Access, Trace
-from passsearch.analysis.arguments import gep_offset
+from passsearch.analysis.addresses import based
 from passsearch.analysis.control.conditions import Order, known_orders
+from passsearch.analysis.control.graph import Graph
 from passsearch.analysis.ranges import Interval, Ranges, inputs_of, whole_range
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import FixedInteger, Slot
@@ -21,7 +22,7 @@ def access_extents(
     module: Module, kernel: Value, scalars: Sequence[FixedInteger], grid: Dim3, block: Dim3
 ) -> dict[Slot, Interval]:
     """From the first byte to the one after the last. A pointer with any access that is not bounded is left out."""
-    trace, orders = Trace(module, kernel), known_orders(kernel)
+    trace, orders = Trace(module, kernel), known_orders(Graph(kernel))
     fixed: dict[tuple[Slot, int], int] = {(scalar.slot, scalar.size): scalar.value for scalar in scalars}
     given: dict[Value, Interval] = {}
     for value, slot in trace.arguments.items():
@@ -83,11 +84,9 @@ def _span(module: Module, trace: Trace, access: Access, intervals: _Narrowed) ->
     instruction = access.instruction
     if instruction.op not in (Op.LOAD, Op.STORE) or not access.elements:
         return None
-    pointer = instruction.operand(0 if instruction.op == Op.LOAD else 1)
-    low, high = 0, max(element.offset + element.size for element in access.elements)
-    while pointer.op == Op.GEP:
-        offset = gep_offset(module, pointer)
-        low += offset.constant + sum(intervals[index][0] * scale for index, scale in offset.terms)
-        high += offset.constant + sum(intervals[index][1] * scale for index, scale in offset.terms)
-        pointer = pointer.operand(0)
-    return (low, high) if pointer in trace.arguments and max(-low, high) < _MAX_EXTENT else None
+    base, offset = based(module, instruction.operand(0 if instruction.op == Op.LOAD else 1))
+    low, high = (
+        offset.constant + sum(intervals[index][end] * scale for index, scale in offset.terms) for end in (0, 1)
+    )
+    high += max(element.offset + element.size for element in access.elements)
+    return (low, high) if base in trace.arguments and max(-low, high) < _MAX_EXTENT else None

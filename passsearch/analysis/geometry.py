@@ -1,15 +1,12 @@
 """Which axes of a kernel's block can change size with no change in meaning."""
 
+from passsearch.analysis.effects import GEOMETRY, Effect, all_effects
 from passsearch.analysis.ranges import REGISTER
 from passsearch.formats.named import AXES
-from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import SHARED_SPACE
 from passsearch.llvm.values import Op, Value
 
-_GEOMETRY = frozenset(f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in AXES)
-_COOPERATING = ("bar", "shfl", "vote", "match", "redux", "membar", "fence", "activemask", "wmma", "mma", "read",
-                "cp", "mbarrier", "elect", "atomic", "nanosleep")  # fmt: skip
 _WIDENING = (Op.ZEXT, Op.SEXT)
 
 
@@ -21,23 +18,9 @@ def free_axes(module: Module) -> str:
     """
     if any(variable.type.address_space == SHARED_SPACE for variable in module.variables):
         return ""
-    if any(_cooperates(instruction) for instruction in module.instructions):
+    if all_effects(module.instructions) & ~(Effect.READS | Effect.WRITES):
         return ""
     return "".join(axis for axis in AXES if _is_free(module, axis))
-
-
-def _cooperates(instruction: Value) -> bool:
-    op = instruction.op
-    if op in (Op.LOAD, Op.STORE):
-        return not instruction.is_plain_access
-    if op != Op.CALL:
-        return op in (Op.ATOMICRMW, Op.CMPXCHG, Op.FENCE)
-    name = instruction.called_name
-    if not name:
-        return True
-    if llvm().GetIntrinsicID(instruction.callee.ref):
-        return name not in _GEOMETRY and name.removeprefix("llvm.nvvm.").startswith(_COOPERATING)
-    return instruction.callee.is_declaration
 
 
 def _is_free(module: Module, axis: str) -> bool:
@@ -63,6 +46,6 @@ def _is_free(module: Module, axis: str) -> bool:
             return all(map(is_index, user.users))
         return is_index(user) or is_product(user, "nctaid")
 
-    reads = [call for name in _GEOMETRY if name.endswith(axis) for call in module.calls_to(name)]
+    reads = [call for name in GEOMETRY if name.endswith(axis) for call in module.calls_to(name)]
     uses = [user for call in reads for user in call.users]
     return any(register(call) == "tid" and call.users for call in reads) and all(map(is_harmless, uses))

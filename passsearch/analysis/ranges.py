@@ -4,7 +4,6 @@ from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 
 from passsearch.formats.guard import GRID_LIMITS, MAX_BLOCK_THREADS, SMALL_LIMIT
-from passsearch.llvm.c_api import llvm
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
@@ -95,7 +94,7 @@ class Ranges:
         if len(inputs) < len(operands):
             return None
         low, high = _apply(value, inputs[0], inputs[-1]) or whole
-        if op in _ARITHMETIC and llvm().GetNSW(value.ref) and low <= whole[1] and high >= whole[0]:
+        if op in _ARITHMETIC and value.has_no_signed_wrap and low <= whole[1] and high >= whole[0]:
             return max(low, whole[0]), min(high, whole[1])
         return (low, high) if whole[0] <= low and high <= whole[1] else whole
 

@@ -10,7 +10,7 @@ from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type, TypeKind
-from passsearch.llvm.values import Op, Value, chain
+from passsearch.llvm.values import Op, Value, instructions_of
 
 _BY_OPCODE: dict[int, Operation] = {
     **dict.fromkeys((Op.UDIV, Op.SDIV, Op.UREM, Op.SREM), "integer-divide"),
@@ -36,7 +36,7 @@ def instrument(module: Module, bodies: Bodies) -> tuple[Segment, ...]:
     sites = 0
     for block in (block for function in module.definitions for block in _in_flow_order(function.blocks)):
         begins = True
-        for instruction in list(map(Value, chain(llvm().GetFirstInstruction(block), llvm().GetNextInstruction))):
+        for instruction in instructions_of(block):
             if instruction.op in (Op.PHI, Op.ALLOCA):
                 continue
             if begins:

@@ -13,10 +13,11 @@ from pydantic import Field, JsonValue
 from passsearch.formats.document import Model
 
 AXES = "xyz"
+NAME_PATTERN = r"^[a-z][a-z0-9-]{0,39}$"
 
 
 class Named(Model):
-    name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
+    name: Annotated[str, Field(pattern=NAME_PATTERN)]
     options: dict[str, JsonValue] = Field(default_factory=dict, max_length=64)
 
     def __hash__(self) -> int:

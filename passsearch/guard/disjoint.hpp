@@ -5,7 +5,7 @@ struct Pointer {
   bool forward;
   uint64_t far;        // An offset that one access lies at or beyond.
   int64_t first, end;  // The bytes that it can touch; equal if they are not known.
-  uint64_t low, high;  // The allocations that it can touch lie between these.
+  uint64_t low, high;  // The allocations that it can touch lie between these; none for a null pointer.
 };
 
 // True only for memory that has one address: cuMemMap and pinned host memory can be mapped twice.
@@ -45,7 +45,7 @@ bool are_disjoint(bool premises_hold, Pointers... each) {
   for (int i = 0; i < count; ++i) {
     for (int j = 0; j < i; ++j) {
       const Pointer &a = pointers[i], &b = pointers[j];
-      if (!a.address || !b.address || !(a.written || b.written)) continue;
+      if (!a.written && !b.written) continue;
       const int64_t distance = int64_t(b.address - a.address);
       if (a.first != a.end && b.first != b.end && (a.end <= distance + b.first || distance + b.end <= a.first)) continue;
       if (a.low < b.high && b.low < a.high) return false;

@@ -10,6 +10,7 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3, describe
 from passsearch.formats.guard import Argument
 from passsearch.formats.named import Named, Options
+from passsearch.plugins import load_plugins
 
 _Kind = TypeVar("_Kind", bound="Rule")
 
@@ -37,6 +38,8 @@ class Rule(Options):
 
 @lru_cache(4096)
 def _parsed(kind: type[Rule], stored: Named) -> Any:
+    if stored.name not in kind.KINDS:
+        load_plugins()
     if stored.name not in kind.KINDS:
         raise DeclinedError(f"its guard needs {stored.name!r}, which this passsearch does not know")
     try:

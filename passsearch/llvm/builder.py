@@ -1,23 +1,33 @@
 """Makes instructions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from passsearch.llvm.c_api import llvm, pointers
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type
-from passsearch.llvm.values import Op, Value
+from passsearch.llvm.values import Op, Predicate, Value
 
-_SIGNED_AT_MOST = 41
+
+def new_block(beside: int) -> int:
+    """At the end of the same function."""
+    return int(llvm().AppendBasicBlockInContext(llvm().context, llvm().GetBasicBlockParent(beside), b""))
 
 
 class Builder:
     """Inserts instructions before a given one."""
 
-    def __init__(self, module: Module, before: Value) -> None:
+    def __init__(self, module: Module, before: Value | None) -> None:
         self.module = module
         self.ref = llvm().CreateBuilderInContext(llvm().context)
-        llvm().PositionBuilderBefore(self.ref, before.ref)
+        if before:
+            llvm().PositionBuilderBefore(self.ref, before.ref)
+
+    @classmethod
+    def at_end(cls, module: Module, block: int) -> Self:
+        builder = cls(module, None)
+        llvm().PositionBuilderAtEnd(builder.ref, block)
+        return builder
 
     @classmethod
     def after(cls, module: Module, instruction: Value) -> Self:
@@ -30,10 +40,33 @@ class Builder:
     def binary(self, op: int, left: Value, right: Value) -> Value:
         return Value(llvm().BuildBinOp(self.ref, op, left.ref, right.ref, b""))
 
+    def compare(self, predicate: Predicate, left: Value, right: Value) -> Value:
+        return Value(llvm().BuildICmp(self.ref, predicate, left.ref, right.ref, b""))
+
     def assume_at_most(self, left: Value, right: Value) -> None:
         """For signed integers."""
-        holds = Value(llvm().BuildICmp(self.ref, _SIGNED_AT_MOST, left.ref, right.ref, b""))
-        self.call("llvm.assume", Type.void(), [holds])
+        self.call("llvm.assume", Type.void(), [self.compare(Predicate.SLE, left, right)])
+
+    def insert(self, instruction: Value) -> Value:
+        llvm().InsertIntoBuilder(self.ref, instruction.ref)
+        return instruction
+
+    def branch(self, target: int) -> None:
+        llvm().BuildBr(self.ref, target)
+
+    def branch_if(self, condition: Value, then: int, otherwise: int) -> None:
+        llvm().BuildCondBr(self.ref, condition.ref, then, otherwise)
+
+    def vector(self, elements: Sequence[Value]) -> Value:
+        vector = llvm().GetPoison(elements[0].type.vector_of(len(elements)).ref)
+        for index, element in enumerate(elements):
+            vector = llvm().BuildInsertElement(self.ref, vector, element.ref, _lane(index), b"")
+        return Value(vector)
+
+    def elements(self, vector: Value) -> list[Value]:
+        return [
+            Value(llvm().BuildExtractElement(self.ref, vector.ref, _lane(n), b"")) for n in range(vector.type.length)
+        ]
 
     def negate(self, value: Value) -> Value:
         return Value(llvm().BuildFNeg(self.ref, value.ref, b""))
@@ -72,8 +105,11 @@ class Builder:
     def select(self, condition: Value, *sides: Value) -> Value:
         return Value(llvm().BuildSelect(self.ref, condition.ref, *(side.ref for side in sides), b""))
 
-    def phi(self, of: Type) -> Value:
-        return Value(llvm().BuildPhi(self.ref, of.ref, b""))
+    def phi(self, of: Type, incoming: Iterable[tuple[Value, int]] = ()) -> Value:
+        phi = Value(llvm().BuildPhi(self.ref, of.ref, b""))
+        for value, block in incoming:
+            phi.add_incoming(value, block)
+        return phi
 
     def allocate(self, size: int, alignment: int) -> Value:
         local = Value(llvm().BuildAlloca(self.ref, Type.byte_array(size).ref, b""))
@@ -83,3 +119,7 @@ class Builder:
     def copy(self, destination: Value, source: Value, size: int, alignment: int) -> None:
         length = Value.constant(Type.integer(64), size)
         llvm().BuildMemCpy(self.ref, destination.ref, alignment, source.ref, alignment, length.ref)
+
+
+def _lane(index: int) -> int:
+    return Value.constant(Type.integer(32), index).ref

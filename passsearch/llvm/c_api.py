@@ -30,29 +30,32 @@ _SIGNATURES = {
         GetNextUse GetUser TypeOf GlobalGetValueType GetElementType GetGEPSourceElementType GetBufferStart
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetAllocatedType
-        GetInitializer BuildRetVoid GetBasicBlockTerminator GetBasicBlockParent GetUndef""",
+        GetInitializer BuildRetVoid GetBasicBlockTerminator GetBasicBlockParent GetUndef GetPoison InstructionClone
+        BasicBlockAsValue""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
         IsExternallyInitialized GetLinkage GetVolatile GetOrdering GetNSW StripModuleDebugInfo
-        GetICmpPredicate""",
+        GetICmpPredicate GetIsDisjoint""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
         GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment""",
     "lp": "ConstIntGetSExtValue GetEnumAttributeValue",
     "zp": "GetBufferSize GetArrayLength2",
-    "vp": "InstructionEraseFromParent DeleteFunction DeleteGlobal RemoveBasicBlockFromParent",
+    "vp": """
+        InstructionEraseFromParent InstructionRemoveFromParent DeleteFunction DeleteGlobal
+        RemoveBasicBlockFromParent""",
     "vpp": """
         ReplaceAllUsesWith PositionBuilderBefore PositionBuilderAtEnd AppendExistingBasicBlock SetInitializer
-        SetComdat SetModuleDataLayout""",
+        SetComdat SetModuleDataLayout InsertIntoBuilder MoveBasicBlockBefore""",
     "vpu": """
         SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags
         PassBuilderOptionsSetSLPVectorization""",
     "vps": "SetTarget",
     "ppu": """
         GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor GetIncomingBlock
-        GetSwitchCaseValue""",
-    "ppp": "MetadataAsValue GetDebugLocFilename ConstIntToPtr",
+        GetSwitchCaseValue VectorType""",
+    "ppp": "MetadataAsValue GetDebugLocFilename ConstIntToPtr BuildBr",
     "ppz": "ArrayType2",
     "pps": "GetNamedFunction",
     "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext BuildPhi",
@@ -61,7 +64,7 @@ _SIGNATURES = {
     "zppu": "OffsetOfElement",
     "spp": "GetValueName2 GetInlineAsmAsmString GetInlineAsmConstraintString",
     "vpsz": "SetValueName2",
-    "vpup": "SetOperand SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
+    "vpup": "SetOperand SetSuccessor SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
     "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
     "vpusu": "RemoveStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex GetCallSiteEnumAttribute",
@@ -76,10 +79,11 @@ _SIGNATURES = {
     "pppui": "FunctionType",
     "ppsp": "AddFunction",
     "ppupps": "BuildBinOp BuildICmp",
-    "pppps": "BuildLoad2",
+    "pppps": "BuildLoad2 BuildExtractElement",
     "pppppus": "BuildCall2 BuildInBoundsGEP2",
     "pppp": "BuildStore",
-    "ppppps": "BuildSelect",
+    "ppppps": "BuildSelect BuildInsertElement",
+    "ppppp": "BuildCondBr",
     "ppppis": "BuildIntCast2",
     "pppsu": "AddGlobalInAddressSpace",
     "vpppu": "AddIncoming",

@@ -10,6 +10,7 @@ GLOBAL_SPACE, SHARED_SPACE, CONSTANT_SPACE = 1, 3, 4
 
 
 class TypeKind(IntEnum):
+    VOID = 0
     HALF = 1
     FLOAT = 2
     DOUBLE = 3
@@ -42,6 +43,9 @@ class Type(NamedTuple):
     @staticmethod
     def byte_array(size: int) -> "Type":
         return Type(llvm().ArrayType2(Type.integer(8).ref, size))
+
+    def vector_of(self, length: int) -> "Type":
+        return Type(llvm().VectorType(self.ref, length))
 
     def function_of(self, parameters: Sequence["Type"]) -> "Type":
         return Type(llvm().FunctionType(self.ref, pointers([p.ref for p in parameters]), len(parameters), 0))

@@ -1,7 +1,7 @@
 """LLVM values: constants, globals, functions and instructions."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -75,6 +75,22 @@ class Op(IntEnum):
     ADDRSPACECAST = 60
     FNEG = 66
     FREEZE = 68
+
+
+class Predicate(IntEnum):
+    """Of an integer comparison."""
+
+    EQ, NE, UGT, UGE, ULT, ULE, SGT, SGE, SLT, SLE = range(32, 42)
+
+    @property
+    def swapped(self) -> "Predicate":
+        return Predicate[self.name.translate(str.maketrans("LG", "GL"))]
+
+    @property
+    def negated(self) -> "Predicate":
+        if self in (Predicate.EQ, Predicate.NE):
+            return Predicate(self ^ 1)
+        return Predicate[self.name.translate(str.maketrans("LGTE", "GLET"))]
 
 
 class Linkage(IntEnum):
@@ -209,6 +225,19 @@ class Value(NamedTuple):
         return self.op in (Op.LOAD, Op.STORE) and not (llvm().GetVolatile(self.ref) or llvm().GetOrdering(self.ref))
 
     @property
+    def has_no_signed_wrap(self) -> bool:
+        return bool(llvm().GetNSW(self.ref))
+
+    @property
+    def is_disjoint(self) -> bool:
+        """Of an `or`: whether it is a sum."""
+        return bool(llvm().GetIsDisjoint(self.ref))
+
+    @property
+    def predicate(self) -> Predicate:
+        return Predicate(llvm().GetICmpPredicate(self.ref))
+
+    @property
     def incoming(self) -> list[tuple["Value", int]]:
         """A phi's values, each with the block that it comes from."""
         return [(value, llvm().GetIncomingBlock(self.ref, index)) for index, value in enumerate(self.operands)]
@@ -228,6 +257,10 @@ class Value(NamedTuple):
 
     def add_incoming(self, value: "Value", block: int) -> None:
         llvm().AddIncoming(self.ref, pointers([value.ref]), pointers([block]), 1)
+
+    def retarget(self, blocks: Mapping[int, int]) -> None:
+        for index, successor in enumerate(self.successors):
+            llvm().SetSuccessor(self.ref, index, blocks.get(successor, successor))
 
     def set_operand(self, index: int, value: "Value") -> None:
         llvm().SetOperand(self.ref, index, value.ref)
@@ -272,8 +305,7 @@ class Value(NamedTuple):
 
     @property
     def instructions(self) -> list["Value"]:
-        first, following = llvm().GetFirstInstruction, llvm().GetNextInstruction
-        return [Value(ref) for block in self.blocks for ref in chain(first(block), following)]
+        return [value for block in self.blocks for value in instructions_of(block)]
 
     def take_blocks_of(self, other: "Value") -> None:
         for block in other.blocks:
@@ -299,3 +331,11 @@ class Value(NamedTuple):
             llvm().RemoveEnumAttributeAtIndex(self.ref, FUNCTION_INDEX, kind)
         else:
             llvm().RemoveStringAttributeAtIndex(self.ref, FUNCTION_INDEX, name.encode(), len(name))
+
+
+def instructions_of(block: int) -> list[Value]:
+    return list(map(Value, chain(llvm().GetFirstInstruction(block), llvm().GetNextInstruction)))
+
+
+def terminator(block: int) -> Value:
+    return Value(llvm().GetBasicBlockTerminator(block))

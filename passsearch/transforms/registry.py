@@ -6,20 +6,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from importlib.metadata import entry_points
-from typing import Any, Self, get_args, get_origin
+from typing import Any, Self, TypeGuard, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
 from passsearch import transforms
 from passsearch.errors import DeclinedError, UsageError, shortened, warn
 from passsearch.formats.document import Dim3, describe
-from passsearch.formats.named import Named
+from passsearch.formats.named import NAME_PATTERN, Named
 from passsearch.formats.recipe import Recipe, Route
 from passsearch.guard.launch_maps import LaunchMap, mapped_block
+from passsearch.plugins import load_plugins
 from passsearch.transforms.transform import Transform
 
-GROUP = "passsearch.transforms"
 # A value may hold commas, as a pipeline does.
 _NEXT_OPTION = re.compile(r",(?=[\w.-]++=)")
 
@@ -42,27 +41,24 @@ class Unknown(Transform):
 
 @cache
 def all_transforms() -> dict[str, type[Transform]]:
-    """By name. A package that fails to load costs only its own transforms."""
+    """By name."""
     modules = [
         importlib.import_module(f"{transforms.__name__}.{m.name}") for m in pkgutil.iter_modules(transforms.__path__)
     ]
     own = (value for module in modules for value in vars(module).values() if _is_transform(value))
     found = {transform.NAME: transform for transform in own}
-    for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
-        try:
-            if not _is_transform(transform := entry.load()):
-                raise TypeError("it is no subclass of Transform with a NAME and a SUMMARY")
-            if found.setdefault(Named(name=transform.NAME).name, transform) is not transform:
-                raise ValueError(f"the name {transform.NAME} is taken")
-        except Exception as error:
-            warn(f"the transform {entry.name} ({entry.value}) is left out: {error}.")
+    for entry, plugin in load_plugins().items():
+        if not _is_transform(plugin):
+            warn(f"the transform {entry} is left out: it is no subclass of Transform with a valid NAME and a SUMMARY.")
+        elif found.setdefault(plugin.NAME, plugin) is not plugin:
+            warn(f"the transform {entry} is left out: the name {plugin.NAME} is taken.")
     return dict(sorted(found.items()))
 
 
-def _is_transform(value: object) -> bool:
-    return (
-        isinstance(value, type) and issubclass(value, Transform) and "NAME" in vars(value) and hasattr(value, "SUMMARY")
-    )
+def _is_transform(value: object) -> TypeGuard[type[Transform]]:
+    if not (isinstance(value, type) and issubclass(value, Transform) and hasattr(value, "SUMMARY")):
+        return False
+    return bool(re.fullmatch(NAME_PATTERN, str(vars(value).get("NAME", ""))))
 
 
 @lru_cache(4096)

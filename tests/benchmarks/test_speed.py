@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import fixed_recipes, kernel_tuner_peer, projects, speed
+from benchmarks import projects, speed
+from benchmarks.peers import fixed_recipes, kernel_tuner_peer
 from passsearch.formats.recording import Launch
 from tests.project import MAIN, SCALE, Project
 from tests.recordings import SimulatedExecutor, add_recording

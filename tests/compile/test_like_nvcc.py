@@ -13,7 +13,7 @@ def test_a_math_call_that_does_not_change_leaves_the_loop(hazards):
 
 
 def test_a_local_array_is_unrolled_into_registers(hazards):
-    assert ".local" in hazards.ptx("local_table", options={"unroll-threshold": 150})
+    assert ".local" in hazards.ptx("local_table", options={"unroll-threshold": 150}, fusion="free")
     assert ".local" not in hazards.ptx("local_table")
 
 

@@ -3,21 +3,18 @@
 import contextlib
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from passsearch import toolchain
 from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import UsageError
-from passsearch.evaluate.builder import Builder, Built
+from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import Measurer
+from passsearch.evaluate.replayed import LocalWorkers
 from passsearch.evaluate.targets import find_targets
 from passsearch.formats.bundle import Bundle
-from passsearch.formats.guard import Guard
 from passsearch.formats.manifest import Manifest
-from passsearch.guard.source import GuardedVariant, guard_source
 from passsearch.search.campaign import open_campaign
 from passsearch.search.confirmation.finalists import finish
 from passsearch.search.strategies.proposer import Proposer
@@ -64,7 +61,7 @@ def test_a_pin_takes_its_launch_from_the_recording(original):
     assert " ".join(recipe_sentences(variant.recipe)).replace("\N{MULTIPLICATION SIGN}", "x") == (
         "Compiles the source again with the project's own compiler, with PER_THREAD = 4 and TILE = 32. "
         "Runs as a grid of 8x1x1 with blocks of 32x1x1, with 128 bytes of dynamic shared memory. "
-        "Stands in for launches with blocks of 64x1x1, in a grid of 16x1x1."
+        "Knows that argument 3 is 1024. Knows that the grid is 16x1x1. Stands in for launches with blocks of 64x1x1."
     )
 
 
@@ -125,48 +122,19 @@ class FewerBlocksWin(SimulatedExecutor):
 def test_the_search_tries_the_combinations_and_confirms_the_best(pinned):
     inventory = pinned.inventory
     (target,) = find_targets(inventory, None)
-    key, measurer = target.kernel.identity.key, Measurer(pinned.workspace, [target], 0.0, FewerBlocksWin)
+    measurer = Measurer(pinned.workspace, [target], 0.0, FewerBlocksWin)
     with contextlib.closing(Builder(pinned.workspace, [target.kernel], inventory.captures, 1)) as builder:
-        traits = builder.traits(key)
-        built = {}
-
-        def build(_, recipe, seconds=60, in_whole_unit=False):
-            if (recipe.key, in_whole_unit) not in built:
-                built[recipe.key, in_whole_unit] = builder.build(key, recipe, seconds, in_whole_unit)
-            return built[recipe.key, in_whole_unit]
-
-        workers = SimpleNamespace(
-            gpu_name=lambda _: "simulated",
-            traits=lambda _: replace(traits, llvm_obstacle="left out of this test"),
-            open=lambda _, summary: measurer.open(target.key, summary),
-            build=build,
-            try_all=lambda _, recipes, **how: [measurer.trial(target.key, build(_, r), **how) for r in recipes],
-            confirm=lambda _, candidate: measurer.confirm(target.key, candidate),
-        )
+        workers = LocalWorkers(builder, measurer)
+        traits = replace(workers.traits(target), llvm_obstacle="left out of this test")
+        workers.traits = lambda _: traits
         campaign = open_campaign(pinned.workspace, workers, target, Manifest(), 0.0)
         proposer = Proposer(campaign.space, (), 0)
         asked = [recipe for _ in range(10) if (recipe := proposer.ask()).route == "source"]
         assert asked == list(campaign.tilings) and len(asked) == 5
-        for trial in workers.try_all(None, asked):
+        for trial in campaign.evaluator(workers).try_all(asked):
+            assert trial.status == "ok"
             campaign.store.append(trial)
             proposer.tell(trial)
         assert any(recipe.route == "source" for recipe in iter(proposer.ask, None))
         (variant,) = finish(campaign, workers, 0.0).variants
-    assert {type(result) for result in built.values()} == {Built}
     assert variant.recipe.parameters == {"TILE": 64, "PER_THREAD": 4} and variant.evidence.kind == "measured"
-
-
-def test_the_guard_launches_with_constants_only_where_its_facts_hold(project):
-    guard = Guard.model_validate({
-        "block": (64, 1, 1),
-        "grid": (16, 1, 1),
-        "scalars": [{"parameter": 3, "size": 4, "value": 1024}],
-        "launch": {"grid": (8, 1, 1), "block": (32, 1, 1), "shared_bytes": 128},
-    })  # fmt: skip
-    project.write("guard.cpp", guard_source([GuardedVariant("k", "k__passsearch_0", "sm_90", guard)]))
-    project.run("c++", f"-I{toolchain.find_toolkit()}/include", "guard.cpp", PROGRAMS / "mock_runtime.cpp", "-o", "app")
-    launches = [(16, 64, 1024), (17, 64, 1024), (16, 32, 1024), (16, 64, 1000)]
-    project.write("launches", "".join(f"{blocks} {threads} 0 0 0 {n} 0\n" for blocks, threads, n in launches))
-    expected = ["variant 8 32 with 128 bytes", "original 17 64", "original 16 32", "original 16 64"]
-    assert project.run("./app").stdout.splitlines() == expected
-    assert project.run("./app", env={"MOCK_VARIANT_FAILS": "1"}).stdout.startswith("original 16 64\n")

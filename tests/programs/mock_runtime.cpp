@@ -1,85 +1,141 @@
-// A stand-in for the CUDA runtime. It passes each line of ./launches through a guard, and prints what is launched.
+// A stand-in for the CUDA runtime, around a generated guard. Each line of the input is a process of its own.
+// A word `name=N` sets a value, and `launch` prints what is launched. A call named under `fail.` still gives its result.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+#include <iostream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <utility>
 
-static char original;
-static bool is(const char* situation) { return std::getenv(situation); }
+static std::map<std::string, long long> values = {
+    {"gx", 1}, {"gy", 1}, {"gz", 1}, {"bx", 32}, {"by", 1}, {"bz", 1}, {"major", 9},
+    {"original.threads", 1024}, {"variant.threads", 1024}, {"original.blocks", 4}, {"variant.blocks", 4}};
+// CUDA's driver and runtime number their attributes alike.
+static std::map<int, std::string> names = {
+    {cudaFuncAttributeMaxDynamicSharedMemorySize, "limit"},    {cudaFuncAttributePreferredSharedMemoryCarveout, "carveout"},
+    {cudaFuncAttributeRequiredClusterWidth, "cluster"},        {cudaFuncAttributeClusterDimMustBeSet, "clustered"},
+    {cudaFuncAttributeNonPortableClusterSizeAllowed, "large"}, {cudaFuncAttributeClusterSchedulingPolicyPreference, "policy"}};
+static char originals[64];
+static std::string given;
 
-static CUresult pointer_attributes(unsigned count, CUpointer_attribute* names, void** values, CUdeviceptr pointer) {
-  const uint64_t base = pointer & ~0xfffull;
-  const bool device = base == 0x1000 || base == 0x2000, managed = base == 0x4000, mapped = base == 0x6000, pinned = base == 0x8000;
-  for (unsigned index = 0; index < count && (device || managed || mapped || pinned); ++index) {
-    uint64_t& value = *static_cast<uint64_t*>(values[index]);
-    if (names[index] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) value = base;
-    if (names[index] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) value = 0x1000;
-    if (names[index] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) value = pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    if (names[index] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE) value = device;
-    if (names[index] == CU_POINTER_ATTRIBUTE_IS_MANAGED) value = managed;
-  }
-  return CUDA_SUCCESS;
+static std::string whose(const void* function) { return function >= originals && function < originals + 64 ? "original" : "variant"; }
+static cudaError_t status(const std::string& call) { return values["fail." + call] ? cudaError_t(values["error"] = 1) : cudaSuccess; }
+
+static cudaError_t set(const void* function, const std::string& name, int value) {
+  values[whose(function) + "." + name] = value;
+  if (whose(function) == "variant") given += " " + name + "=" + std::to_string(value);
+  return whose(function) == "variant" ? status(name) : cudaSuccess;
 }
 
-static CUresult is_capturing(CUstream, CUstreamCaptureStatus* status) {
-  *status = is("MOCK_CAPTURING") ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-  return CUDA_SUCCESS;
+static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, void** results, CUdeviceptr pointer) {
+  const uint64_t base = pointer & ~0xfffull, page = base >> 12;
+  const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6, pinned = page == 8, pool = page == 10;
+  std::map<int, uint64_t> answers = {{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, base},
+                                     {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 0x1000},
+                                     {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
+                                     {CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, device},
+                                     {CU_POINTER_ATTRIBUTE_IS_MANAGED, managed},
+                                     {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pool || pinned}};
+  for (unsigned index = 0; index < count && (device || managed || mapped || pinned || pool); ++index)
+    *static_cast<uint64_t*>(results[index]) = answers[asked[index]];
+  return CUresult(values["fail.pointers"]);
 }
+
+static CUresult is_capturing(CUstream stream, CUstreamCaptureStatus* found) {
+  *found = CUstreamCaptureStatus(values["capturing"] == intptr_t(stream));
+  return CUresult(values["fail.capturing"]);
+}
+
+static CUresult attribute(int* value, int name, const void* function) { return *value = values[whose(function) + "." + names[name]], CUDA_SUCCESS; }
 
 extern "C" {
 void passsearch_guard_register(void**, const char*, char*, const char*, int, void*, void*, void*, void*, int*);
 cudaError_t passsearch_guard_launch_function(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+cudaError_t passsearch_guard_launch_function_per_thread(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+cudaError_t passsearch_guard_set_cache_config(const void*, cudaFuncCache);
+cudaError_t passsearch_guard_set_bank_config(const void*, cudaSharedMemConfig);
 
 void __cudaRegisterFunction() {}
 void __cudaGetKernel() {}
 void __cudaLaunchKernel() {}
 void __cudaLaunchKernel_ptsz() {}
-void cudaLaunchKernel_ptsz() {}
-cudaError_t cudaGetLastError() { return cudaSuccess; }
-cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
-cudaError_t cudaFuncSetAttribute(const void*, cudaFuncAttribute, int) { return cudaSuccess; }
-cudaError_t cudaFuncSetCacheConfig(const void*, cudaFuncCache) { return cudaSuccess; }
-cudaError_t cudaFuncSetSharedMemConfig(const void*, cudaSharedMemConfig) { return cudaSuccess; }
-cudaError_t cudaGetFuncBySymbol(cudaFunction_t*, const void*) { return cudaSuccess; }
-cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
-  return *value = name == cudaDevAttrComputeCapabilityMajor ? 9 + is("MOCK_OTHER_GPU") : 0, cudaSuccess;
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
-  *attributes = {};
-  return attributes->maxThreadsPerBlock = 1024, cudaSuccess;
-}
+cudaError_t cudaPeekAtLastError() { return cudaError_t(values["error"]); }
+cudaError_t cudaGetLastError() { return cudaError_t(std::exchange(values["error"], 0)); }
+cudaError_t cudaGetDevice(int* device) { return *device = values["device"], cudaError_t(values["fail.device"]); }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) { return *value = values[name == cudaDevAttrComputeCapabilityMajor ? "major" : "minor"], cudaSuccess; }
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* found, const void* function) { return *found = (cudaFunction_t)function, cudaError_t(values["fail.symbol"]); }
+cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute name, int value) { return set(function, names[name], value); }
+cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache config) { return set(function, "cache", config); }
+cudaError_t cudaFuncSetSharedMemConfig(const void* function, cudaSharedMemConfig config) { return set(function, "banks", config); }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int, size_t) {
-  return *blocks = function != &original && is("MOCK_LOWER_OCCUPANCY") ? 3 : 4, cudaSuccess;
+  return *blocks = values[whose(function) + ".blocks"], status(whose(function) + ".blocks");
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
+  const auto own = [&](const char* name) { return int(values[whose(function) + "." + name]); };
+  attributes->maxThreadsPerBlock = own("threads");
+  attributes->maxDynamicSharedSizeBytes = own("limit");
+  attributes->preferredShmemCarveout = own("carveout");
+  attributes->requiredClusterWidth = own("cluster");
+  attributes->clusterDimMustBeSet = own("clustered");
+  attributes->nonPortableClusterSizeAllowed = own("large");
+  attributes->clusterSchedulingPolicyPreference = own("policy");
+  return status(whose(function) + ".attributes");
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
-  if (!std::strcmp(name, "cuFuncGetAttribute")) return *found = (void*)+[](int*, CUfunction_attribute, CUfunction) { return CUDA_SUCCESS; }, cudaSuccess;
-  return *found = std::strcmp(name, "cuStreamIsCapturing") ? (void*)pointer_attributes : (void*)is_capturing, cudaSuccess;
+  std::map<std::string, void*> functions = {
+      {"cuFuncGetAttribute", (void*)attribute}, {"cuStreamIsCapturing", (void*)is_capturing}, {"cuPointerGetAttributes", (void*)pointer_attributes}};
+  return *found = values[std::string("lacks.") + name] ? nullptr : functions[name], cudaSuccess;
 }
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**, size_t shared, cudaStream_t) {
-  if (function != &original && is("MOCK_VARIANT_FAILS")) return cudaErrorLaunchOutOfResources;
-  std::printf("%s %u %u", function == &original ? "original" : "variant", grid.x, block.x);
-  if (shared) std::printf(" with %zu bytes", shared);
-  std::printf("\n");
+  if (whose(function) == "variant" && status("launch")) return cudaErrorLaunchOutOfResources;
+  std::cout << whose(function);
+  if (values["shapes"]) for (size_t n : {grid.x, grid.y, grid.z, block.x, block.y, block.z, unsigned(shared)}) std::cout << " " << n;
+  if (whose(function) == "variant") std::cout << given;
+  given = "";
   return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel_ptsz(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream) {
+  return cudaLaunchKernel(function, grid, block, arguments, shared, stream);
 }
 }
 
+static void run(const std::string& word) {
+  const size_t equals = word.find('=');
+  const std::string name = word.substr(0, equals);
+  if (equals != std::string::npos) values[name] = std::stoll(word.substr(equals + 1), nullptr, 0);
+  const char* original = originals + values["kernel"];
+  if (name == "disable") setenv("PASSSEARCH_DISABLE", word.c_str() + equals + 1, 1);
+  if (name == "empty") setenv("PASSSEARCH_DISABLE", "", 1);
+  if (name == "cache") passsearch_guard_set_cache_config(original, cudaFuncCache(values[name]));
+  if (name == "banks") passsearch_guard_set_bank_config(original, cudaSharedMemConfig(values[name]));
+  if (name != "launch") return;
+  void* arguments[] = {&values["a"], &values["b"], &values["c"], &values["m"], &values["n"]};
+  const auto launch = values["per_thread"] ? passsearch_guard_launch_function_per_thread : passsearch_guard_launch_function;
+  launch(original, dim3(values["gx"], values["gy"], values["gz"]), dim3(values["bx"], values["by"], values["bz"]), arguments,
+         values["shared"], cudaStream_t(values["stream"]));
+  std::cout << (values["error"] ? " with an error" : "") << ", ";
+}
+
 int main() {
-  passsearch_guard_register(nullptr, &original, nullptr, "k", -1, nullptr, nullptr, nullptr, nullptr, nullptr);
-  unsigned blocks, threads;
-  unsigned long long a, b, c;
-  int fixed, small;
-  void* arguments[] = {&a, &b, &c, &fixed, &small};
-  FILE* launches = std::fopen("launches", "r");
-  while (std::fscanf(launches, "%u %u %llu %llu %llu %d %d", &blocks, &threads, &a, &b, &c, &fixed, &small) == 7)
-    passsearch_guard_launch_function(&original, blocks, threads, arguments, 0, cudaStreamPerThread);
+  for (int index = 0; index < 64; ++index)
+    passsearch_guard_register(nullptr, originals + index, nullptr, ("k" + std::to_string(index)).c_str(), -1, nullptr, nullptr, nullptr, nullptr, nullptr);
+  std::istringstream input(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+  for (std::string line; std::getline(input, line); std::cout << std::endl) {
+    if (fork() == 0) {
+      std::istringstream words(line);
+      for (std::string word; words >> word;) run(word);
+      std::cout.flush();
+      _exit(0);
+    }
+    wait(nullptr);
+  }
 }

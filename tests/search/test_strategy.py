@@ -13,7 +13,7 @@ from passsearch.formats.results.trials import Trial
 from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
 from passsearch.search.ray.scheduling import Budget, Standing
-from passsearch.search.space import Space
+from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.proposer import Proposer
 from tests.project import SCALE, Project
 from tests.recordings import SimulatedExecutor, add_recording
@@ -52,7 +52,7 @@ def test_each_block_shape_is_a_target_with_its_share(bench):
 
 def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
     _, targets, traits = bench
-    proposer, recipes = Proposer(Space(targets[0], traits, ["optimized"]), (), seed=0), []
+    proposer, recipes = Proposer(Space(targets[0], traits, plain_recipes(targets[0], traits)[:1]), (), seed=0), []
     for _ in range(400):
         recipes.append(proposer.ask())
         proposer.tell(simulated(recipes[-1]))

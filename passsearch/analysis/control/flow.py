@@ -13,7 +13,7 @@ def loop_nest(head: int, successors: Mapping[int, Sequence[int]]) -> Nest:
     """
     edges = {block: [s for s in found if s != head and s in successors] for block, found in successors.items()}
     predecessors: dict[int, list[int]] = {block: [] for block in edges}
-    reached = _postorder(head, edges, set())
+    reached = postorder(head, edges, set())
     for block in reached:
         for successor in edges[block]:
             predecessors[successor].append(block)
@@ -21,7 +21,7 @@ def loop_nest(head: int, successors: Mapping[int, Sequence[int]]) -> Nest:
     placed: set[int] = set()
     for block in reversed(reached):
         if block not in placed:
-            loop = _postorder(block, predecessors, placed)
+            loop = postorder(block, predecessors, placed)
             is_loop = len(loop) > 1 or block in edges[block]
             nest.append(loop_nest(block, {member: edges[member] for member in loop}) if is_loop else block)
     return nest
@@ -32,7 +32,7 @@ def flattened(nest: Nest) -> Iterator[int]:
         yield from flattened(item) if isinstance(item, list) else (item,)
 
 
-def _postorder(start: int, edges: Mapping[int, Sequence[int]], seen: set[int]) -> list[int]:
+def postorder(start: int, edges: Mapping[int, Sequence[int]], seen: set[int]) -> list[int]:
     order, path = [], [(start, iter(edges[start]))]
     seen.add(start)
     while path:

@@ -15,9 +15,8 @@ import numpy as np
 from passsearch.analysis.control.flow import Nest, flattened, loop_nest
 from passsearch.analysis.shared_arrays import SharedAccess, accesses_of, shared_arrays
 from passsearch.formats.document import Dim3
-from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
-from passsearch.llvm.values import Op, Value
+from passsearch.llvm.values import Op, Value, terminator
 from passsearch.transforms.layout.lane_values import Certainty, Integers, Lanes, LaneValues, Mask
 
 _SPACING = 1 << 24
@@ -54,7 +53,7 @@ class _Walk:
         arrays = shared_arrays(module)
         self._arrays = [(array.variable.name, module.size_of(array.variable.value_type)) for array in arrays]
         self._values = LaneValues(module, block, {a.variable: (i + 1) * _SPACING for i, a in enumerate(arrays)})
-        self._ends = {block: Value(llvm().GetBasicBlockTerminator(block)) for block in kernel.blocks}
+        self._ends = {block: terminator(block) for block in kernel.blocks}
         self._successors = {block: end.successors for block, end in self._ends.items()}
         nest = loop_nest(kernel.blocks[0], self._successors)
         self._rank = {block: position for position, block in enumerate(flattened(nest))}

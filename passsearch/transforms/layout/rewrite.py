@@ -12,7 +12,7 @@ from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm, set_options
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import SHARED_SPACE, Type
-from passsearch.llvm.values import Linkage, Op, Value
+from passsearch.llvm.values import Linkage, Op, Value, terminator
 
 _BITS = 32
 _UNROLL_THRESHOLD = 600
@@ -115,7 +115,7 @@ class _Rewriter:
         incoming: dict[int, Value] = {}
         for source, block in pointer.incoming:
             if block not in incoming:
-                end = Value(llvm().GetBasicBlockTerminator(block))
+                end = terminator(block)
                 incoming[block] = _Arithmetic(self._module, end).total(self._offset(source))
             twin.add_incoming(incoming[block], block)
         return twin

@@ -1,0 +1,1 @@
+"""What other tuners gain on the suite."""

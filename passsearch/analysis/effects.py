@@ -1,0 +1,60 @@
+"""What an instruction does besides giving a value. `accesses` says where in memory."""
+
+from collections.abc import Iterable
+from enum import Flag, auto
+from functools import reduce
+from operator import or_
+
+from passsearch.analysis.ranges import REGISTER
+from passsearch.llvm.types import TypeKind
+from passsearch.llvm.values import Op, Value
+
+GEOMETRY = frozenset(f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz")
+_MARKERS = ("llvm.lifetime", "llvm.nvvm.isspacep", "llvm.invariant")
+
+
+class Effect(Flag):
+    NONE = 0
+    READS = auto()
+    WRITES = auto()
+    # Atomic or volatile, or a fence: other threads may see it, or be seen by it, with no barrier between.
+    ORDERED = auto()
+    BARRIER = auto()
+    # It depends on the other lanes of its warp, or on where and when it runs.
+    COLLECTIVE = auto()
+    # Assembly, or a function whose body is not here.
+    UNKNOWN = auto()
+
+
+# By how an NVVM intrinsic's name begins; the first that fits.
+_INTRINSICS = {
+    ("bar.warp",): Effect.COLLECTIVE,
+    ("bar",): Effect.BARRIER,
+    ("membar", "fence", "atomic", "mbarrier", "cp"): Effect.ORDERED,
+    ("shfl", "vote", "match", "redux", "activemask", "wmma", "mma", "read", "elect", "nanosleep"): Effect.COLLECTIVE,
+}
+
+
+def effects_of(instruction: Value) -> Effect:
+    """A call to a function of the module has none itself: its body's instructions have them."""
+    op = instruction.op
+    if op in (Op.LOAD, Op.STORE):
+        access = Effect.READS if op == Op.LOAD else Effect.WRITES
+        return access if instruction.is_plain_access else access | Effect.ORDERED
+    if op in (Op.ATOMICRMW, Op.CMPXCHG):
+        return Effect.READS | Effect.WRITES | Effect.ORDERED
+    if op != Op.CALL:
+        return Effect.ORDERED if op == Op.FENCE else Effect.NONE
+    name = instruction.called_name
+    if not name.startswith("llvm."):
+        return Effect.NONE if name and not instruction.callee.is_declaration else Effect.UNKNOWN
+    if name in GEOMETRY or name.startswith(_MARKERS):
+        return Effect.NONE
+    short = name.removeprefix("llvm.nvvm.")
+    effect = next((effect for beginnings, effect in _INTRINSICS.items() if short.startswith(beginnings)), Effect.NONE)
+    has_pointers = any(argument.type.kind == TypeKind.POINTER for argument in instruction.arguments)
+    return effect | Effect.READS | Effect.WRITES if has_pointers else effect
+
+
+def all_effects(instructions: Iterable[Value]) -> Effect:
+    return reduce(or_, map(effects_of, instructions), Effect.NONE)

@@ -1,0 +1,41 @@
+"""Rewrites a guard's C++ so that the variable MUTANT can take out any one of its checks."""
+
+import re
+
+_PRELUDE = """#include <stdlib.h>
+static const int mutant = getenv("MUTANT") ? atoi(getenv("MUTANT")) : -1;
+"""
+_DECISION = re.compile(
+    r"(?<=\bif \()[^;\n]+(?=\)\s+(?:return false|continue);)"
+    r"|(?<=\breturn )[^;]+(?:&&|\|\|)[^;]+(?=;)"
+    r"|(?<= = )[^;?\n]+&&[^;?\n]+(?=;\n)"
+)
+
+
+def with_mutants(source):
+    """Returns the new source, and the check that each number takes out."""
+    checks = []
+
+    def switched(text, dropped="false"):
+        text = text.strip()
+        for operator, neutral in (("||", "false"), ("&&", "true")):
+            if len(parts := _split(text, operator)) > 1:
+                return f" {operator} ".join(switched(part, neutral) for part in parts)
+        if (group := re.fullmatch(r"(!?)\((.*)\)", text, re.DOTALL)) and len(_split(group[2], ",")) == 1:
+            return f"{group[1]}({switched(group[2], 'true' if group[1] else dropped)})"
+        checks.append(text)
+        return f"(mutant == {len(checks) - 1} ? {dropped} : bool({text}))"
+
+    head, fixed, rest = re.split(r"(?s)(\n}  // namespace\n.*?\nnamespace {)", re.sub(r"(?m)^ *//.*\n", "", source))
+    head, rest = (_DECISION.sub(lambda found: switched(found[0]), part) for part in (head, rest))
+    return _PRELUDE + head + fixed + rest, checks
+
+
+def _split(text, operator):
+    parts, depth, start = [], 0, 0
+    for index, letter in enumerate(text):
+        depth += (letter in "({") - (letter in ")}")
+        if not depth and text.startswith(operator, index):
+            parts.append(text[start:index])
+            start = index + len(operator)
+    return [*parts, text[start:]]

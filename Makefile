@@ -3,7 +3,7 @@ BIN := .venv/bin
 NATIVE := $(wildcard passsearch/record/native/* cmake/* toolchain_wrappers/*)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-gpu lint setup
+.PHONY: demo test quick test-gpu lint setup
 
 demo: setup
 	$(BIN)/passsearch demo
@@ -12,6 +12,9 @@ demo: setup
 test: setup .venv/compilers .venv/mlir
 	$(BIN)/python -m compileall -q passsearch
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
+
+quick: setup
+	$(BIN)/pytest -n auto --maxprocesses 8 --quick
 
 test-gpu: setup .venv/mlir
 	$(BIN)/python -c 'import sys, passsearch.replay.probe as p; sys.exit(0 if p.has_gpu() else "no NVIDIA GPU was found")'

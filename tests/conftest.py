@@ -17,8 +17,24 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("PASSSEARCH_") and name != "PASSSEARCH_LLVM"]:
     del os.environ[name]
 # `make test` puts clang there, and nvcc, on a host that lacks them.
-fallbacks = [toolchain.find_nvcc().parent, Path(__file__).parents[1] / ".venv" / "clang" / "bin"]
+fallbacks = [
+    *(Path(nvcc).parent for nvcc in toolchain.nvcc_candidates()),
+    Path(__file__).parents[1] / ".venv" / "clang" / "bin",
+]
 os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], *map(str, fallbacks)])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip the tests that build or run a project.")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):
+        Project.run = lambda *_, **__: pytest.skip("builds or runs a project")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("quick") and collection_path.name in ("gpu", "benchmarks")) or None
 
 
 def pytest_collection_modifyitems(items):

@@ -20,8 +20,8 @@ from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 # A file, a text in it, and what takes that text's place.
 FAULTS = {
     "stale_literal": ("nvidia/identity.py", "if asserts and not is_blind else set()", "if False else set()"),
-    "pooled_extents": ("compile/stages.py", "if reach and not reach.is_complete:", "if False:"),
-    "one_based": ("guard/runtime.hpp", "base + size : UINT64_MAX", "base + size : base + size"),
+    "pooled_extents": ("transforms/facts/no_alias.py", "self.NAME]).is_complete:", "self.NAME]):"),
+    "one_based": ("guard/disjoint.hpp", "base + size : UINT64_MAX", "base + size : base + size"),
     "ftz_unit_factor": ("compile/flushing.py", "if is_exit and (", "if False and ("),
     "ftz_sign_xor": ("compile/flushing.py", "if _is_mask_site(instruction) and", "if False and"),
     "kept_recursion": ("compile/recursion.py", "if not (ours := ", "if True or (ours := "),

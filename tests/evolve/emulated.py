@@ -106,6 +106,11 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
     def time(result):
         return 1.0 + sum(len(found.addresses) for found in result.traces[0].accesses if found.space == "global")
 
+    def numbers(result):
+        """One NaN is as good as another."""
+        arrays = {index: np.frombuffer(data, np.float32) for index, data in result.written.items()}
+        return {index: np.where(np.isnan(array), np.nan, array).tobytes() for index, array in arrays.items()}
+
     class Executor:
         """The inner search's variants are not run. They have 5 to 10% more speed than their source."""
 
@@ -127,7 +132,7 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
             result = run(case, candidate.cubin)
             if isinstance(result, Failed):
                 return Outcome(result.status, detail=result.detail)
-            if result.written != run(case, cubin).written:
+            if numbers(result) != numbers(run(case, cubin)):
                 return Outcome("wrong", detail=f"its output differs on {case.inputs} inputs")
             return Outcome("ok", time(result))
 

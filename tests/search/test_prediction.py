@@ -2,6 +2,7 @@
 
 import pytest
 
+from passsearch.evaluate import predicted
 from passsearch.formats.recording import memory_store
 from passsearch.record.archive import unpack
 from passsearch.search import prediction
@@ -40,7 +41,7 @@ def test_a_prediction_is_built_only_on_request_and_gives_way_to_a_measurement(ex
     output = predict(example, "blur")
     (variant,) = example.entries()[0]["variants"]
     assert "predicted, unconfirmed" in output and "Projected" not in output and variant["recipe"]["no_alias"]
-    assert variant["evidence"]["recordings"] == variant["evidence"]["perturbed_inputs"] == 1
+    assert variant["evidence"]["recordings"] == 1 and variant["evidence"]["perturbed_inputs"] == 3
     assert kinds(example) == ["predicted"] and not list(example.workspace.trials.glob("*.jsonl"))
     for wanted in ("", "1"):
         example.release("-c", "richardson_lucy.cu", env={"PASSSEARCH_PREDICTED": wanted, "PASSSEARCH_STRICT": "1"})
@@ -79,8 +80,8 @@ def test_a_recording_that_the_cpu_does_not_reproduce_gets_no_entry(example):
 
 def test_a_miscompiled_candidate_is_turned_down(project, monkeypatch):
     recorded(project, "transformed")
-    real = prediction.Sandbox
-    monkeypatch.setattr(prediction, "Sandbox", lambda: tampering.Tampered(real(), tampering.fuse_after_the_facts))
+    real = predicted.Sandbox
+    monkeypatch.setattr(predicted, "Sandbox", lambda: tampering.Tampered(real(), tampering.fuse_after_the_facts))
     monkeypatch.setattr(prediction, "shrink", lambda recipe, try_all: try_all([recipe])[0])
     # The best of the first four recipes fixes the scalar whose product the tampering folds.
     monkeypatch.setattr(prediction, "_FINALISTS", 1)

@@ -41,6 +41,8 @@ def test_a_search_on_loopback_is_interrupted_resumed_confirmed_and_released(reco
     project, temporary = recorded, tmp_path / ("t" * 90)
     temporary.mkdir()
     environment = {**ENVIRONMENT, "TMPDIR": str(temporary)}
+    # A shell's background job ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         command("TreacherousExecutor", 600), cwd=project.root, env={**os.environ, **environment}, start_new_session=True
     ) as search:

@@ -26,7 +26,7 @@ AGREEING = ("bit-exact", "within tolerance")
 REPLAYING = ("ok", "writes-nothing", "unstable")
 
 
-def measurer(executor: GpuExecutor, cases: list[tuple[Case, Baseline]], builds: list[Any]) -> tuple[str, str]:
+def best_verdict(executor: GpuExecutor, cases: list[tuple[Case, Baseline]], builds: list[Any]) -> tuple[str, str]:
     """The best verdict of any fusion mode, over all of a kernel's recordings."""
     if not cases or any(baseline.status not in REPLAYING for _, baseline in cases):
         return "no baseline", ""
@@ -69,7 +69,7 @@ def measure(workspace: Workspace) -> dict[str, Any]:
             cases = [Case(path.stem, recording, summary) for path, recording in found.items()]
             baselines = [executor.baseline(case) for case in cases]
             replays.update(baseline.status for baseline in baselines)
-            verdict, detail = measurer(executor, list(zip(cases, baselines, strict=True)), builds)
+            verdict, detail = best_verdict(executor, list(zip(cases, baselines, strict=True)), builds)
             kernels.append({
                 "kernel": summary.lambda_label or short_name(kernel.code.name),
                 "share": round(inventory.time_shares[kernel.identity.key], 4),

@@ -56,7 +56,9 @@ def _by_topic(steps: Iterable[Transform]) -> dict[str, Steps]:
 def _offered(target: Target, traits: Traits, route: Route, block: Dim3) -> list[Choice]:
     launches = [sample.recording.launch for sample in target.samples]
     arch, bounds = target.kernel.identity.arch, traits.allows_register_bounds
-    situation = Situation(arch, block, launches, traits.summary, bounds, traits.mlir_pipelines)
+    situation = Situation(
+        arch, block, launches, traits.summary, bounds, traits.mlir_pipelines, target.kernel.capture.arithmetic
+    )
     suitable = (kind for kind in all_transforms().values() if route in kind.ROUTES)
     return [
         choice

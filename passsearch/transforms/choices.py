@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.formats.capture import Arithmetic
 from passsearch.formats.document import Dim3
 from passsearch.formats.named import Named
 from passsearch.formats.recording import Launch
@@ -42,6 +43,7 @@ class Situation:
     summary: KernelSummary
     allows_register_bounds: bool = True
     mlir_pipelines: tuple[str, ...] = ()
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
     survey: Survey = field(default_factory=Survey)
 
 

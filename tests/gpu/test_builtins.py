@@ -8,6 +8,7 @@ from tests.gpu.replaying import Replayer
 
 pytestmark = pytest.mark.gpu
 
+SCALED = [{"name": "scaled-products"}]
 FLOATING = {"math_single", "math_double", "arithmetic", "intrinsics"}
 
 
@@ -26,7 +27,8 @@ def test_every_family_agrees_with_nvcc_to_the_bit(project, gpu_arch, flags):
         for kernel in (k for k in kernels if not flags or bare_name(k.code.name) in FLOATING):
             (case,) = replayer.cases(kernel)
             assert replayer.executor.baseline(case).status == "ok", kernel.code.name
-            recipes = (Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True, fusion=f) for f in EXACT_FUSIONS)
+            plain = Recipe(route="llvm", passes=DEFAULT_PASSES, no_alias=True)
+            recipes = (plain.replace(fusion=f, steps=steps) for f in EXACT_FUSIONS for steps in ([], SCALED))
             outcomes = (replayer.executor.evaluate(case, replayer.candidate(kernel, r), 0.0, 0) for r in recipes)
             errors = []
             if not any(errors.append(outcome.error) or outcome.status == "ok" for outcome in outcomes):

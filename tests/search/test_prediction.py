@@ -6,6 +6,7 @@ from passsearch.evaluate import predicted
 from passsearch.formats.recording import memory_store
 from passsearch.record.archive import unpack
 from passsearch.search import prediction
+from passsearch.search.confirmation import finalists
 from passsearch.search.tuner import TuneOptions, tune
 from passsearch.workflow import demo
 from tests.emulate import tampering
@@ -82,9 +83,9 @@ def test_a_miscompiled_candidate_is_turned_down(project, monkeypatch):
     recorded(project, "transformed")
     real = predicted.Sandbox
     monkeypatch.setattr(predicted, "Sandbox", lambda: tampering.Tampered(real(), tampering.fuse_after_the_facts))
-    monkeypatch.setattr(prediction, "shrink", lambda recipe, try_all: try_all([recipe])[0])
+    monkeypatch.setattr(finalists, "shrink", lambda recipe, try_all: try_all([recipe])[0])
     # The best of the first four recipes fixes the scalar whose product the tampering folds.
-    monkeypatch.setattr(prediction, "_FINALISTS", 1)
+    monkeypatch.setattr(prediction, "FINALISTS", 1)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setattr("passsearch.search.tuner.has_gpu", lambda: False)
     assert tune(project.workspace, project.manifest, TuneOptions(kernel="smooths", seconds=0), Silent()).entries == ()

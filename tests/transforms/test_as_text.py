@@ -112,3 +112,16 @@ def test_bounds_become_directives(step, directives):
     entry = Entry({"maxntid": "32, 1, 1", "minnctapersm": "1"}, "", (32, 1, 1), allows_register_bounds=True)
     parse_step(f"bounds:{step}").edit(entry)
     assert entry.directives == directives
+
+
+@pytest.mark.parametrize(
+    ("scaling", "joined"), [("fmul float %p, 0.5", 2), ("fdiv float %p, -8.0", 2), ("fmul float %p, 3.0", 0)]
+)
+def test_only_a_scaled_product_is_left_for_ptxas_to_round(sandbox, scaling, joined):
+    body = f"""%a = load float, ptr %x\n%b = load float, ptr %y\n%p = fmul float %a, %b\n%q = {scaling}
+      %square = fmul float %q, %q\nstore float %square, ptr %y\nret void"""
+    ir, recipe, _ = rewritten("passes:pipeline=default<O3>", body)
+    entry, step = Entry({}, sandbox.call(stages.optimise, ir, recipe), None, True), parse_step("scaled-products")
+    step.edit(entry)
+    assert (entry.body.count("mul.f32"), entry.body.count("mul.rn.f32")) == (joined, 3 - joined)
+    assert bool(step.survey(ir, None, None).offers) == bool(joined)

@@ -20,7 +20,7 @@ TILED = """__global__ void tiled(float* y, const float* x, int n) {
   __shared__ float tile[128][32];
   for (int j = 0; j < 32; j++) tile[threadIdx.x][j] = x[j * n + threadIdx.x];
   __syncthreads();
-  y[threadIdx.x] = tile[threadIdx.x ^ 1][3] + tile[threadIdx.x][7];
+  y[threadIdx.x] = tile[threadIdx.x ^ 1][3] * tile[threadIdx.x][7] / 2;
 }"""
 
 

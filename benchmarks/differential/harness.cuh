@@ -33,6 +33,9 @@ __device__ inline float of_bits(unsigned word) { return __uint_as_float(word); }
 __device__ inline double of_bits(uint64_t word) { return __longlong_as_double(word); }
 template <class T>
 constexpr auto sign = decltype(bits(T()))(1) << (8 * sizeof(T) - 1);
+// docs/limits.md: under -ftz, plain nvcc too flushes a comparison's operands only sometimes. A product always flushes.
+template <class T>
+__device__ bool less(T left, T right) { return FLUSHES ? left * 3 < right * 3 : left < right; }
 __device__ inline unsigned descend(unsigned depth, unsigned sum) { return depth ? descend(depth - 1, 3 * sum + depth) : sum; }
 
 constexpr size_t kAllocations = 6, kAllocationBytes = 16 << 10, kBytes = kAllocations * kAllocationBytes;

@@ -30,7 +30,7 @@ _ANY_TYPE = (
     "$store = $load;",
     "$store += $load;",
     "$store = T(own[$u % 4] % 512);",
-    "$u += $x < $load;",
+    "$u += less($x, $load);",
     "{ const T* planes[2] = {a, a + pitch}; OUT(0) = A(0) + x; for (int j = 0; j < 2; ++j) y += planes[j][AT(0)]; }",
     "{ const T* planes[2] = {b, b + pitch}; OUT(0) = B(0) + x; for (int j = 0; j < 2; ++j) y -= planes[j][AT(0)]; }",
     "{ struct { T x; unsigned u; } both[2] = {{x, u}, {$load, v}}; y = both[$u % 2].x; v += both[k % 2].u; }",
@@ -65,7 +65,7 @@ _COOPERATING = (
 )
 _NESTING = (
     "if ($integer % 3 == 1) { @ } else { @ }",
-    "if ($x < $load) { @ }",
+    "if (less($x, $load)) { @ }",
     "for (int j = 0; j < $bound; ++j) { @ u += table[j]; @ }",
     "for (int j = $bound; j > 0; --j) { @ if ($integer % 5 == 0) break; @ }",
 )
@@ -104,7 +104,7 @@ class Kernel:
             f"#define ORIGIN ({self.origin})",
             f'extern "C" __global__ void {self.name}({signature}) {{',
             f"  using T = {self.element};",
-            f"  const auto [{names}] = all;" * self.takes_struct,
+            f"  const auto& [{names}] = all;" * self.takes_struct,
             f"  {'PLANE' if self.is_planar else 'LINE'}; {'SHARED;' * self.cooperates} STATE;",
             *(f"  {statement}" for statement in self.body),
             "  if (inside) OUT(0) = y + T((u + 3 * v + own[u % 4]) % 256);",

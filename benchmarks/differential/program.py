@@ -58,6 +58,7 @@ class Program:
         self._folder, self._manifest = folder, folder / "passsearch.json"
         runtime = () if arch else ("-cudart", "none", str(_HERE / "absent_gpu.cpp"))
         self._nvcc = ["nvcc", "-O3", "-w", f"-arch={arch or 'sm_90'}", *flags, f"-I{_HERE}", *runtime]
+        self._nvcc.append(f"-DFLUSHES={int(bool({'-ftz=true', '--use_fast_math'} & set(flags)))}")
         (folder / "passsearch.toml").touch()
         self.source = _source([subject.kernel for subject in subjects])
         self._build("plain", "passsearch-cc")

@@ -17,7 +17,7 @@ from benchmarks.differential.emulation import AS_WRITTEN, emulating
 from benchmarks.differential.kernels import LITERAL, Kernel, random_kernel
 from benchmarks.differential.launches import ARRAY_BYTES, DTYPES, memory_images, random_calls
 from benchmarks.differential.program import BuildError, Program, Run, Subject
-from passsearch.formats.recipe import Recipe
+from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.replay.compare import relative_error
 from passsearch.replay.floats import FloatRun
 from passsearch.search.confirmation.shrink import cuts
@@ -58,7 +58,8 @@ class Findings:
 
 
 class Comparison:
-    def __init__(self, program: Program, flags: tuple[str, ...], arch: str | None) -> None:
+    def __init__(self, program: Program, flags: tuple[str, ...], arch: str | None, may_excuse: bool) -> None:
+        self._may_excuse = may_excuse
         self.program, self._flags, self._arch, self.findings = program, flags, arch, Findings()
         self._plain = program.run("plain")
         if fault := next((run.fault for run in self._plain if run.fault), ""):
@@ -82,10 +83,12 @@ class Comparison:
             counts[f"recipes_{status.replace('-', '_')}"] += 1
             # LLVM may crash on an odd pipeline, but ptxas refuses only what passsearch has written wrongly.
             found = [(subject, reason)] if reason.startswith("ptxas failed") else self._differences(subject, *pair)
-            counts["differences"] += len(found)
-            self.findings.differences += [
-                Difference(self._flags, case, recipe, is_edited, why) for case, why in found[:1]
-            ]
+            differences = [Difference(self._flags, case, recipe, is_edited, why) for case, why in found]
+            if differences and self._may_excuse and _has_another_fusion(differences, self._arch):
+                counts["other_fusions"] += len(differences)
+            else:
+                counts["differences"] += len(differences)
+                self.findings.differences += differences[:1]
 
     def _emulated(self, recipes: Sequence[Recipe], decided: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
         with emulating(self.program) as cpu:
@@ -140,13 +143,34 @@ def _is_tolerance_blind(kernel: Kernel, memory: bytes) -> bool:
     return relative_error(expected.view(np.uint8), spoiled.view(np.uint8), runs, math.inf) < 0.01
 
 
+def _has_another_fusion(differences: Sequence[Difference], arch: str | None) -> bool:
+    """A mode is a guess at the baseline's multiply-adds, and a search drops a wrong one.
+
+    So a difference is excused where the mode's plainest recipe shows it on ordinary numbers too, and the same recipe
+    gives the plain bits in the mode that fuses as the source is written.
+    """
+    first = differences[0]
+    if first.recipe.route != "llvm" or "-fmad=false" in first.flags or not first.cause.startswith("the word"):
+        return False
+    calls = tuple(call for difference in differences for call in difference.subject.calls)
+    ordinary = tuple(replace(call, image=0) for call in calls)
+    kernels = (replace(first.subject.kernel, name=f"kernel_{index}") for index in range(2))
+    subjects = [replace(first.subject, kernel=k, calls=c) for k, c in zip(kernels, (ordinary, calls), strict=True)]
+    plainest = Recipe(route="llvm", passes=DEFAULT_PASSES, fusion=first.recipe.fusion)
+    with comparing(subjects, first.flags, arch) as comparison:
+        comparison.compare([plainest, first.recipe.replace(fusion="source")])
+    return [difference.recipe for difference in comparison.findings.differences] == [plainest]
+
+
 @contextlib.contextmanager
-def comparing(subjects: Sequence[Subject], flags: tuple[str, ...], arch: str | None) -> Iterator[Comparison]:
+def comparing(
+    subjects: Sequence[Subject], flags: tuple[str, ...], arch: str | None, may_excuse: bool = False
+) -> Iterator[Comparison]:
     with (
         tempfile.TemporaryDirectory(prefix="differential-") as folder,
         contextlib.closing(Program(Path(folder), subjects, flags, arch)) as program,
     ):
-        yield Comparison(program, flags, arch)
+        yield Comparison(program, flags, arch, may_excuse)
 
 
 def random_subject(kernel: Kernel, chance: random.Random, launches: int) -> Subject:
@@ -159,7 +183,7 @@ def try_seed(seed: int, plan: Plan, end: float = math.inf) -> Findings:
     chance = random.Random(seed)
     kernels = [random_kernel(chance, index, bool(plan.arch)) for index in range(plan.kernels)]
     subjects = [random_subject(kernel, chance, plan.launches) for kernel in kernels]
-    with comparing(subjects, _FLAGS[seed % len(_FLAGS)], plan.arch) as comparison:
+    with comparing(subjects, _FLAGS[seed % len(_FLAGS)], plan.arch, may_excuse=True) as comparison:
         sources = [comparison.program.random_recipes(subject, chance) for subject in subjects]
         for turn in range(1, plan.recipes + 1):
             # The CPU executor runs the captured IR, which no edit reaches.

@@ -66,16 +66,14 @@ def _sized(kernel: Kernel, chance: random.Random) -> Call:
         blocks = [(8, 4), (16, 4), (32, 2), (4, 8)] + [(3, 5), (4, 1)] * (not kernel.cooperates)
     h = chance.choice((1, 3, 4, 8)) if kernel.is_planar else 1
     w = chance.choice((1, 16, _MAX_COLUMNS // h, chance.randint(1, _MAX_COLUMNS // h)))
-    block, pitch = chance.choice(blocks), w * h + chance.choice((0, 0, 1, 4))
-    return Call(
-        _covering(w, h, block, chance),
-        block,
-        w,
-        h,
-        pitch,
-        chance.choice((0, 1, 1, 1, 2, 3, 5)),
-        chance.choice((1, 2, 100, 3000)),
-    )
+    block = chance.choice(blocks)
+    grid = _covering(w, h, block, chance)
+    # Extents are tightest where the grid has no thread to spare.
+    if chance.random() < 0.4 and block[0] * block[1] <= _MAX_COLUMNS:
+        grid = (chance.randint(1, _MAX_COLUMNS // (block[0] * block[1])), 1)
+        w, h = grid[0] * block[0], block[1]
+    pitch, k = w * h + chance.choice((0, 0, 1, 4)), chance.choice((0, 1, 1, 1, 2, 3, 5))
+    return Call(grid, block, w, h, pitch, k, chance.choice((1, 2, 100, 3000)))
 
 
 def _covering(w: int, h: int, block: tuple[int, int], chance: random.Random) -> tuple[int, int]:

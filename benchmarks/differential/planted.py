@@ -17,11 +17,12 @@ from typing import Any
 import passsearch
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 
+_OWN_ALLOCATION = "pointer.low = base - (address == base && !pointer.forward), pointer.high = base + size;"
 # A file, a text in it, and what takes that text's place.
 FAULTS = {
     "stale_literal": ("nvidia/identity.py", "if asserts and not is_blind else set()", "if False else set()"),
     "pooled_extents": ("transforms/facts/no_alias.py", "self.NAME]).is_complete:", "self.NAME]):"),
-    "one_based": ("guard/disjoint.hpp", "base + size : UINT64_MAX", "base + size : base + size"),
+    "one_based": ("guard/disjoint.hpp", "base + size : UINT64_MAX;", f"0 : 0; {_OWN_ALLOCATION}"),
     "ftz_unit_factor": ("compile/flushing.py", "if is_exit and (", "if False and ("),
     "ftz_sign_xor": ("compile/flushing.py", "if _is_mask_site(instruction) and", "if False and"),
     "kept_recursion": ("compile/recursion.py", "if not (ours := ", "if True or (ours := "),

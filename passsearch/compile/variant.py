@@ -65,6 +65,7 @@ class KernelCompiler:
         self._preparing: dict[str, threading.Lock] = {}
         self._specialised: OrderedDict[Hashable, tuple[KernelIr, list[Condition]]] = OrderedDict()
         self._folded_by_baseline: dict[str, frozenset[int]] = {}
+        self._seen_safe: set[Hashable] = set()
 
     def obstacle(self) -> str:
         """Why the kernel can have no variant at all, if so."""
@@ -91,10 +92,13 @@ class KernelCompiler:
         calls = (s for s in self._reached if s.kind == "func" and s.name not in RUNTIME_FUNCTIONS)
         return not (self.unit.relocatable and any(calls))
 
-    def compile(self, recipe: Recipe, sandbox: Sandbox, bundled: tuple[str, Guard] | None = None) -> CompiledVariant:
+    def compile(
+        self, recipe: Recipe, sandbox: Sandbox, bundled: tuple[str, Guard] | None = None, is_draft: bool = False
+    ) -> CompiledVariant:
         """Raises DeclinedError for an unsafe recipe, and CompileError where LLVM fails.
 
-        `bundled` is what LLVM made of this recipe earlier: a `portable_ptx`, and its guard.
+        `bundled` is what LLVM made of this recipe earlier: a `portable_ptx`, and its guard. A draft is only for a
+        first timing, and may flush denormals otherwise than the baseline.
         """
         if obstacle := self.obstacle():
             raise DeclinedError(obstacle)
@@ -113,7 +117,7 @@ class KernelCompiler:
                 ptx = rename(bundled[0], {new: old for old, new in placeholders.items()})
                 found = conditions_of(bundled[1])
             else:
-                protected = self._endangered_sites(recipe, sandbox)
+                protected = self._endangered_sites(recipe, sandbox, is_draft)
                 ir, found, llvm = self._specialise(recipe, sandbox, protected)
                 ptx = sandbox.call(stages.optimise, ir, recipe)
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
@@ -160,7 +164,7 @@ class KernelCompiler:
             raise DeclinedError(reason if pipeline else f"only the vendor route is open: {reason}")
         return prepared
 
-    def _endangered_sites(self, recipe: Recipe, sandbox: Sandbox) -> frozenset[int]:
+    def _endangered_sites(self, recipe: Recipe, sandbox: Sandbox, is_draft: bool = False) -> frozenset[int]:
         """Where the recipe would flush otherwise than the baseline, which folds what LLVM does with no facts."""
         pipeline = recipe.mlir if self.unit.lowerings else STOCK
         if not is_exact(recipe) or not self._open_route(sandbox, pipeline).is_fragile:
@@ -175,7 +179,12 @@ class KernelCompiler:
             is_llvm = self.unit.is_clang or bool(self.unit.lowerings)
             plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=pipeline), is_llvm)
             self._folded_by_baseline[pipeline] = frozenset(site for site, has_changed in plain.items() if has_changed)
-        folded_anyway, outcomes = self._folded_by_baseline[pipeline], watch(recipe)
+        # Watching doubles LLVM's time, and its outcome seldom depends on more than this.
+        folded_anyway, likeness = self._folded_by_baseline[pipeline], (pipeline, recipe.fusion, recipe.scalars)
+        if is_draft and not folded_anyway and likeness in self._seen_safe:
+            return frozenset()
+        if not any((outcomes := watch(recipe)).values()):
+            self._seen_safe.add(likeness)
         if not all(outcomes.get(site, True) for site in folded_anyway):
             raise UnsafeError("its passes keep an operation that the baseline folds, which changes denormals and NaNs")
         return frozenset(site for site, has_changed in outcomes.items() if has_changed) - folded_anyway

@@ -116,7 +116,7 @@ class Builder:
             )
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built | Trial:
-        """A failure comes back as its trial."""
+        """A failure comes back as its trial. What is not built in its whole unit is a draft."""
         compiler, assembler = self._tools(key)
         unit = compiler.unit
         try:
@@ -124,7 +124,7 @@ class Builder:
                 # Preparing happens once, and must not fall to one recipe's time limit.
                 compiler.summary(sandbox)
                 sandbox.seconds = seconds
-                variant = compiler.compile(recipe, sandbox)
+                variant = compiler.compile(recipe, sandbox, is_draft=not in_whole_unit)
                 fragment = variant.fragment
                 if in_whole_unit:
                     cubin = assembler.assemble(f"{unit.ptx_text}\n{fragment.text}", seconds)

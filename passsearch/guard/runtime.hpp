@@ -152,23 +152,27 @@ void mix(uint64_t& hash, uint64_t value) {
   hash ^= hash >> 32;
 }
 
-// Any unit can change the original's attributes at any time. Reading these few costs less than cudaFuncGetAttributes.
-bool mix_settings(uint64_t& hash, const Kernel& kernel, int device) {
+// Any unit can change the original's attributes at any time. Each costs a call, so only those that can matter are read.
+bool mix_settings(uint64_t& hash, const Kernel& kernel, int device, size_t shared) {
   static CUresult (*kept)(int*, CUfunction_attribute, CUfunction);
-  const CUfunction_attribute names[] = {
-      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-      CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET,
-      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
   auto query = driver_function(kept, "cuFuncGetAttribute");
   cudaFunction_t function = nullptr;
   // Where this fails, the original's launch fails alike.
   if (!query || cudaGetFuncBySymbol(&function, kernel.function)) return false;
   // After cudaDeviceReset, the variant has lost what it was given.
   mix(hash, uintptr_t(function));
-  for (const CUfunction_attribute name : names) {
+  const auto read = [&](CUfunction_attribute name) {
     int value = 0;
     query(&value, name, function);
     mix(hash, unsigned(value));
+    return value;
+  };
+  read(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+  read(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET);
+  if (shared) read(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  if (read(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)) {
+    read(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+    read(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
   }
   mix(hash, shared_read(kernel.cache_config[device]) << 8 | shared_read(kernel.bank_config[device]));
   return true;
@@ -183,7 +187,7 @@ bool can_run(const Kernel& kernel, Variant& variant, const Launch& given, const 
   uint64_t question = 0;
   mix(question, given.shared);
   mix(question, threads << 32 | launched_threads);
-  if (!mix_settings(question, kernel, device)) return false;
+  if (!mix_settings(question, kernel, device, given.shared | launched.shared)) return false;
   question <<= 1;
   uint64_t judged = shared_read(variant.judged[device]);
   if ((judged & ~uint64_t(1)) != question) {

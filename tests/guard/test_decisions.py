@@ -57,6 +57,7 @@ GUARDS = [Guard(), Guard(keeps_occupancy=True), *(Guard.model_validate(fields) f
 KERNELS = {name: number for number, name in enumerate(("plain", "waiting", *RULES))}
 
 ON = {name: f"kernel={number}" for name, number in KERNELS.items()}
+CLUSTERS = "original.cluster=2 variant.cluster=2"
 APART = f"{ON['unbounded']} a=0x1000 b=0x4000"
 # Each of these lets the variant run, and then one change does not.
 REFUSALS = [
@@ -82,7 +83,8 @@ SCRIPTS = {
     "launch cache=1 launch cache=0 launch": "variant, variant cache=1, variant cache=0",
     "launch banks=2 launch": "variant, variant banks=2",
     "launch original.carveout=75 launch": "variant, variant carveout=75",
-    "launch original.large=1 launch original.policy=2 launch": "variant, variant large=1, variant policy=2",
+    f"{CLUSTERS} launch original.large=1 launch": "variant, variant large=1",
+    f"{CLUSTERS} launch original.policy=2 launch": "variant, variant policy=2",
     "shared=9 launch original.limit=10 launch original.limit=5 launch": "original, variant limit=10, original",
     "launch original.cluster=2 launch original.cluster=0 launch": "variant, original, variant",
     "launch original.clustered=1 launch": "variant, original",

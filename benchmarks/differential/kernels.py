@@ -31,8 +31,8 @@ _ANY_TYPE = (
     "$store += $load;",
     "$store = T(own[$u % 4] % 512);",
     "$u += less($x, $load);",
-    "{ const T* planes[2] = {a, a + pitch}; OUT(0) = A(0) + x; for (int j = 0; j < 2; ++j) y += planes[j][AT(0)]; }",
-    "{ const T* planes[2] = {b, b + pitch}; OUT(0) = B(0) + x; for (int j = 0; j < 2; ++j) y -= planes[j][AT(0)]; }",
+    "{ const T* planes[2] = {a, a + pitch}; OUT(0) = A(0) * 3; for (int j = 0; j < 2; ++j) y += planes[j][AT(0)]; }",
+    "{ const T* planes[2] = {b, b + pitch}; OUT(0) = B(0) * 3; for (int j = 0; j < 2; ++j) y -= planes[j][AT(0)]; }",
     "{ struct { T x; unsigned u; } both[2] = {{x, u}, {$load, v}}; y = both[$u % 2].x; v += both[k % 2].u; }",
     f'{{ assert(i >= 0); $u += "{LITERAL}"[$u % 16]; }}',
 )

@@ -1,10 +1,12 @@
 """Puts what a host lacks into the user's cache, without root."""
 
 import asyncio
+import multiprocessing
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from passsearch import toolchain
@@ -32,6 +34,12 @@ def _works(find: Callable[[], Path]) -> bool:
 
 
 def install_from_conda_forge(prefix: Path, *packages: str) -> None:
+    # rattler's threads can crash a Python that shuts down. A forked worker ends without doing so.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as worker:
+        worker.submit(_install_with_rattler, prefix, *packages).result()
+
+
+def _install_with_rattler(prefix: Path, *packages: str) -> None:
     import rattler
 
     async def solve_and_install() -> None:

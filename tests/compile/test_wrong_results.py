@@ -109,3 +109,11 @@ def test_a_kernel_may_be_named_as_a_word_of_ptx_is(bench_of, name, route):
     assert fragment.symbol.encode() in assembler.assemble(
         f"{bench.unit.ptx.subset(fragment.references)}\n{fragment.text}"
     )
+
+
+def test_a_draft_is_protected_where_its_scalars_need_it(bench_of):
+    bench = bench_of("nvcc")
+    compiler, three = bench.kernel("times"), [{**ONE[0], "value": 3}]
+    recipes = (recipe(scalars=scalars, aligned=aligned) for aligned in (False, True) for scalars in (three, ONE))
+    protected = [compiler.compile(drafted, bench.sandbox, is_draft=True).is_protected for drafted in recipes]
+    assert protected == [False, True, False, True]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import tests.project
 from passsearch import toolchain
 from passsearch.compile.sandbox import Sandbox
 from passsearch.replay.probe import find_gpu, has_gpu
@@ -28,9 +29,13 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Skip the tests that build or run a project.")
 
 
+def skip_as_slow(*_, **__):
+    pytest.skip("builds or runs a project", allow_module_level=True)
+
+
 def pytest_configure(config):
     if config.getoption("quick"):
-        Project.run = lambda *_, **__: pytest.skip("builds or runs a project")
+        Project.run = toolchain.find_nvcc = tests.project.clang = skip_as_slow
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -10,7 +10,8 @@ from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
 GEOMETRY = frozenset(f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz")
-_MARKERS = ("llvm.lifetime", "llvm.nvvm.isspacep", "llvm.invariant")
+# Intrinsics that take a pointer, and touch no memory.
+MARKERS = ("llvm.lifetime", "llvm.nvvm.isspacep", "llvm.invariant")
 
 
 class Effect(Flag):
@@ -48,7 +49,7 @@ def effects_of(instruction: Value) -> Effect:
     name = instruction.called_name
     if not name.startswith("llvm."):
         return Effect.NONE if name and not instruction.callee.is_declaration else Effect.UNKNOWN
-    if name in GEOMETRY or name.startswith(_MARKERS):
+    if name in GEOMETRY or name.startswith(MARKERS):
         return Effect.NONE
     short = name.removeprefix("llvm.nvvm.")
     effect = next((effect for beginnings, effect in _INTRINSICS.items() if short.startswith(beginnings)), Effect.NONE)

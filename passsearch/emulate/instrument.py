@@ -7,10 +7,9 @@ from passsearch.emulate.arithmetic import is_approximate
 from passsearch.emulate.bodies import Bodies, Body
 from passsearch.emulate.program import AccessKind, Operation, Segment, Site
 from passsearch.llvm.builder import Builder
-from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type, TypeKind
-from passsearch.llvm.values import Op, Value, instructions_of
+from passsearch.llvm.values import Op, Value, instructions_of, terminator
 
 _BY_OPCODE: dict[int, Operation] = {
     **dict.fromkeys((Op.UDIV, Op.SDIV, Op.UREM, Op.SREM), "integer-divide"),
@@ -100,8 +99,5 @@ def _operation(instruction: Value) -> Operation | None:
 
 
 def _in_flow_order(blocks: list[int]) -> list[int]:
-    successors = {}
-    for block in blocks:
-        last = llvm().GetBasicBlockTerminator(block)
-        successors[block] = [llvm().GetSuccessor(last, index) for index in range(llvm().GetNumSuccessors(last))]
+    successors = {block: terminator(block).successors for block in blocks}
     return list(flattened(loop_nest(blocks[0], successors)))

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -155,9 +154,3 @@ class Recipe(Model):
     @property
     def is_inexact(self) -> bool:
         return self.fusion in INEXACT_FUSIONS
-
-    def summary(self) -> str:
-        """As the options of `pin` that give it."""
-        empty = ["passes:pipeline="] * (self.route == "llvm" and not self.passes)
-        steps = (word for step in (*empty, *self.all_steps) for word in ("--step", str(step)))
-        return shlex.join(["--route", self.route, *steps])

@@ -13,7 +13,6 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from passsearch.formats.capture import Arithmetic
-from passsearch.formats.document import Dim3
 from passsearch.formats.recipe import DEFAULT_FUSION, EXACT_FUSIONS, INEXACT_FUSIONS, Fusion, Route
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm
@@ -21,7 +20,7 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Kind, Op, Value
 from passsearch.transforms.choices import Choice, Situation
-from passsearch.transforms.transform import Rewriting, Stage, Transform
+from passsearch.transforms.transform import GivenTransform, Rewriting, Stage
 
 _REASSOCIATE, _NO_SIGNED_ZEROS, _CONTRACT = 1, 8, 32
 _SUFFIXES: dict[int, str] = {TypeKind.FLOAT: "f32", TypeKind.DOUBLE: "f64"}
@@ -46,7 +45,7 @@ _SENTENCES = {
 }
 
 
-class Fuse(Transform):
+class Fuse(GivenTransform):
     NAME = "fusion"
     SUMMARY = "Chooses how the baseline's fused multiply-adds are found. `free` and `reassociate` change results."
     STAGE = Stage.ROUNDING
@@ -64,20 +63,6 @@ class Fuse(Transform):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         exact = EXACT_FUSIONS if situation.summary.has_products else EXACT_FUSIONS[:1]
         return [Choice(cls.NAME, [(cls(mode=mode),) for mode in (*exact, *INEXACT_FUSIONS)], must_agree=True)]
-
-    @property
-    def complexity(self) -> int:
-        return 0
-
-    def is_needed(self, route: Route) -> bool:
-        return True
-
-    def lesson(self, block: Dim3) -> None:
-        """Each kernel's baseline decides."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        return {}
 
     @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:

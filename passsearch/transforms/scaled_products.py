@@ -3,23 +3,21 @@
 import re
 import struct
 from collections.abc import Sequence
-from typing import Self
 
 from passsearch.analysis.summary import KernelSummary
-from passsearch.formats.recipe import Route
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 from passsearch.transforms.choices import Choice, Situation, Survey
-from passsearch.transforms.transform import Entry, Stage, Transform
+from passsearch.transforms.transform import Entry, GivenTransform, Stage
 
 _SCALES = (0.125, 0.25, 0.5, 2.0, 4.0, 8.0)
 _LITERALS = {f"0f{struct.pack('>f', sign * scale).hex().upper()}" for scale in _SCALES for sign in (1, -1)}
 _PRODUCT = re.compile(r"\bmul\.rn((?:\.ftz)?\.f32\s+(%\w+), (%\w+), (%?\w+);)")
 
 
-class ScaledProducts(Transform):
+class ScaledProducts(GivenTransform):
     NAME = "scaled-products"
     SUMMARY = "Rounds a product times a small power of two once, as ptxas does in the baseline."
     STAGE = Stage.PTX
@@ -41,20 +39,6 @@ class ScaledProducts(Transform):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         is_open = situation.survey.offers and situation.arithmetic.fused_multiply_add
         return [Choice(cls.NAME, [(cls(),), ()], must_agree=True)] if is_open else []
-
-    @property
-    def complexity(self) -> int:
-        return 0
-
-    def is_needed(self, route: Route) -> bool:
-        return True
-
-    def lesson(self, block: object) -> None:
-        """Each kernel's baseline decides."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        return {}
 
 
 def _is_scaled_product(value: Value) -> bool:

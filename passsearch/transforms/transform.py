@@ -180,4 +180,22 @@ class Transform(Options):
         return ""
 
 
+class GivenTransform(Transform):
+    """Its step follows from the kernel or its launch, and is no gain: it is never cut, and teaches no skill."""
+
+    @property
+    def complexity(self) -> int:
+        return 0
+
+    def is_needed(self, route: Route) -> bool:
+        return True
+
+    def lesson(self, block: Dim3) -> None:
+        return None
+
+    @classmethod
+    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
+        return {}
+
+
 Steps = tuple[Transform, ...]

@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import shlex
 
 import pytest
 
@@ -24,6 +23,11 @@ TILED = """__global__ void tiled(float* y, const float* x, int n) {
 }"""
 
 
+def pin_options(recipe):
+    empty = ["passes:pipeline="] * (recipe.route == "llvm" and not recipe.passes)
+    return ["--route", recipe.route, *(word for step in (*empty, *recipe.all_steps) for word in ("--step", str(step)))]
+
+
 def found_by_search(project, name):
     add_recording(project, name)
     (target,) = find_targets(project.inventory, name)
@@ -42,11 +46,11 @@ def test_every_recipe_that_a_search_finds_can_be_pinned(project):
     for name in ("scale", "tiled"):
         recipes = list(found_by_search(project, name))
         for recipe in recipes:
-            _, route, *words = shlex.split(recipe.summary())
+            _, route, *words = pin_options(recipe)
             assert recipe_of(route, map(parse_step, words[1::2])) == recipe
             seen |= {step.name for step in recipe.all_steps}
         longest = max((r for r in recipes[:60] if not r.is_inexact), key=lambda recipe: len(recipe.all_steps))
-        project.passsearch("pin", name, *shlex.split(longest.summary()))
+        project.passsearch("pin", name, *pin_options(longest))
         assert longest in [variant.recipe for e in Manifest.load(project.manifest).entries for variant in e.variants]
     # The others come from a project's declarations, or from MLIR.
     assert set(all_transforms()) - seen <= {"macro", "launch", "mlir"}

@@ -26,7 +26,7 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value, metadata
 from passsearch.transforms.choices import Choice, Generality, Situation
-from passsearch.transforms.transform import Entry, Rewriting, Stage, Steps, Transform
+from passsearch.transforms.transform import Entry, GivenTransform, Rewriting, Stage, Steps, Transform
 
 # Enough for the widest vector load of the smallest type.
 _MAX_MULTIPLE = 16
@@ -178,7 +178,7 @@ class Grid(_Size, _Extents):
         return "fixed scalars and grid"
 
 
-class Block(_Extents):
+class Block(_Extents, GivenTransform):
     NAME = "block"
     SUMMARY = "Takes launches to have this block. It reshapes nothing."
     ROUTES = ("llvm", "vendor", "source")
@@ -202,16 +202,6 @@ class Block(_Extents):
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         return [Choice(cls.NAME, [(cls.of(situation.block),)])]
-
-    @property
-    def complexity(self) -> int:
-        return 0
-
-    def is_needed(self, route: Route) -> bool:
-        return True
-
-    def lesson(self, block: Dim3) -> None:
-        """Each search has its own."""
 
     @classmethod
     def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:

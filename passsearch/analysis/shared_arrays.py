@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import SHARED_SPACE, Type, TypeKind
 from passsearch.llvm.values import Kind, Op, Value
@@ -59,7 +58,7 @@ def accesses_of(module: Module, instruction: Value) -> list[SharedAccess]:
         moved = {Op.LOAD: instruction, Op.STORE: instruction.operand(0)}.get(Op(op)) or instruction.operand(1)
         width, is_plain = module.stored_size(moved.type), instruction.is_plain_access
         scalar = _widest_scalar(module, moved.type) if is_plain else width
-        alignment = llvm().GetAlignment(instruction.ref)
+        alignment = instruction.alignment
         return [SharedAccess(instruction, int(op == Op.STORE), op != Op.LOAD, width, alignment, scalar, is_plain)]
     if not instruction.called_name.startswith(_COPIES):
         return []

@@ -8,18 +8,17 @@ from passsearch.compile.local_arrays import with_arrays_in_registers
 from passsearch.compile.prepare.builtins import unresolved
 from passsearch.compile.prepare.extract import KernelSource, extract, find_kernel, has_indirect_calls
 from passsearch.compile.prepare.lambdas import lambda_label
-from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.document import Model
 from passsearch.formats.options.passes import llvm_pipeline
 from passsearch.formats.recipe import Recipe
 from passsearch.guard.conditions import Condition
-from passsearch.guard.launch_maps import Geometry, LaunchMap, mapped
+from passsearch.guard.launch_maps import LaunchMap
 from passsearch.llvm.c_api import llvm_version, set_options
 from passsearch.llvm.module import KernelIr, Module
 from passsearch.nvidia.names import demangle
-from passsearch.transforms.registry import all_transforms, applicable_steps, launch_maps, launched_block
-from passsearch.transforms.transform import Optimising, Rewriting
+from passsearch.transforms.registry import all_transforms, applicable_steps
+from passsearch.transforms.transform import Optimising, Rewriting, Stage
 
 # nvcc compares and branches in a small switch. LLVM's indirect branch costs a warp more, and costs registers.
 _NO_SMALL_JUMP_TABLES = "-min-jump-table-entries=16"
@@ -65,11 +64,8 @@ def specialise(
     `protected` are the sites whose flushing must stay as it is. With None, every site is watched instead.
     """
     steps, work = applicable_steps(recipe), Rewriting(*ir.open(), recipe, arithmetic, is_clang)
-    work.block = launched_block(recipe)
-    if recipe.grid and recipe.block:
-        if not (geometry := mapped(launch_maps(recipe), Geometry(recipe.grid, recipe.block))):
-            raise DeclinedError("the new shape does not divide the grid")
-        work.grid = geometry.grid
+    work.grid, work.block = recipe.grid, recipe.block
+    work.remap([launch_map for step in steps if step.STAGE < Stage.FACTS for launch_map in step.launch_maps()])
     for step in steps:
         step.inspect(work)
     if protected is None:
@@ -77,7 +73,7 @@ def specialise(
     elif protected:
         flushing.protect(work.module, protected)
     for step in steps:
-        step.rewrite(work)
+        work.apply(step)
     work.module.verify()
     return KernelIr(work.module.bitcode(), ir.symbol, ir.target), work.conditions
 

@@ -102,7 +102,8 @@ class KernelCompiler:
         """
         if obstacle := self.obstacle():
             raise DeclinedError(obstacle)
-        needed = [condition for step in applicable_steps(recipe) for condition in step.conditions()]
+        steps = applicable_steps(recipe)
+        needed = [condition for step in steps for condition in step.conditions()]
         if recipe.route == "source":
             fragment, waits = ParameterisedKernel(self.unit, self.kernel).compile(recipe, sandbox.seconds)
             return CompiledVariant(fragment, guard_of(needed, launch_maps(recipe), waits), None)
@@ -124,6 +125,7 @@ class KernelCompiler:
         fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         check_recursion(self.unit, mangled, fragment, sandbox.seconds)
         waits = any(WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
+        waits = waits and not any(step.RULES_OUT_WAITING for step in steps)
         guard = guard_of((*needed, *found), launch_maps(recipe), waits)
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
 

@@ -1,11 +1,13 @@
 """The grid, block and shared memory that a variant is launched with, from those of the application's launch."""
 
+import math
+import operator
 from collections.abc import Iterable
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from passsearch.formats.blobs import digest
-from passsearch.formats.document import Dim3
-from passsearch.formats.guard import GRID_LIMITS, FixedLaunch, Shape
+from passsearch.formats.document import Dim3, Extent
+from passsearch.formats.guard import GRID_LIMITS, SMALL_LIMIT, FixedLaunch, Shape
 from passsearch.formats.named import AXES
 from passsearch.guard.rule import Rule
 
@@ -109,6 +111,94 @@ bool divide(unsigned& blocks, unsigned, unsigned factor, uint64_t limit) {
     @staticmethod
     def _blocks(blocks: int, threads: int, extent: int, limit: int) -> int:
         return 0 if blocks % extent else blocks // extent
+
+
+class Cover(LaunchMap):
+    """Blocks of this shape, each of whose threads stands for so many, as many as cover the launch's threads.
+
+    The last block along an axis may reach beyond them. The variant learns by how much from the size of its dynamic
+    shared memory, which holds a digit for each axis. So it needs no further argument.
+    """
+
+    NAME = "cover"
+    SUPPORT = """
+bool cover(unsigned& blocks, unsigned& threads, unsigned wanted, unsigned copies, uint64_t limit, size_t& shared, size_t& place) {
+  const uint64_t total = uint64_t(blocks) * threads;
+  const unsigned old = threads;
+  threads = wanted ? wanted : old % copies ? old : old / copies;
+  const unsigned tile = threads * copies;
+  if (tile == old) return true;
+  const uint64_t count = (total + tile - 1) / tile;
+  if (blocks > limit || count > limit || count * tile > 0x7fffffff) return false;
+  unsigned unit = tile;
+  for (unsigned rest = old; rest;) {
+    const unsigned next = unit % rest;
+    unit = rest, rest = next;
+  }
+  shared = (place == 1 ? 0 : shared) + (count * tile - total) / unit * place;
+  place *= tile / unit;
+  blocks = unsigned(count);
+  return true;
+}"""
+    copies: Dim3 = (1, 1, 1)
+    block: Dim3 | None = None
+
+    def new_block(self, block: Dim3) -> Dim3:
+        x, y, z = (old if old % n else old // n for old, n in zip(block, self.copies, strict=True))
+        return self.block or (x, y, z)
+
+    def tile(self, block: Dim3) -> Dim3:
+        """The threads that a new block stands for."""
+        x, y, z = map(operator.mul, self.new_block(block), self.copies)
+        return x, y, z
+
+    def apply(self, launch: Geometry) -> Geometry | None:
+        grid, shared, place = list(launch.grid), launch.shared_bytes, 1
+        for axis, (old, tile, limit) in enumerate(zip(launch.block, self.tile(launch.block), GRID_LIMITS, strict=True)):
+            if tile != old:
+                total, unit = grid[axis] * old, math.gcd(old, tile)
+                count = -(-total // tile)
+                if max(grid[axis], count) > limit or count * tile > SMALL_LIMIT:
+                    return None
+                shared = shared * (place > 1) + (count * tile - total) // unit * place
+                grid[axis], place = count, place * tile // unit
+        return Geometry((grid[0], grid[1], grid[2]), self.new_block(launch.block), shared)
+
+    def cpp(self) -> str:
+        axes = zip(AXES, self.block or (0, 0, 0), self.copies, GRID_LIMITS, strict=True)
+        calls = (f"cover(launch.grid.{a}, launch.block.{a}, {w}, {n}, {limit}, launch.shared, place)" for a, w, n, limit in axes)
+        return f"[&] {{ size_t place = 1; return {' && '.join(calls)}; }}()"
+
+    def words(self) -> str:
+        return "the launch has under 2\N{SUPERSCRIPT THREE}\N{SUPERSCRIPT ONE} threads along each axis"
+
+
+class Widen(LaunchMap):
+    """Uses an axis of the grid or the block that the launch leaves at 1."""
+
+    NAME = "widen"
+    part: Literal["grid", "block"]
+    axis: Literal["x", "y", "z"]
+    extent: Extent
+
+    def new_block(self, block: Dim3) -> Dim3:
+        return self._widened(block) if self.part == "block" else block
+
+    def apply(self, launch: Geometry) -> Geometry | None:
+        old = getattr(launch, self.part)
+        grid = self._widened(old) if self.part == "grid" else launch.grid
+        return launch._replace(grid=grid, block=self.new_block(launch.block)) if old[AXES.index(self.axis)] == 1 else None
+
+    def cpp(self) -> str:
+        extent = f"launch.{self.part}.{self.axis}"
+        return f"{extent} == 1u && ({extent} = {self.extent}u)"
+
+    def words(self) -> str:
+        return f"the grid has one block along {self.axis}" if self.part == "grid" else ""
+
+    def _widened(self, extents: Dim3) -> Dim3:
+        x, y, z = (self.extent if axis == self.axis else old for axis, old in zip(AXES, extents, strict=True))
+        return x, y, z
 
 
 class Fixed(LaunchMap, FixedLaunch):

@@ -1,12 +1,14 @@
 """Makes instructions."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Self
 
 from passsearch.llvm.c_api import llvm, pointers
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type
-from passsearch.llvm.values import Op, Predicate, Value
+from passsearch.llvm.values import RELAXED, Op, Predicate, Value, metadata, scope_number
 
 
 def new_block(beside: int) -> int:
@@ -37,11 +39,42 @@ class Builder:
             following = Value(llvm().GetNextInstruction(following.ref))
         return cls(module, following)
 
-    def binary(self, op: int, left: Value, right: Value) -> Value:
-        return Value(llvm().BuildBinOp(self.ref, op, left.ref, right.ref, b""))
+    @property
+    def block(self) -> int:
+        return int(llvm().GetInsertBlock(self.ref))
 
-    def compare(self, predicate: Predicate, left: Value, right: Value) -> Value:
-        return Value(llvm().BuildICmp(self.ref, predicate, left.ref, right.ref, b""))
+    def move_to(self, block: int) -> None:
+        llvm().PositionBuilderAtEnd(self.ref, block)
+
+    def binary(self, op: int, left: Value, right: Value | int) -> Value:
+        return Value(llvm().BuildBinOp(self.ref, op, left.ref, _like(left, right).ref, b""))
+
+    def index(self, *terms: tuple[Value, int], plus: int = 0) -> Value:
+        """A sum of multiples, all of which are known to stay from 0 to the largest signed integer."""
+
+        def exact(op: Op, left: Value, right: Value | int) -> Value:
+            if (result := self.binary(op, left, right)).op:
+                llvm().SetNSW(result.ref, 1)
+                llvm().SetNUW(result.ref, 1)
+            return result
+
+        products = [value if scale == 1 else exact(Op.MUL, value, scale) for value, scale in terms]
+        total = reduce(lambda left, right: exact(Op.ADD, left, right), products)
+        return exact(Op.ADD, total, plus) if plus else total
+
+    def compare(self, predicate: Predicate, left: Value, right: Value | int) -> Value:
+        return Value(llvm().BuildICmp(self.ref, predicate, left.ref, _like(left, right).ref, b""))
+
+    def all_of(self, conditions: Iterable[Value]) -> Value:
+        """A later one may be poison where an earlier one is false."""
+        known = list(dict.fromkeys(conditions)) or [truth(True)]
+        return reduce(lambda first, second: self.select(first, second, truth(False)), known)
+
+    def any_of(self, conditions: Iterable[Value]) -> Value:
+        return reduce(lambda first, second: self.binary(Op.OR, first, second), dict.fromkeys(conditions))
+
+    def opposite(self, condition: Value) -> Value:
+        return self.binary(Op.XOR, condition, 1)
 
     def assume_at_most(self, left: Value, right: Value) -> None:
         """For signed integers."""
@@ -51,11 +84,38 @@ class Builder:
         llvm().InsertIntoBuilder(self.ref, instruction.ref)
         return instruction
 
-    def branch(self, target: int) -> None:
-        llvm().BuildBr(self.ref, target)
+    def branch(self, target: int, unrolled: int = 0) -> None:
+        """A branch back to a loop's header can ask that the loop be unrolled so many times."""
+        branch = Value(llvm().BuildBr(self.ref, target))
+        if unrolled:
+            itself = llvm().TemporaryMDNode(llvm().context, None, 0)
+            count = metadata(["llvm.loop.unroll.count", Value.constant(Type.integer(32), unrolled)])
+            branch.set_metadata("llvm.loop", loop := metadata([itself, count]))
+            llvm().MetadataReplaceAllUsesWith(itself, loop)
 
     def branch_if(self, condition: Value, then: int, otherwise: int) -> None:
         llvm().BuildCondBr(self.ref, condition.ref, then, otherwise)
+
+    def leave(self) -> None:
+        llvm().BuildRetVoid(self.ref)
+
+    @contextlib.contextmanager
+    def only_if(self, condition: Value) -> Iterator[None]:
+        """At the end of a block."""
+        inside, after = new_block(self.block), new_block(self.block)
+        self.branch_if(condition, inside, after)
+        self.move_to(inside)
+        yield
+        self.branch(after)
+        self.move_to(after)
+
+    def guarded(self, condition: Value, make: Callable[[], Value], otherwise: Callable[[Type], Value]) -> Value:
+        """At the end of a block: an instruction that runs only under the condition, and its value if it has one."""
+        before = self.block
+        with self.only_if(condition):
+            made = make()
+        is_void = made.type == Type.void()
+        return made if is_void else self.phi(made.type, [(made, made.block), (otherwise(made.type), before)])
 
     def vector(self, elements: Sequence[Value]) -> Value:
         vector = llvm().GetPoison(elements[0].type.vector_of(len(elements)).ref)
@@ -99,8 +159,18 @@ class Builder:
         indices = pointers([bytes_.ref])
         return Value(llvm().BuildInBoundsGEP2(self.ref, Type.integer(8).ref, pointer.ref, indices, 1, b""))
 
-    def resize(self, signed: Value, to: Type) -> Value:
-        return Value(llvm().BuildIntCast2(self.ref, signed.ref, to.ref, 1, b""))
+    def offset(self, pointer: Value, bytes_: Value) -> Value:
+        """The result may lie outside the pointer's array."""
+        return Value(llvm().BuildGEP2(self.ref, Type.integer(8).ref, pointer.ref, pointers([bytes_.ref]), 1, b""))
+
+    def atomic(self, operation: int, pointer: Value, value: Value, scope: str) -> None:
+        llvm().BuildAtomicRMWSyncScope(self.ref, operation, pointer.ref, value.ref, RELAXED, scope_number(scope))
+
+    def cast(self, op: Op, value: Value, to: Type) -> Value:
+        return Value(llvm().BuildCast(self.ref, op, value.ref, to.ref, b""))
+
+    def resize(self, integer: Value, to: Type, is_signed: bool = True) -> Value:
+        return Value(llvm().BuildIntCast2(self.ref, integer.ref, to.ref, is_signed, b""))
 
     def select(self, condition: Value, *sides: Value) -> Value:
         return Value(llvm().BuildSelect(self.ref, condition.ref, *(side.ref for side in sides), b""))
@@ -116,9 +186,27 @@ class Builder:
         llvm().SetAlignment(local.ref, alignment)
         return local
 
+    def variable(self, of: Type) -> Value:
+        """For `mem2reg` to turn into values. It must stand in a function's first block."""
+        return Value(llvm().BuildAlloca(self.ref, of.ref, b""))
+
+    def read(self, variable: Value) -> Value:
+        return Value(llvm().BuildLoad2(self.ref, llvm().GetAllocatedType(variable.ref), variable.ref, b""))
+
+    def write(self, variable: Value, value: Value) -> None:
+        llvm().BuildStore(self.ref, value.ref, variable.ref)
+
     def copy(self, destination: Value, source: Value, size: int, alignment: int) -> None:
         length = Value.constant(Type.integer(64), size)
         llvm().BuildMemCpy(self.ref, destination.ref, alignment, source.ref, alignment, length.ref)
+
+
+def truth(holds: bool) -> Value:
+    return Value.constant(Type.integer(1), holds)
+
+
+def _like(value: Value, other: Value | int) -> Value:
+    return Value.constant(value.type, other) if isinstance(other, int) else other
 
 
 def _lane(index: int) -> int:

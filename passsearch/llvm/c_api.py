@@ -31,15 +31,15 @@ _SIGNATURES = {
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetAllocatedType
         GetInitializer BuildRetVoid GetBasicBlockTerminator GetBasicBlockParent GetUndef GetPoison InstructionClone
-        BasicBlockAsValue""",
+        BasicBlockAsValue ConstNull GetInsertBlock""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
         IsExternallyInitialized GetLinkage GetVolatile GetOrdering GetNSW StripModuleDebugInfo
-        GetICmpPredicate GetIsDisjoint""",
+        GetICmpPredicate GetIsDisjoint GetNUW GetNNeg GetAtomicRMWBinOp""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
-        GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment""",
+        GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment GetAtomicSyncScopeID""",
     "lp": "ConstIntGetSExtValue GetEnumAttributeValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": """
@@ -47,14 +47,14 @@ _SIGNATURES = {
         RemoveBasicBlockFromParent""",
     "vpp": """
         ReplaceAllUsesWith PositionBuilderBefore PositionBuilderAtEnd AppendExistingBasicBlock SetInitializer
-        SetComdat SetModuleDataLayout InsertIntoBuilder MoveBasicBlockBefore""",
+        SetComdat SetModuleDataLayout InsertIntoBuilder MoveBasicBlockBefore MetadataReplaceAllUsesWith""",
     "vpu": """
         SetLinkage SetVisibility SetFunctionCallConv SetAlignment SetFastMathFlags
-        PassBuilderOptionsSetSLPVectorization""",
+        PassBuilderOptionsSetSLPVectorization SetNSW SetNUW""",
     "vps": "SetTarget",
     "ppu": """
         GetOperand GetParam StructGetTypeAtIndex IntTypeInContext PointerTypeInContext GetSuccessor GetIncomingBlock
-        GetSwitchCaseValue VectorType""",
+        GetSwitchCaseValue VectorType GetMetadata""",
     "ppp": "MetadataAsValue GetDebugLocFilename ConstIntToPtr BuildBr",
     "ppz": "ArrayType2",
     "pps": "GetNamedFunction",
@@ -73,18 +73,20 @@ _SIGNATURES = {
     "ppsusu": "CreateStringAttribute",
     "usz": "GetEnumAttributeKindForName",
     "upsu": "GetMDKindIDInContext",
+    "upsz": "GetSyncScopeID",
     "ppsz": "MDStringInContext2",
-    "pppz": "MDNodeInContext2",
+    "pppz": "MDNodeInContext2 TemporaryMDNode",
     "ppzi": "ConstInt",
     "pppui": "FunctionType",
     "ppsp": "AddFunction",
-    "ppupps": "BuildBinOp BuildICmp",
+    "ppupps": "BuildBinOp BuildICmp BuildCast",
     "pppps": "BuildLoad2 BuildExtractElement",
-    "pppppus": "BuildCall2 BuildInBoundsGEP2",
+    "pppppus": "BuildCall2 BuildInBoundsGEP2 BuildGEP2",
     "pppp": "BuildStore",
     "ppppps": "BuildSelect BuildInsertElement",
     "ppppp": "BuildCondBr",
     "ppppis": "BuildIntCast2",
+    "ppuppuu": "BuildAtomicRMWSyncScope",
     "pppsu": "AddGlobalInAddressSpace",
     "vpppu": "AddIncoming",
     "pppupup": "BuildMemCpy",

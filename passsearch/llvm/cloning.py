@@ -64,6 +64,17 @@ def split_before(module: Module, instruction: Value) -> int:
     return head
 
 
+def prepend_block(module: Module, function: Value) -> tuple[Builder, int]:
+    """A builder in a new first block, which takes over the local variables; and the old one, which it must lead to."""
+    old = function.blocks[0]
+    builder = Builder.at_end(module, new_block(old))
+    llvm().MoveBasicBlockBefore(builder.block, old)
+    for variable in (value for value in instructions_of(old) if value.op == Op.ALLOCA):
+        llvm().InstructionRemoveFromParent(variable.ref)
+        builder.insert(variable)
+    return builder, old
+
+
 def _substitute(instruction: Value, values: Mapping[Value, Value]) -> None:
     for index, operand in enumerate(instruction.operands):
         if operand in values:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from passsearch.errors import CompileError
 from passsearch.llvm.c_api import llvm
-from passsearch.llvm.types import Type
-from passsearch.llvm.values import Op, Value, chain
+from passsearch.llvm.types import SHARED_SPACE, Type
+from passsearch.llvm.values import Linkage, Op, Value, chain
 
 TRIPLE = b"nvptx64-nvidia-cuda"
 _RETURN_STATUS = 2
@@ -69,6 +69,23 @@ class Module:
     def declare(self, name: str, result: Type, parameters: Sequence[Type]) -> Value:
         signature = result.function_of(parameters)
         return self.function(name) or Value(llvm().AddFunction(self.ref, name.encode(), signature.ref))
+
+    def add_shared(self, name: str, size: int, alignment: int) -> Value:
+        of = Type.byte_array(size)
+        variable = Value(llvm().AddGlobalInAddressSpace(self.ref, of.ref, name.encode(), SHARED_SPACE))
+        llvm().SetInitializer(variable.ref, Value.undefined(of).ref)
+        llvm().SetAlignment(variable.ref, alignment)
+        variable.set_linkage(Linkage.INTERNAL)
+        return variable
+
+    @property
+    def shared_variables(self) -> list[Value]:
+        return [variable for variable in self.variables if variable.type.address_space == SHARED_SPACE]
+
+    @property
+    def shared_bytes(self) -> int:
+        """Of the static arrays, each padded to the widest access."""
+        return sum(-(-self.size_of(variable.value_type) // 16) * 16 for variable in self.shared_variables)
 
     def size_of(self, of: Type) -> int:
         return int(llvm().ABISizeOfType(self._layout, of.ref))

@@ -33,8 +33,8 @@ class Type(NamedTuple):
         return Type(llvm().IntTypeInContext(llvm().context, bits))
 
     @staticmethod
-    def pointer() -> "Type":
-        return Type(llvm().PointerTypeInContext(llvm().context, 0))
+    def pointer(space: int = 0) -> "Type":
+        return Type(llvm().PointerTypeInContext(llvm().context, space))
 
     @staticmethod
     def void() -> "Type":

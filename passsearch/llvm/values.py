@@ -9,6 +9,7 @@ from passsearch.llvm.c_api import llvm, pointers
 from passsearch.llvm.types import Type
 
 FUNCTION_INDEX = 0xFFFFFFFF
+RELAXED = 2
 
 
 class Kind(IntEnum):
@@ -26,8 +27,10 @@ class Kind(IntEnum):
 
 
 class Op(IntEnum):
+    RETURN = 1
     BRANCH = 2
     SWITCH = 3
+    UNREACHABLE = 7
     ADD = 8
     FADD = 9
     SUB = 10
@@ -130,6 +133,15 @@ def metadata(items: Sequence["str | int | Value"]) -> int:
     return int(llvm().MDNodeInContext2(llvm().context, pointers([operand(item) for item in items]), len(items)))
 
 
+def scope_number(name: str) -> int:
+    """The whole system's name is empty."""
+    return int(llvm().GetSyncScopeID(llvm().context, name.encode(), len(name)))
+
+
+def _metadata_kind(name: str) -> int:
+    return int(llvm().GetMDKindIDInContext(llvm().context, name.encode(), len(name)))
+
+
 def _text(getter: Any, ref: int) -> str:
     return bytes(getter(ref, ctypes.byref(ctypes.c_size_t())) or b"").decode(errors="replace")
 
@@ -144,6 +156,14 @@ class Value(NamedTuple):
     @staticmethod
     def real(of: Type, value: float) -> "Value":
         return Value(llvm().ConstReal(of.ref, value))
+
+    @staticmethod
+    def zero(of: Type) -> "Value":
+        return Value(llvm().ConstNull(of.ref))
+
+    @staticmethod
+    def undefined(of: Type) -> "Value":
+        return Value(llvm().GetUndef(of.ref))
 
     @property
     def kind(self) -> int:
@@ -225,8 +245,26 @@ class Value(NamedTuple):
         return self.op in (Op.LOAD, Op.STORE) and not (llvm().GetVolatile(self.ref) or llvm().GetOrdering(self.ref))
 
     @property
+    def is_relaxed_among_blocks(self) -> bool:
+        """Of an atomic."""
+        is_local = llvm().GetAtomicSyncScopeID(self.ref) not in map(scope_number, ("device", ""))
+        return llvm().GetOrdering(self.ref) == RELAXED and not (is_local or llvm().GetVolatile(self.ref))
+
+    @property
     def has_no_signed_wrap(self) -> bool:
         return bool(llvm().GetNSW(self.ref))
+
+    @property
+    def has_no_unsigned_wrap(self) -> bool:
+        return bool(llvm().GetNUW(self.ref))
+
+    @property
+    def is_sign_extension(self) -> bool:
+        return self.op == Op.SEXT or (self.op == Op.ZEXT and bool(llvm().GetNNeg(self.ref)))
+
+    @property
+    def alignment(self) -> int:
+        return int(llvm().GetAlignment(self.ref))
 
     @property
     def is_disjoint(self) -> bool:
@@ -269,9 +307,15 @@ class Value(NamedTuple):
         for index in (index for index, operand in enumerate(self.operands) if operand == old):
             self.set_operand(index, new)
 
+    def has_metadata(self, name: str) -> bool:
+        return bool(llvm().GetMetadata(self.ref, _metadata_kind(name)))
+
     def set_metadata(self, name: str, node: int) -> None:
-        kind = llvm().GetMDKindIDInContext(llvm().context, name.encode(), len(name))
-        llvm().SetMetadata(self.ref, kind, llvm().MetadataAsValue(llvm().context, node))
+        llvm().SetMetadata(self.ref, _metadata_kind(name), llvm().MetadataAsValue(llvm().context, node))
+
+    def set_range(self, end: int) -> None:
+        """Of a call or a load that gives from 0 to less than this."""
+        self.set_metadata("range", metadata([Value.constant(self.type, bound) for bound in (0, end)]))
 
     def erase(self, replacement: "Value | None" = None) -> None:
         if replacement is not None:

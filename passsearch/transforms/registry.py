@@ -89,11 +89,15 @@ def applicable_steps(recipe: Recipe) -> list[Transform]:
             raise DeclinedError(f"the step {step.NAME} needs the {' or '.join(step.ROUTES)} route")
         if not step.REPEATS and sum(other.NAME == step.NAME for other in steps) > 1:
             raise DeclinedError(f"the step {step.NAME} is given twice")
+    return _in_order(steps)
+
+
+def _in_order(steps: Iterable[Transform]) -> list[Transform]:
     return sorted(steps, key=lambda step: step.STAGE)
 
 
 def recipe_of(route: Route, steps: Iterable[Transform]) -> Recipe:
-    return Recipe.of(route, (step.stored for step in steps))
+    return Recipe.of(route, (step.stored for step in _in_order(steps)))
 
 
 def by_transform(steps: Iterable[Transform]) -> dict[type[Transform], list[Transform]]:
@@ -104,7 +108,7 @@ def by_transform(steps: Iterable[Transform]) -> dict[type[Transform], list[Trans
 
 
 def launch_maps(recipe: Recipe) -> list[LaunchMap]:
-    return [launch_map for step in steps_of(recipe) for launch_map in step.launch_maps()]
+    return [launch_map for step in _in_order(steps_of(recipe)) for launch_map in step.launch_maps()]
 
 
 def launched_block(recipe: Recipe) -> Dim3 | None:

@@ -6,13 +6,14 @@ from enum import IntEnum
 from typing import Any, ClassVar, Self
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.document import Dim3
 from passsearch.formats.named import Named, Options
 from passsearch.formats.recipe import TOP_LEVEL, Recipe, Route
 from passsearch.formats.recording import Launch
 from passsearch.guard.conditions import Condition
-from passsearch.guard.launch_maps import LaunchMap
+from passsearch.guard.launch_maps import Geometry, LaunchMap, mapped, mapped_block
 from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.values import Value
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
@@ -26,9 +27,14 @@ class Stage(IntEnum):
     STRUCTURE = 2
     FACTS = 3
     MEMORY = 4
+    # These take the kernel with its facts, and change its launch afterwards: more threads, fewer, and their blocks' work.
+    SPREADING = 5
+    THREADS = 6
+    LOADS = 7
+    ATOMICS = 8
     # From here on the IR is left alone, so recipes that differ only in these share the work before.
-    PASSES = 5
-    PTX = 6
+    PASSES = 9
+    PTX = 10
 
 
 @dataclass
@@ -40,13 +46,25 @@ class Rewriting:
     recipe: Recipe
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     is_clang: bool = False
-    # What the variant is launched with, as far as the recipe tells.
+    # What the kernel is launched with after the steps so far, as far as the recipe tells.
     grid: Dim3 | None = None
     block: Dim3 | None = None
     # What `inspect` has found, by the transform's name.
     findings: dict[str, Any] = field(default_factory=dict)
     # What the guard must check, beyond each step's own `conditions`.
     conditions: list[Condition] = field(default_factory=list)
+
+    def remap(self, maps: Sequence[LaunchMap]) -> None:
+        if self.grid and self.block:
+            if not (geometry := mapped(maps, Geometry(self.grid, self.block))):
+                raise DeclinedError("the new shape does not divide the grid")
+            self.grid = geometry.grid
+        self.block = self.block and mapped_block(maps, self.block)
+
+    def apply(self, step: "Transform") -> None:
+        step.rewrite(self)
+        if step.STAGE >= Stage.FACTS:
+            self.remap(step.launch_maps())
 
 
 @dataclass
@@ -77,6 +95,8 @@ class Transform(Options):
     # A recipe that lacks such a step has it with its default options.
     IS_IMPLIED: ClassVar[bool] = False
     REPEATS: ClassVar[bool] = False
+    # It declines any kernel whose blocks could wait for one another, so its variant may have fewer of them resident.
+    RULES_OUT_WAITING: ClassVar[bool] = False
     # The heading under which a report gives what it is worth. Default: its name.
     PART: ClassVar[str] = ""
 

@@ -24,7 +24,7 @@ from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
-from passsearch.llvm.values import Op, Value, metadata
+from passsearch.llvm.values import Op, Value
 from passsearch.transforms.choices import Choice, Generality, Situation
 from passsearch.transforms.transform import Entry, GivenTransform, Rewriting, Stage, Steps, Transform
 
@@ -235,4 +235,4 @@ def apply_extents(module: Module, index: str, extents: Dim3) -> None:
             if extent == 1:
                 call.erase(Value.constant(call.type, 0))
             else:
-                call.set_metadata("range", metadata([Value.constant(call.type, bound) for bound in (0, extent)]))
+                call.set_range(extent)

@@ -44,7 +44,7 @@ class Addresses:
         if value not in self._known:
             found = self._expand(value)
             is_usable = found and len(found.form.terms) <= _MAX_TERMS
-            self._known[value] = found if found and is_usable else Expansion(Form.of(Symbol("value", value.ref)))
+            self._known[value] = found if found and is_usable else Expansion(Form.of(self._opaque(value)))
         return self._known[value]
 
     def pointer(self, pointer: Value) -> Expansion:
@@ -55,6 +55,9 @@ class Addresses:
             start = self._counted(*self._counters[base]) if base in self._counters else Expansion(Form(), base=base)
         added = self._offset(offset)
         return Expansion(start.form + added.form, start.assumed | added.assumed, start.base)
+
+    def _opaque(self, value: Value) -> Symbol:
+        return Symbol("value", value.ref)
 
     def _offset(self, offset: Offset) -> Expansion:
         indices = [(self.integer(index), Form.of(scale)) for index, scale in offset.terms]

@@ -98,5 +98,6 @@ def _optimised(ir: KernelIr, recipe: Recipe) -> Module:
     module.run("elim-avail-extern,globaldce")
     if "unroll-threshold" not in settings.options:
         module = with_arrays_in_registers(module)
+    module.run(",".join(dict.fromkeys(settings.afterwards)))
     module.verify()
     return module

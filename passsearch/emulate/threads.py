@@ -45,7 +45,13 @@ def define_thread_intrinsic(name: str, body: Body) -> bool:
     elif name == "bar.warp.sync":
         _meet(body, "%0", "0")
         body.gives()
-    elif name.startswith(("membar.", "nanosleep")):
+    elif name.startswith("cp.async.ca.shared.global.") and len(body.parameters) == 2:
+        # It may arrive at any time up to the wait, so at once.
+        moved = f"i{8 * int(name.rpartition('.')[2])}"
+        value = body.let(f"load {moved}, {body.parameters[1]} %1, align 1")
+        body.lines.append(f"store {moved} {value}, {body.parameters[0]} %0, align 1")
+        body.gives()
+    elif name.startswith(("membar.", "nanosleep", "cp.async.wait.all")):
         body.gives()
     elif name.startswith(("ldg.global.", "ldu.global.")):
         body.gives(body.let(f"load {body.result}, {body.parameters[0]} %0, align 1"))

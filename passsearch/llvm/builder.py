@@ -109,6 +109,21 @@ class Builder:
         self.branch(after)
         self.move_to(after)
 
+    @contextlib.contextmanager
+    def counting(self, first: Value, end: int, step: int) -> Iterator[Value]:
+        """At the end of a block: a loop over `range(first, end, step)`."""
+        before, header = self.block, new_block(self.block)
+        body, after = new_block(header), new_block(header)
+        self.branch(header)
+        self.move_to(header)
+        index = self.phi(first.type, [(first, before)])
+        self.branch_if(self.compare(Predicate.ULT, index, end), body, after)
+        self.move_to(body)
+        yield index
+        index.add_incoming(self.index((index, 1), plus=step), self.block)
+        self.branch(header)
+        self.move_to(after)
+
     def guarded(self, condition: Value, make: Callable[[], Value], otherwise: Callable[[Type], Value]) -> Value:
         """At the end of a block: an instruction that runs only under the condition, and its value if it has one."""
         before = self.block
@@ -127,6 +142,9 @@ class Builder:
         return [
             Value(llvm().BuildExtractElement(self.ref, vector.ref, _lane(n), b"")) for n in range(vector.type.length)
         ]
+
+    def freeze(self, value: Value) -> Value:
+        return Value(llvm().BuildFreeze(self.ref, value.ref, b""))
 
     def negate(self, value: Value) -> Value:
         return Value(llvm().BuildFNeg(self.ref, value.ref, b""))

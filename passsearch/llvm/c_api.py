@@ -58,7 +58,7 @@ _SIGNATURES = {
     "ppp": "MetadataAsValue GetDebugLocFilename ConstIntToPtr BuildBr",
     "ppz": "ArrayType2",
     "pps": "GetNamedFunction",
-    "ppps": "BuildAlloca BuildFNeg AppendBasicBlockInContext BuildPhi",
+    "ppps": "BuildAlloca BuildFNeg BuildFreeze AppendBasicBlockInContext BuildPhi",
     "ipp": "LinkModules2",
     "zpp": "ABISizeOfType StoreSizeOfType",
     "zppu": "OffsetOfElement",

@@ -251,6 +251,10 @@ class Value(NamedTuple):
         return llvm().GetOrdering(self.ref) == RELAXED and not (is_local or llvm().GetVolatile(self.ref))
 
     @property
+    def atomic_operation(self) -> int:
+        return int(llvm().GetAtomicRMWBinOp(self.ref))
+
+    @property
     def has_no_signed_wrap(self) -> bool:
         return bool(llvm().GetNSW(self.ref))
 

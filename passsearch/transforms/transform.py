@@ -72,6 +72,8 @@ class Optimising:
     pipeline: str = ""
     options: dict[str, int] = field(default_factory=dict)
     codegen_level: int = TOP_LEVEL
+    # Pipelines that steps need after the recipe's own.
+    afterwards: list[str] = field(default_factory=list)
 
 
 @dataclass

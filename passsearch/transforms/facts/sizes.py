@@ -229,10 +229,14 @@ def apply_scalars(module: Module, kernel: Value, scalars: Sequence[FixedInteger]
 def apply_extents(module: Module, index: str, extents: Dim3) -> None:
     """`index` is `tid` for the block, and `ctaid` for the grid."""
     for axis, extent in zip(AXES, extents, strict=True):
-        for call in module.calls_to(f"{REGISTER}n{index}.{axis}"):
-            call.erase(Value.constant(call.type, extent))
-        for call in module.calls_to(f"{REGISTER}{index}.{axis}"):
-            if extent == 1:
-                call.erase(Value.constant(call.type, 0))
-            else:
-                call.set_range(extent)
+        apply_extent(module, index, axis, extent)
+
+
+def apply_extent(module: Module, index: str, axis: str, extent: int) -> None:
+    for call in module.calls_to(f"{REGISTER}n{index}.{axis}"):
+        call.erase(Value.constant(call.type, extent))
+    for call in module.calls_to(f"{REGISTER}{index}.{axis}"):
+        if extent == 1:
+            call.erase(Value.constant(call.type, 0))
+        else:
+            call.set_range(extent)

@@ -21,11 +21,10 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.values import Op, Value, instructions_of, terminator
 from passsearch.transforms.restructure.covering import PLACE
 from passsearch.transforms.restructure.divergence import Divergence, is_harmless
-from passsearch.transforms.restructure.restructuring import is_barrier
+from passsearch.transforms.restructure.restructuring import UNROLLED_INSTRUCTIONS, is_barrier
 
 # LLVM and ptxas take many seconds over more.
 _MOST_INSTRUCTIONS = 30_000
-_UNROLLED_INSTRUCTIONS = 1500
 _HINTS = ("llvm.lifetime", "llvm.experimental.noalias", "llvm.invariant")
 
 Copy = Dim3
@@ -176,7 +175,7 @@ class Lockstep:
         values = [value for block in loop.blocks for value in self._body[block] if value.op != Op.PHI]
         size, trips = sum(len(self._groups(value, self._copies)) for value in values), loop.trip_count()
         counts = (trips or 0, 8, 4, 2) * (not any(map(is_barrier, values)))
-        return next((count for count in counts if 0 < count * size <= _UNROLLED_INSTRUCTIONS), 0)
+        return next((count for count in counts if 0 < count * size <= UNROLLED_INSTRUCTIONS), 0)
 
     def _merge(self, builder: Builder, value: Value, copy: Copy, new: Value, condition: Value) -> None:
         variable = self._variable(value, self._first(value, copy))

@@ -1,6 +1,7 @@
 """What the restructuring steps share: which kernels they take, and the form that they take them in."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from passsearch.analysis.effects import GEOMETRY, Effect, effects_of
@@ -10,10 +11,11 @@ from passsearch.formats.document import Dim3
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type
-from passsearch.llvm.values import Op, Value
-from passsearch.transforms.transform import Rewriting, Transform
+from passsearch.llvm.values import Op, Value, terminator
+from passsearch.transforms.transform import Optimising, Rewriting, Transform
 
 INDEX_BITS = 32
+UNROLLED_INSTRUCTIONS = 1500
 _BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all"
 _WARP_OPERATION = re.compile(r"llvm\.nvvm\.(?:(?:shfl|vote|match|redux|bar\.warp)\b.*\bsync|read\.ptx\.sreg\.lane)")
 _HARMLESS = ("vprintf", "__assertfail", f"{REGISTER}warpsize")
@@ -42,6 +44,10 @@ class Restructuring(Transform):
         if not work.recipe.block:
             raise DeclinedError(f"the step {self.NAME} needs the block that launches have")
         work.findings[self.NAME] = company_of(work.module, work.kernel)
+
+    def configure(self, settings: Optimising) -> None:
+        """The back end merges accesses too, but only after it has hidden that they are neighbours."""
+        settings.afterwards.append("function(infer-alignment,load-store-vectorizer)")
 
     def company(self, work: Rewriting) -> Company:
         found: Company = work.findings[self.NAME]
@@ -86,9 +92,11 @@ def simplify(module: Module) -> None:
     module.run(f"function(sroa,{_HOIST},{_HOIST},dse,correlated-propagation,{_COMBINE},{_CANONICAL})")
 
 
-def make_canonical(module: Module) -> None:
-    """One return, branches of two ways, and loops with a preheader, a latch and phis at their exits."""
-    module.run(f"function({_CANONICAL})")
+def return_to(module: Module, blocks: Iterable[int], target: int) -> None:
+    """Threads that would have ended in these blocks go on there."""
+    for end in (end for end in map(terminator, blocks) if end.op == Op.RETURN):
+        Builder(module, end).branch(target)
+        end.erase()
 
 
 def barrier(builder: Builder) -> None:

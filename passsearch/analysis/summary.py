@@ -10,10 +10,11 @@ from passsearch.analysis.floats.half_floats import half_kind
 from passsearch.analysis.geometry import free_axes
 from passsearch.formats.guard import IntegerArgument, Slot
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import SHARED_SPACE, TypeKind
+from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
 FLOAT_SIZES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+_LARGE = 600
 _KINDS: dict[int, str] = {TypeKind.FLOAT: "f32", TypeKind.DOUBLE: "f64"}
 
 
@@ -46,6 +47,8 @@ class KernelSummary:
     has_products: bool = False
     lambda_label: str = ""
     has_shared_memory: bool = False
+    # Enough that it may run out of registers.
+    is_large: bool = False
 
 
 def summarise(module: Module, kernel: Value) -> KernelSummary:
@@ -68,7 +71,8 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         ),
         free_axes=free_axes(module),
         has_products=any(instruction.op == Op.FMUL for instruction in module.instructions),
-        has_shared_memory=any(variable.type.address_space == SHARED_SPACE for variable in module.variables),
+        has_shared_memory=bool(module.shared_variables),
+        is_large=len(module.instructions) >= _LARGE,
     )
 
 

@@ -8,20 +8,20 @@ real one protects those that changed, so all other code stays as LLVM makes it.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from passsearch.analysis.effects import STAND_IN
 from passsearch.analysis.floats.constants import Constant, PossibleConstants, float_operands
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import FLOATS
 from passsearch.llvm.values import Kind, Op, Value
 
-_WATCH, _NO_MEMORY = "passsearch.watch.", 0
+_WATCH, _NO_MEMORY = f"{STAND_IN}watch.", 0
 _ARITHMETIC = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.FPEXT, Op.FPTRUNC)
 _CONVERSIONS = (Op.SITOFP, Op.UITOFP)
 _MASKS = (Op.AND, Op.OR, Op.XOR)
 _CHOOSING = ("llvm.minnum", "llvm.maxnum", "llvm.nvvm.fmin", "llvm.nvvm.fmax")
 _COMPUTING = (*_CHOOSING, "llvm.fma", "llvm.fabs", "llvm.nvvm.fma", "llvm.nvvm.fabs")
 _COPIES = (Op.PHI, Op.SELECT, Op.BITCAST, Op.FREEZE)
-_REGISTERS = {"float": "f", "double": "d", "i32": "r", "i64": "l"}
 # What the other operand must be for an operation to vanish.
 _NEUTRAL: dict[int, Constant] = {
     Op.FMUL: Constant.ONE,
@@ -85,18 +85,12 @@ def protect(module: Module, numbers: frozenset[int]) -> None:
         if operand is None:
             builder = Builder(module, instruction)
             for index, value in enumerate(instruction.operands[:2]):
-                instruction.set_operand(index, _hidden(builder, value))
+                instruction.set_operand(index, builder.hidden(value))
         else:
             value = instruction.operand(operand)
             builder = Builder.after(module, value)
-            one = _hidden(builder, Value.real(value.type, 1.0))
+            one = builder.hidden(Value.real(value.type, 1.0))
             instruction.replace_operand(value, builder.binary(Op.FMUL, value, one))
-
-
-def _hidden(builder: Builder, value: Value) -> Value:
-    """ptxas sees through the move, and keeps the flushing as it is."""
-    register = _REGISTERS[str(value.type)]
-    return builder.assembly(f"mov.b{8 * builder.module.size_of(value.type)} $0, $1;", f"={register},{register}", value)
 
 
 def _is_arithmetic(value: Value) -> bool:

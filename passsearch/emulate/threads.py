@@ -49,7 +49,7 @@ def define_thread_intrinsic(name: str, body: Body) -> bool:
         # It may arrive at any time up to the wait, so at once.
         moved = f"i{8 * int(name.rpartition('.')[2])}"
         value = body.let(f"load {moved}, {body.parameters[1]} %1, align 1")
-        body.lines.append(f"store {moved} {value}, {body.parameters[0]} %0, align 1")
+        body.do(f"store {moved} {value}, {body.parameters[0]} %0, align 1")
         body.gives()
     elif name.startswith(("membar.", "nanosleep", "cp.async.wait.all")):
         body.gives()

@@ -1,6 +1,9 @@
 """Facts about a launch. Each is checked on a recording in Python, and at the launch in C++."""
 
-from typing import ClassVar
+import struct
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
 
 from passsearch.formats.guard import ALIGNMENT, Argument, FixedInteger, IntegerArgument, IntegerRange, Shape
 from passsearch.formats.named import AXES
@@ -86,6 +89,39 @@ class InRange(Condition, IntegerRange):
         if not (isinstance(other, InRange) and (self.slot, self.size) == (other.slot, other.size)):
             return False
         return other.least <= self.least and self.greatest <= other.greatest and self.multiple % other.multiple == 0
+
+
+class IsNull(Condition, Argument):
+    NAME = "null"
+    value: bool = True
+
+    def refusal(self, recording: Recording) -> str:
+        is_null = not recording.launch.integer(self.slot)
+        return "" if is_null == self.value else f"a pointer is {'null' if is_null else 'not null'}"
+
+    def cpp(self) -> str:
+        return f"{address_cpp(self)} {'==' if self.value else '!='} 0"
+
+    def words(self) -> str:
+        return f"{argument_words([self])} is {'null' if self.value else 'not null'}"
+
+
+class HasFloat(Condition, Argument):
+    NAME = "float"
+    size: Literal[4, 8]
+    bits: Annotated[int, Field(ge=0, lt=1 << 64)]
+
+    def refusal(self, recording: Recording) -> str:
+        return (
+            "" if recording.launch.integer(self.slot, self.size) == self.bits else "a floating-point argument differs"
+        )
+
+    def cpp(self) -> str:
+        return f"argument<uint{8 * self.size}_t>(arguments, {self.parameter}, {self.offset}) == {self.bits}ull"
+
+    def words(self) -> str:
+        number = struct.unpack_from("<f" if self.size == 4 else "<d", self.bits.to_bytes(8, "little"))[0]
+        return f"{argument_words([self])} is {number:g}"
 
 
 class AreAligned(Condition):

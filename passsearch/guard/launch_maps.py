@@ -122,7 +122,8 @@ class Cover(LaunchMap):
 
     NAME = "cover"
     SUPPORT = """
-bool cover(unsigned& blocks, unsigned& threads, unsigned wanted, unsigned copies, uint64_t limit, size_t& shared, size_t& place) {
+bool cover(unsigned& blocks, unsigned& threads, unsigned wanted, unsigned copies, uint64_t limit, size_t& shared,
+           size_t& place) {
   const uint64_t total = uint64_t(blocks) * threads;
   const unsigned old = threads;
   threads = wanted ? wanted : old % copies ? old : old / copies;
@@ -166,7 +167,10 @@ bool cover(unsigned& blocks, unsigned& threads, unsigned wanted, unsigned copies
 
     def cpp(self) -> str:
         axes = zip(AXES, self.block or (0, 0, 0), self.copies, GRID_LIMITS, strict=True)
-        calls = (f"cover(launch.grid.{a}, launch.block.{a}, {w}, {n}, {limit}, launch.shared, place)" for a, w, n, limit in axes)
+        calls = (
+            f"cover(launch.grid.{a}, launch.block.{a}, {w}, {n}, {limit}, launch.shared, place)"
+            for a, w, n, limit in axes
+        )
         return f"[&] {{ size_t place = 1; return {' && '.join(calls)}; }}()"
 
     def words(self) -> str:
@@ -185,9 +189,10 @@ class Widen(LaunchMap):
         return self._widened(block) if self.part == "block" else block
 
     def apply(self, launch: Geometry) -> Geometry | None:
-        old = getattr(launch, self.part)
-        grid = self._widened(old) if self.part == "grid" else launch.grid
-        return launch._replace(grid=grid, block=self.new_block(launch.block)) if old[AXES.index(self.axis)] == 1 else None
+        if getattr(launch, self.part)[AXES.index(self.axis)] > 1:
+            return None
+        grid = self._widened(launch.grid) if self.part == "grid" else launch.grid
+        return launch._replace(grid=grid, block=self.new_block(launch.block))
 
     def cpp(self) -> str:
         extent = f"launch.{self.part}.{self.axis}"
@@ -199,6 +204,22 @@ class Widen(LaunchMap):
     def _widened(self, extents: Dim3) -> Dim3:
         x, y, z = (self.extent if axis == self.axis else old for axis, old in zip(AXES, extents, strict=True))
         return x, y, z
+
+
+class WithoutShared(LaunchMap):
+    """The variant has a static array in place of just so much dynamic shared memory."""
+
+    NAME = "without-shared"
+    size: Extent
+
+    def apply(self, launch: Geometry) -> Geometry | None:
+        return launch._replace(shared_bytes=0) if launch.shared_bytes == self.size else None
+
+    def cpp(self) -> str:
+        return f"launch.shared == {self.size}u && (launch.shared = 0, true)"
+
+    def words(self) -> str:
+        return f"the launch has {self.size} bytes of dynamic shared memory"
 
 
 class Fixed(LaunchMap, FixedLaunch):

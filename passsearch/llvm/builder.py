@@ -10,6 +10,8 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type
 from passsearch.llvm.values import RELAXED, Op, Predicate, Value, metadata, scope_number
 
+_REGISTERS = {"float": "f", "double": "d", "i32": "r", "i64": "l"}
+
 
 def new_block(beside: int) -> int:
     """At the end of the same function."""
@@ -124,13 +126,13 @@ class Builder:
         self.branch(header)
         self.move_to(after)
 
-    def guarded(self, condition: Value, make: Callable[[], Value], otherwise: Callable[[Type], Value]) -> Value:
-        """At the end of a block: an instruction that runs only under the condition, and its value if it has one."""
+    def guarded(self, condition: Value, make: Callable[[], Value]) -> Value:
+        """At the end of a block: an instruction that runs only under the condition, and its value or else 0."""
         before = self.block
         with self.only_if(condition):
             made = make()
         is_void = made.type == Type.void()
-        return made if is_void else self.phi(made.type, [(made, made.block), (otherwise(made.type), before)])
+        return made if is_void else self.phi(made.type, [(made, made.block), (Value.zero(made.type), before)])
 
     def vector(self, elements: Sequence[Value]) -> Value:
         vector = llvm().GetPoison(elements[0].type.vector_of(len(elements)).ref)
@@ -164,6 +166,11 @@ class Builder:
         call.add_attribute("nounwind")
         call.add_attribute("memory", 0)
         return call
+
+    def hidden(self, value: Value) -> Value:
+        """From LLVM. ptxas sees through the move, and keeps the flushing of denormals as it is."""
+        register = _REGISTERS[str(value.type)]
+        return self.assembly(f"mov.b{8 * self.module.size_of(value.type)} $0, $1;", f"={register},{register}", value)
 
     def load(self, of: Type, pointer: Value, alignment: int) -> Value:
         loaded = Value(llvm().BuildLoad2(self.ref, of.ref, pointer.ref, b""))

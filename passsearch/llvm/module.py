@@ -70,8 +70,7 @@ class Module:
         signature = result.function_of(parameters)
         return self.function(name) or Value(llvm().AddFunction(self.ref, name.encode(), signature.ref))
 
-    def add_shared(self, name: str, size: int, alignment: int) -> Value:
-        of = Type.byte_array(size)
+    def add_shared(self, name: str, of: Type, alignment: int) -> Value:
         variable = Value(llvm().AddGlobalInAddressSpace(self.ref, of.ref, name.encode(), SHARED_SPACE))
         llvm().SetInitializer(variable.ref, Value.undefined(of).ref)
         llvm().SetAlignment(variable.ref, alignment)

@@ -42,7 +42,10 @@ class Type(NamedTuple):
 
     @staticmethod
     def byte_array(size: int) -> "Type":
-        return Type(llvm().ArrayType2(Type.integer(8).ref, size))
+        return Type.integer(8).array_of(size)
+
+    def array_of(self, length: int) -> "Type":
+        return Type(llvm().ArrayType2(self.ref, length))
 
     def vector_of(self, length: int) -> "Type":
         return Type(llvm().VectorType(self.ref, length))

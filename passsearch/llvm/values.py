@@ -355,6 +355,11 @@ class Value(NamedTuple):
     def instructions(self) -> list["Value"]:
         return [value for block in self.blocks for value in instructions_of(block)]
 
+    def delete(self, replacement: "Value") -> None:
+        """Of a variable."""
+        self.replace_with(replacement)
+        llvm().DeleteGlobal(self.ref)
+
     def take_blocks_of(self, other: "Value") -> None:
         for block in other.blocks:
             llvm().RemoveBasicBlockFromParent(block)

@@ -3,22 +3,24 @@
 import math
 from dataclasses import dataclass
 
-from passsearch.formats.capture import capability
 from passsearch.model.workload import Workload
-from passsearch.nvidia.limits import MULTIPROCESSORS, resident_blocks
+from passsearch.nvidia.limits import (
+    CACHE_BYTES_PER_CYCLE,
+    MULTIPROCESSORS,
+    SCHEDULERS,
+    SECTOR_BYTES,
+    modelled,
+    multiprocessor_count,
+    resident_blocks,
+)
 
-# Of each architecture's best-known data-centre card. A recording does not hold the count.
-_MULTIPROCESSOR_COUNTS = {70: 80, 75: 40, 80: 108, 86: 72, 87: 16, 89: 142, 90: 132, 100: 148, 103: 148, 120: 188}
 _WITH_FAST_DOUBLES = frozenset({70, 80, 90, 100})
-_USUAL = 90
-_SCHEDULERS = 4
-_SECTOR_BYTES = 32
 _LINES_PER_CYCLE = 2
 _CYCLES_PER_MICROSECOND = 1750
 # In cycles.
 _LAUNCH, _BLOCK_START, _BLOCK_TURNOVER, _CACHE_HIT, _CACHE_MISS = 2000, 80, 600, 40, 350
 # A multiprocessor's share, in bytes a cycle.
-_CACHE_RATE, _MEMORY_RATE = 32, 14
+_MEMORY_RATE = 14
 # Limits overlap in part. This is the order of the norm that joins them.
 _OVERLAP = 3
 
@@ -41,8 +43,8 @@ class Analysis:
 
 
 def analyse(work: Workload, arch: str) -> Analysis:
-    known = capability(arch) if capability(arch) in _MULTIPROCESSOR_COUNTS else _USUAL
-    count, hardware, warp = _MULTIPROCESSOR_COUNTS[known], MULTIPROCESSORS[known], work.warp
+    known = modelled(arch)
+    count, hardware, warp = multiprocessor_count(arch), MULTIPROCESSORS[known], work.warp
     resident = max(1, resident_blocks(hardware, math.prod(work.block), work.resources.registers, work.shared_bytes))
     blocks = math.prod(work.grid)
     own_blocks = -(-blocks // count)
@@ -55,8 +57,8 @@ def analyse(work: Workload, arch: str) -> Analysis:
     rounds = warp["cramped rounds"] / max(1, math.floor(work.expansion)) ** 0.5
     waiting = rounds * (_CACHE_HIT + _CACHE_MISS * misses) + _CACHE_HIT * spills / 4
     lifetime = _BLOCK_TURNOVER + waiting + max(warp["chain"], 2 * slots)
-    traffic = _SECTOR_BYTES * (work.block_sectors + work.warps * warp["stored sectors"])
-    schedulers = min(_SCHEDULERS, side_by_side * work.warps)
+    traffic = SECTOR_BYTES * (work.block_sectors + work.warps * warp["stored sectors"])
+    schedulers = min(SCHEDULERS, side_by_side * work.warps)
     lookups = max(warp["global"], warp["lines"] / _LINES_PER_CYCLE)
     limits = {
         "latency": lifetime * (own_blocks / side_by_side + -(-own_blocks // side_by_side)) / 2,
@@ -65,7 +67,7 @@ def analyse(work: Workload, arch: str) -> Analysis:
         "double": warps * warp["double"] * (2 if known in _WITH_FAST_DOUBLES else 64) / schedulers,
         "special": warps * 8 * (warp["special"] + warp["routine"]) / schedulers,
         "load-store": warps * (lookups + warp["wavefronts"] + warp["shuffle"] + warp["local words"] + spills),
-        "cache": own_blocks * traffic / _CACHE_RATE,
+        "cache": own_blocks * traffic / CACHE_BYTES_PER_CYCLE,
         "memory": min(blocks * traffic, work.recorded_bytes) / count / _MEMORY_RATE,
         "blocks": own_blocks * _BLOCK_START,
     }

@@ -5,9 +5,12 @@ from typing import NamedTuple
 from passsearch.formats.capture import capability
 
 WARP_SIZE = 32
-_PARTITIONS = 4
+SCHEDULERS = 4
+SECTOR_BYTES = 32
+# A multiprocessor's share of the L2 cache's rate.
+CACHE_BYTES_PER_CYCLE = 32
 MULTIPROCESSOR_REGISTERS, MAX_THREAD_REGISTERS = 65_536, 255
-_REGISTERS_PER_PARTITION = MULTIPROCESSOR_REGISTERS // _PARTITIONS
+_REGISTERS_PER_PARTITION = MULTIPROCESSOR_REGISTERS // SCHEDULERS
 _REGISTER_UNIT = 256
 
 
@@ -36,6 +39,18 @@ MULTIPROCESSORS = {
     120: Multiprocessor(48, 24, 100),
     121: Multiprocessor(48, 24, 100),
 }
+# Of each architecture's best-known data-centre card. A recording does not hold the count.
+_COUNTS = {70: 80, 75: 40, 80: 108, 86: 72, 87: 16, 89: 142, 90: 132, 100: 148, 103: 148, 120: 188}
+_USUAL = 90
+
+
+def modelled(arch: str) -> int:
+    """The capability that stands for it in a prediction."""
+    return capability(arch) if capability(arch) in _COUNTS else _USUAL
+
+
+def multiprocessor_count(arch: str) -> int:
+    return _COUNTS[modelled(arch)]
 
 
 def limits_of(arch: str) -> Multiprocessor:
@@ -58,7 +73,7 @@ def resident_blocks(limits: Multiprocessor, threads: int, registers: int, shared
     return min(
         limits.blocks,
         limits.warps // warps,
-        _REGISTERS_PER_PARTITION // warp_registers * _PARTITIONS // warps,
+        _REGISTERS_PER_PARTITION // warp_registers * SCHEDULERS // warps,
         limits.shared_kib * 1024 // max(shared, 1),
     )
 

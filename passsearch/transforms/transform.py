@@ -27,7 +27,7 @@ class Stage(IntEnum):
     STRUCTURE = 2
     FACTS = 3
     MEMORY = 4
-    # These take the kernel with its facts, and change its launch afterwards: more threads, fewer, and their blocks' work.
+    # These take the kernel with its facts, and change its launch afterwards.
     SPREADING = 5
     THREADS = 6
     LOADS = 7

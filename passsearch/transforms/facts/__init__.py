@@ -3,5 +3,6 @@
 from passsearch.transforms.facts.aligned import Aligned
 from passsearch.transforms.facts.no_alias import NoAlias
 from passsearch.transforms.facts.sizes import Block, Grid, Range, Scalar
+from passsearch.transforms.facts.switches import Flag, Float, Null
 
-__all__ = ["Aligned", "Block", "Grid", "NoAlias", "Range", "Scalar"]
+__all__ = ["Aligned", "Block", "Flag", "Float", "Grid", "NoAlias", "Null", "Range", "Scalar"]

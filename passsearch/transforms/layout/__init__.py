@@ -1,9 +1,12 @@
 """Moves the parts of a shared array, so that a warp's accesses meet fewer bank conflicts."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.formats.options.shared_layout import SharedLayout
 from passsearch.formats.recipe import Route
@@ -11,7 +14,9 @@ from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
 from passsearch.transforms.layout.rewrite import apply_layouts
+from passsearch.transforms.layout.static_shared import StaticShared, make_static
 from passsearch.transforms.layout.words import layout_sentence
+from passsearch.transforms.registry import transform_of
 from passsearch.transforms.transform import Rewriting, Stage, Transform
 
 
@@ -20,7 +25,7 @@ class Layout(Transform, SharedLayout):
     SUMMARY = "Transposes, swizzles or pads a shared array. `pin --shared-layout auto` solves for one."
     STAGE = Stage.MEMORY
     REPEATS = True
-    PART = "shared layout"
+    PART = StaticShared.PART
 
     def rewrite(self, work: Rewriting) -> None:
         """The arrays share one budget, so the first step moves them all."""
@@ -34,13 +39,19 @@ class Layout(Transform, SharedLayout):
         # Only a search pays for importing NumPy.
         from passsearch.transforms.layout.solver import launch_scalars, solve_layouts
 
+        module, first = ir.open()[0], list[Transform]()
+        with contextlib.suppress(DeclinedError):
+            if launch.shared_bytes:
+                make_static(module, launch.shared_bytes)
+                ir, first = replace(ir, bitcode=module.bitcode()), [StaticShared(size=launch.shared_bytes)]
         choices, declined = solve_layouts(ir, launch.block, launch_scalars(summary, launch))
-        offers = tuple(tuple(cls(**dict(layout)).stored for layout in layouts) for layouts in choices)
+        sets = ((*first, *(cls(**dict(layout)) for layout in layouts)) for layouts in choices)
+        offers = tuple(tuple(step.stored for step in steps) for steps in sets)
         return Survey(offers, declined, ("bank-conflicts",) * bool(offers))
 
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
-        values = [tuple(cls.model_validate(step.options) for step in steps) for steps in situation.survey.offers]
+        values = [tuple(map(transform_of, steps)) for steps in situation.survey.offers]
         levels = Generality.FEW_SIZES, Generality.ALL_SIZES
         return [Choice(cls.NAME, [(), *values], openings=[Opening(steps, n) for steps in values for n in levels])]
 

@@ -20,7 +20,7 @@ from passsearch.llvm.values import Op, Value, terminator
 from passsearch.transforms.layout.lane_values import Certainty, Integers, Lanes, LaneValues, Mask
 
 _SPACING = 1 << 24
-_TURNS, _GUESSED_TURNS = 64, 4
+TURNS, _GUESSED_TURNS = 64, 4
 # After so many instructions, each loop that is left runs once.
 _EFFORT = 40_000
 
@@ -34,10 +34,10 @@ class TracedAccess(NamedTuple):
     offsets: Integers
 
 
-def trace_block(module: Module, kernel: Value, block: Dim3) -> dict[str, list[TracedAccess]]:
+def trace_block(module: Module, kernel: Value, block: Dim3, turns: int = TURNS) -> dict[str, list[TracedAccess]]:
     """By the array's symbol. Accesses whose addresses depend on data are left out."""
     with np.errstate(all="ignore"):
-        return _Walk(module, kernel, block).run()
+        return _Walk(module, kernel, block, turns).run()
 
 
 def _loops(nest: Nest) -> Iterator[list[int]]:
@@ -49,7 +49,8 @@ def _loops(nest: Nest) -> Iterator[list[int]]:
 
 
 class _Walk:
-    def __init__(self, module: Module, kernel: Value, block: Dim3) -> None:
+    def __init__(self, module: Module, kernel: Value, block: Dim3, turns: int) -> None:
+        self._most_turns = turns
         arrays = shared_arrays(module)
         self._arrays = [(array.variable.name, module.size_of(array.variable.value_type)) for array in arrays]
         self._values = LaneValues(module, block, {a.variable: (i + 1) * _SPACING for i, a in enumerate(arrays)})
@@ -144,7 +145,7 @@ class _Walk:
             yield from zip(successors, (mask & (condition != 0), mask & (condition == 0)), strict=True)
 
     def _limit(self, header: int) -> int:
-        return 1 if self._effort > _EFFORT else _GUESSED_TURNS if header in self._guessed else _TURNS
+        return 1 if self._effort > _EFFORT else _GUESSED_TURNS if header in self._guessed else self._most_turns
 
     def _enter(self, origin: int, block: int, mask: Mask) -> None:
         waiting = self._waiting.get(block)

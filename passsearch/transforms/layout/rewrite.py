@@ -11,8 +11,8 @@ from passsearch.formats.options.shared_layout import WIDEST_ACCESS, SharedLayout
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm, set_options
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import SHARED_SPACE, Type
-from passsearch.llvm.values import Linkage, Op, Value, terminator
+from passsearch.llvm.types import Type
+from passsearch.llvm.values import Op, Value, terminator
 
 _BITS = 32
 _UNROLL_THRESHOLD = 600
@@ -56,11 +56,7 @@ class _Rewriter:
 
     def __init__(self, module: Module, array: SharedArray, layout: SharedLayout, size: int) -> None:
         self._module, self._array, self._layout = module, array, layout
-        storage = Type.byte_array(size)
-        self._base = Value(llvm().AddGlobalInAddressSpace(module.ref, storage.ref, b"", SHARED_SPACE))
-        llvm().SetInitializer(self._base.ref, llvm().GetUndef(storage.ref))
-        llvm().SetAlignment(self._base.ref, max(WIDEST_ACCESS, llvm().GetAlignment(array.variable.ref)))
-        self._base.set_linkage(Linkage.INTERNAL)
+        self._base = module.add_shared("", Type.byte_array(size), max(WIDEST_ACCESS, array.variable.alignment))
         self._merged: dict[Value, Value] = {}
 
     def rewrite(self) -> None:
@@ -72,9 +68,8 @@ class _Rewriter:
             else:
                 instruction.set_operand(access.operand, self._address(instruction, offset))
                 llvm().SetAlignment(instruction.ref, alignment)
-        old, name = self._array.variable, self._array.variable.name
-        old.replace_with(self._base)
-        llvm().DeleteGlobal(old.ref)
+        name = self._array.variable.name
+        self._array.variable.delete(self._base)
         self._base.rename(name)
 
     def _split(self, access: SharedAccess, offset: Offset, width: int) -> None:

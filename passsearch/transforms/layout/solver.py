@@ -18,7 +18,7 @@ from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
 from passsearch.nvidia.limits import occupancy
 from passsearch.transforms.facts.sizes import apply_extents, apply_scalars
-from passsearch.transforms.layout.block_trace import TracedAccess, trace_block
+from passsearch.transforms.layout.block_trace import TURNS, TracedAccess, trace_block
 from passsearch.transforms.layout.candidates import candidates, index_operations
 from passsearch.transforms.layout.rewrite import unroll_short_loops
 from passsearch.transforms.layout.sampling import requests_of
@@ -62,7 +62,7 @@ def launch_scalars(summary: KernelSummary, launch: Launch) -> list[FixedInteger]
     return [FixedInteger(**dict(a), value=launch.integer(a.slot, a.size, signed=True)) for a in summary.integers]
 
 
-def trace_kernel(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = ()) -> KernelTrace:
+def trace_kernel(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = (), turns: int = TURNS) -> KernelTrace:
     """Runs in the sandbox. The code is optimised first, since only unrolled accesses can become vectors."""
     module, kernel = ir.open()
     arrays = [(array.variable.name, array) for array in shared_arrays(module)]
@@ -72,7 +72,7 @@ def trace_kernel(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = ()
     apply_extents(module, "tid", block)
     unroll_short_loops(module)
     module.run(DEFAULT_PASSES)
-    log, traces = trace_block(module, kernel, block), []
+    log, traces = trace_block(module, kernel, block, turns), []
     for index, (symbol, array) in enumerate(arrays):
         size = math.prod(array.shape) * array.element
         if symbol in log and not array.obstacle and size <= MAX_SHARED_BYTES:
@@ -83,12 +83,12 @@ def trace_kernel(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = ()
     return KernelTrace(traces, declined, shared_bytes)
 
 
-def solve_layouts(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = ()) -> LayoutOffers:
+def solve_layouts(ir: KernelIr, block: Dim3, scalars: Sequence[FixedInteger] = (), turns: int = TURNS) -> LayoutOffers:
     """Runs in the sandbox. Arrays do not conflict with one another, so each is solved alone.
 
     `scalars` only sharpen the scores: a layout is right for any arguments and any block.
     """
-    arrays, declined, shared_bytes = trace_kernel(ir, block, scalars)
+    arrays, declined, shared_bytes = trace_kernel(ir, block, scalars, turns)
 
     def slowdown(growth: int) -> float:
         before, after = (

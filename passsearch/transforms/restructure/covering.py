@@ -43,7 +43,8 @@ def cover(work: Rewriting, company: Company, tile: Dim3, axes: str) -> None:
     assert block
     if obstacle := tile_obstacle(company, block, tile):
         raise DeclinedError(obstacle)
-    reads = {name: module.calls_to(f"{REGISTER}{name}") for a in axes for name in (f"tid.{a}", f"ctaid.{a}", f"nctaid.{a}")}
+    names = (f"{name}.{axis}" for axis in axes for name in ("tid", "ctaid", "nctaid"))
+    reads = {name: module.calls_to(f"{REGISTER}{name}") for name in names}
     builder, body = prepend_block(module, work.kernel)
     insides, blocks, digit = [], [], 1
     for index, (axis, old, new, radix) in enumerate(zip(AXES, block, tile, remainders(block, tile), strict=True)):
@@ -60,10 +61,11 @@ def cover(work: Rewriting, company: Company, tile: Dim3, axes: str) -> None:
                 value.replace_with(builder.resize(thread, value.type))
             end = integer(total) if total else _launched_threads(builder, axis, new, digit, radix)
             insides += [builder.compare(Predicate.ULT, thread, end)] * (radix > 1)
-            blocks.append((builder.binary(Op.UDIV, place, old), new // old))
+            blocks.append((within := builder.binary(Op.UDIV, place, old), new // old))
+            number = builder.binary(Op.UDIV, thread, old) if new % old else builder.index((own, radix), (within, 1))
             values = {
                 "tid": builder.binary(Op.UREM, thread if new % old else place, old),
-                "ctaid": builder.binary(Op.UDIV, thread, old) if new % old else builder.index((own, radix), (blocks[-1][0], 1)),
+                "ctaid": number,
                 "nctaid": builder.binary(Op.UDIV, end, old),
             }
             digit *= radix
@@ -102,7 +104,8 @@ def _global_indices(threads: list[Value], axis: str, extent: int) -> list[Value]
             return False
         block, factor = sorted(map(narrow, product.operands), key=lambda operand: operand.integer is not None)
         is_scaled = factor.integer == (extent if product.op == Op.MUL else math.log2(extent))
-        return is_scaled and block.called_name == f"{REGISTER}ctaid.{axis}" and (product.op == Op.MUL or product.operand(1) == factor)
+        is_in_order = product.op == Op.MUL or product.operand(1) == factor
+        return is_scaled and is_in_order and block.called_name == f"{REGISTER}ctaid.{axis}"
 
     widened = [user for call in threads for user in call.users if user.op in (Op.ZEXT, Op.SEXT)]
     sums = (user for value in (*threads, *widened) for user in value.users if user.op == Op.ADD)
@@ -123,15 +126,15 @@ def _give_each_its_arrays(builder: Builder, kernel: Value, blocks: list[tuple[Va
     for variable in module.shared_variables:
         alignment = max(variable.alignment, 16)
         size = -(-module.size_of(variable.value_type) // alignment) * alignment
-        copies = module.add_shared("joined", count * size, alignment)
+        copies = module.add_shared("joined", Type.byte_array(count * size), alignment)
         moved[variable] = builder.advance(copies, builder.index((own, size)))
     inside = set(kernel.blocks)
     for instruction in module.instructions:
-        for index, operand in enumerate(instruction.operands):
+        for place, operand in enumerate(instruction.operands):
             if new := _rebased(builder, operand, moved):
                 if instruction.block not in inside:
                     raise DeclinedError("a function that is not inlined names a shared array")
-                instruction.set_operand(index, new)
+                instruction.set_operand(place, new)
 
 
 def _rebased(builder: Builder, value: Value, moved: Mapping[Value, Value]) -> Value | None:

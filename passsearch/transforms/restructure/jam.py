@@ -7,20 +7,25 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_BLOCK_DEPTH, MAX_BLOCK_THREADS, Shape
 from passsearch.formats.named import AXES
 from passsearch.formats.recipe import Route
+from passsearch.formats.recording import Launch
 from passsearch.guard.launch_maps import Cover
 from passsearch.guard.rule import shape_words
 from passsearch.llvm.builder import Builder
+from passsearch.llvm.module import KernelIr
 from passsearch.llvm.values import Value
 from passsearch.nvidia.limits import WARP_SIZE
+from passsearch.transforms.choices import Choice, Situation, Survey
 from passsearch.transforms.restructure.covering import PLACE, cover
 from passsearch.transforms.restructure.divergence import Divergence
 from passsearch.transforms.restructure.lockstep import Lockstep
 from passsearch.transforms.restructure.restructuring import Company, Restructuring, register, simplify
+from passsearch.transforms.restructure.searching import structure_choices
 from passsearch.transforms.transform import Rewriting, Stage
 
 MOST_COPIES = 128
@@ -48,6 +53,27 @@ class Jam(Restructuring, Shape):
     def launch_maps(self) -> Sequence[Cover]:
         return [Cover(copies=self.extents, block=self.block)]
 
+    @classmethod
+    def survey(cls, ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
+        # Only a search pays for importing NumPy.
+        from passsearch.transforms.restructure.offers import survey
+
+        return survey(ir, summary, launch)
+
+    @classmethod
+    def choices(cls, situation: Situation) -> Sequence[Choice]:
+        return structure_choices(situation)
+
+    @classmethod
+    def brief(cls, steps: Sequence[Self]) -> str:
+        return f"jammed {'x'.join(map(str, steps[0].extents))}"
+
+    @classmethod
+    def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
+        (step,) = steps
+        block = f", in blocks of {shape_words(step.block)}" if step.block else ""
+        return [f"Runs {math.prod(step.extents)} threads as one ({shape_words(step.extents)}){block}."]
+
 
 class Retile(Restructuring, Shape):
     NAME = "retile"
@@ -59,6 +85,10 @@ class Retile(Restructuring, Shape):
 
     def launch_maps(self) -> Sequence[Cover]:
         return [Cover(block=self.extents)]
+
+    @classmethod
+    def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
+        return [f"Runs the same threads in blocks of {shape_words(steps[0].extents)}, at any size."]
 
 
 def place_of(thread: int, copy: int, threads: int, run: int) -> int:
@@ -72,7 +102,8 @@ def keeps_warps(old: Dim3, new: Dim3, run: int) -> bool:
         return False
     threads = [(z * old[1] + y) * old[0] + x for z, y, x in itertools.product(*map(range, new[::-1]))]
     strides = (new[0], new[1] * old[0], new[2] * old[1] * old[0])
-    is_in_order = all(t == threads[n - n % WARP_SIZE] // WARP_SIZE * WARP_SIZE + n % WARP_SIZE for n, t in enumerate(threads))
+    firsts = (first - first % WARP_SIZE for first in threads[::WARP_SIZE])
+    is_in_order = threads == [first + lane for first in firsts for lane in range(WARP_SIZE)]
     return is_in_order and all(s % WARP_SIZE == 0 for s, a, b in zip(strides, old, new, strict=True) if a != b)
 
 

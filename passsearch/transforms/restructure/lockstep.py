@@ -24,7 +24,7 @@ from passsearch.transforms.restructure.divergence import Divergence, is_harmless
 from passsearch.transforms.restructure.restructuring import UNROLLED_INSTRUCTIONS, is_barrier
 
 # LLVM and ptxas take many seconds over more.
-_MOST_INSTRUCTIONS = 30_000
+MOST_INSTRUCTIONS = 30_000
 _HINTS = ("llvm.lifetime", "llvm.experimental.noalias", "llvm.invariant")
 
 Copy = Dim3
@@ -113,7 +113,8 @@ class Lockstep:
         builder, known = Builder.at_end(self._module, path.blocks[block]), _Known()
         if block == EXIT:
             # Only a loop that never ends leads here.
-            return builder.leave()
+            builder.leave()
+            return
         *body, end = self._body[block]
         for instruction in body:
             name = instruction.called_name
@@ -134,7 +135,7 @@ class Lockstep:
     def _write_statement(self, builder: Builder, path: _Path, known: _Known, instruction: Value) -> None:
         groups, operands = self._groups(instruction, path.copies), instruction.operands
         self._written += len(groups)
-        if self._written > _MOST_INSTRUCTIONS:
+        if self._written > MOST_INSTRUCTIONS:
             raise DeclinedError("the code of so many threads would be too long")
         mask = path.mask if len(groups) > 1 and not is_harmless(instruction) else None
         for group in groups:
@@ -142,7 +143,8 @@ class Lockstep:
             if (name := instruction.called_name).startswith(PLACE):
                 made = self._place(builder, axis := AXES.index(name[-1]), group[0][axis])
             elif mask:
-                made = builder.guarded(builder.any_of(map(mask.__getitem__, group)), partial(clone, builder, instruction, given), Value.zero)
+                is_wanted = builder.any_of(map(mask.__getitem__, group))
+                made = builder.guarded(is_wanted, partial(clone, builder, instruction, given))
             else:
                 made = clone(self._entry if instruction.op == Op.ALLOCA else builder, instruction, given)
             known[instruction, self._first(instruction, group[0])] = made
@@ -190,7 +192,8 @@ class Lockstep:
         if is_mostly_agreed and not (path.mask or has_barrier):
             opposites = map(builder.opposite, dict.fromkeys(conditions.values()))
             for side, agreeing in zip(end.successors, (conditions.values(), opposites), strict=True):
-                builder.branch_if(builder.all_of(agreeing), self._edge(path, known, block, side), rest := new_block(block))
+                rest = new_block(block)
+                builder.branch_if(builder.all_of(agreeing), self._edge(path, known, block, side), rest)
                 builder.move_to(rest)
         if has_barrier or (not is_cycle and not region.isdisjoint(self._loops)):
             self._under_masks(builder, path, known, block, conditions)

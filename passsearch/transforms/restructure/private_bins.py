@@ -132,10 +132,12 @@ def _check_meetings(module: Module, kernel: Value) -> None:
 class _Counters:
     """They stand for the start of an array. An atomic beyond them goes to the array, as before."""
 
-    def __init__(self, builder: Builder, kernel: Value, slot: Slot, kind: Tallies, step: PrivateBins, block: Dim3) -> None:
+    def __init__(
+        self, builder: Builder, kernel: Value, slot: Slot, kind: Tallies, step: PrivateBins, block: Dim3
+    ) -> None:
         self._module, self._operation, self._size, self._step = builder.module, kind.operation, kind.bits // 8, step
         self._neutral = integer(_NEUTRAL[kind.operation] >> 64 - kind.bits, kind.bits)
-        self._shared = self._module.add_shared("bins", step.copies * step.bins * self._size, self._size)
+        self._shared = self._module.add_shared("bins", self._neutral.type.array_of(step.copies * step.bins), self._size)
         self._threads, self._thread = math.prod(block), position(builder, block)
         self._copy = builder.binary(Op.UREM, builder.binary(Op.UDIV, self._thread, WARP_SIZE), step.copies)
         self._array = kernel.parameters[slot[0]]
@@ -151,7 +153,8 @@ class _Counters:
         before, rest = split_before(self._module, atomic), atomic.block
         terminator(before).erase()
         builder, near, far = Builder.at_end(self._module, before), new_block(rest), new_block(rest)
-        offset = builder.binary(Op.SUB, *(builder.cast(Op.PTRTOINT, p, Type.integer(64)) for p in (pointer, self._array)))
+        addresses = (builder.cast(Op.PTRTOINT, end, Type.integer(64)) for end in (pointer, self._array))
+        offset = builder.binary(Op.SUB, *addresses)
         beyond = builder.binary(Op.AND, offset, ~((self._step.bins - 1) * self._size))
         builder.branch_if(builder.compare(Predicate.EQ, beyond, 0), near, far)
         builder.move_to(near)
@@ -171,7 +174,8 @@ class _Counters:
             total = builder.load(self._neutral.type, first, self._size)
             # A counter that nothing has changed may lie outside the array.
             with builder.only_if(builder.compare(Predicate.NE, total, self._neutral)):
-                builder.atomic(self._operation, builder.offset(self._array, builder.index((index, self._size))), total, "")
+                place = builder.offset(self._array, builder.index((index, self._size)))
+                builder.atomic(self._operation, place, total, "")
 
     def _counter(self, builder: Builder, copy: Value, index: Value) -> Value:
         return builder.advance(self._shared, builder.index((copy, self._step.bins * self._size), (index, self._size)))

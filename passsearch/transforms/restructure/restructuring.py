@@ -1,20 +1,26 @@
 """What the restructuring steps share: which kernels they take, and the form that they take them in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from passsearch.analysis.effects import GEOMETRY, Effect, effects_of
 from passsearch.analysis.ranges import REGISTER
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
+from passsearch.formats.named import Named
+from passsearch.formats.recipe import Route
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import Type
 from passsearch.llvm.values import Op, Value, terminator
-from passsearch.transforms.transform import Optimising, Rewriting, Transform
+from passsearch.transforms.choices import Choice, Situation
+from passsearch.transforms.transform import Optimising, Rewriting, Steps, Transform
 
 INDEX_BITS = 32
+# A trait of kernels.
+PROMISING = "restructurable"
 UNROLLED_INSTRUCTIONS = 1500
 _BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all"
 _WARP_OPERATION = re.compile(r"llvm\.nvvm\.(?:(?:shfl|vote|match|redux|bar\.warp)\b.*\bsync|read\.ptx\.sreg\.lane)")
@@ -52,6 +58,32 @@ class Restructuring(Transform):
     def company(self, work: Rewriting) -> Company:
         found: Company = work.findings[self.NAME]
         return found
+
+    @classmethod
+    def choices(cls, situation: Situation) -> Sequence[Choice]:
+        """`jam` offers them all."""
+        return []
+
+    @classmethod
+    def topic(cls, options: dict[str, Any]) -> str:
+        return cls.PART
+
+    def lesson(self, block: Dim3) -> Named:
+        """Its numbers are ranked afresh for each kernel."""
+        return Named(name=self.NAME)
+
+    @classmethod
+    def adoptions(cls, lessons: Sequence[Named], offered: Sequence[Steps], block: Dim3) -> Sequence[Steps]:
+        return [steps for steps in offered if {step.NAME for step in steps} == {lesson.name for lesson in lessons}]
+
+    @classmethod
+    def lesson_words(cls, lesson: Named) -> str:
+        return lesson.name
+
+    @classmethod
+    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
+        """The model follows the code itself."""
+        return {}
 
 
 def company_of(module: Module, kernel: Value) -> Company:

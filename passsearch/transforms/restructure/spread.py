@@ -15,7 +15,7 @@ from passsearch.analysis.control.flow import postorder
 from passsearch.analysis.control.graph import Graph
 from passsearch.analysis.control.loops import find_loops
 from passsearch.analysis.control.progressions import ADDRESS_BITS, CountedLoop, Progression
-from passsearch.analysis.effects import Effect, effects_of
+from passsearch.analysis.effects import effects_of
 from passsearch.errors import DeclinedError
 from passsearch.formats.guard import GRID_LIMITS
 from passsearch.formats.recipe import Route
@@ -74,7 +74,8 @@ class Spread(Restructuring):
 
 def find_plan(module: Module, kernel: Value) -> Plan:
     graph, arguments = Graph(kernel), argument_values(module, kernel)
-    acting = [v for v in module.instructions if effects_of(v) and not (v in arguments or v.has_metadata("invariant.load"))]
+    acting = [value for value in module.instructions if effects_of(value) and value not in arguments]
+    acting = [value for value in acting if not value.has_metadata("invariant.load")]
     if not all(value.is_plain_access and value.block in graph.successors for value in acting):
         raise DeclinedError("it does more than compute, load and store in its own body")
     if any(value.op == Op.ALLOCA for value in kernel.instructions):
@@ -118,9 +119,10 @@ class _Sweep:
         # An access that never runs may have no valid address.
         self.start, self.stride = builder.freeze(start), builder.freeze(counted.computed(builder, stride))
         self.step = builder.call("llvm.abs.i64", turns.type, [self.stride, integer(0, 1)])
-        self._last = builder.binary(Op.ADD, self.start, builder.binary(Op.MUL, builder.binary(Op.SUB, turns, 1), self.stride))
-        self.first, self.all = self._span(self.start, self.start), self._span(self.start, self._last)
-        self.later = self._span(builder.binary(Op.ADD, self.start, self.stride), self._last)
+        length = builder.binary(Op.MUL, builder.binary(Op.SUB, turns, 1), self.stride)
+        last = builder.binary(Op.ADD, self.start, length)
+        self.first, self.all = self._span(self.start, self.start), self._span(self.start, last)
+        self.later = self._span(builder.binary(Op.ADD, self.start, self.stride), last)
 
     def _span(self, *ends: Value) -> tuple[Value, Value]:
         low, high = (self._builder.call(f"llvm.{name}.i64", ends[0].type, ends) for name in ("smin", "smax"))

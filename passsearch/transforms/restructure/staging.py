@@ -37,9 +37,9 @@ class _Buffers:
     def __init__(self, module: Module, tile: Tile, turns: int, block: Dim3, is_asynchronous: bool) -> None:
         self.tile, self._turns, self._block, self._threads = tile, turns, block, math.prod(block)
         self._is_asynchronous = is_asynchronous and tile.size in _COPIED_SIZES
-        self._buffers = module.add_shared("staged", 2 * tile.bytes(turns), WIDEST_ACCESS)
-        self._table = module.add_shared("rows", POINTER_BYTES * (tile.rows + 2), POINTER_BYTES)
+        self._buffers = module.add_shared("staged", Type.byte_array(2 * tile.bytes(turns)), WIDEST_ACCESS)
         self._address = Type.pointer(GLOBAL_SPACE)
+        self._table = module.add_shared("rows", self._address.array_of(tile.rows + 2), POINTER_BYTES)
 
     def clear(self, builder: Builder) -> None:
         for row in self._shares(builder, self.tile.rows + 1):
@@ -131,11 +131,17 @@ class _Buffers:
 
 class Staging:
     def __init__(
-        self, module: Module, counted: CountedLoop, tiles: Sequence[Tile], turns: int, block: Dim3, is_asynchronous: bool
+        self,
+        module: Module,
+        counted: CountedLoop,
+        tiles: Sequence[Tile],
+        turns: int,
+        block: Dim3,
+        is_asynchronous: bool,
     ) -> None:
         self._module, self._counted, self._turns = module, counted, turns
         self._buffers = [_Buffers(module, tile, turns, block, is_asynchronous) for tile in tiles]
-        self._count = module.add_shared("turns", POINTER_BYTES, POINTER_BYTES)
+        self._count = module.add_shared("turns", Type.integer(ADDRESS_BITS), POINTER_BYTES)
         self._phis = [value for value in instructions_of(counted.loop.header) if value.op == Op.PHI]
         # What the loop carries from turn to turn, and from tile to tile.
         self._state: dict[Value, Value] = {}

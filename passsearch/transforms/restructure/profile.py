@@ -1,0 +1,109 @@
+"""What one of a kernel's threads does, in the terms that tell how it would fare in another structure."""
+
+import contextlib
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from passsearch.analysis.addresses import Addresses
+from passsearch.analysis.affine import Symbol
+from passsearch.analysis.arguments import argument_values
+from passsearch.analysis.control.graph import Graph
+from passsearch.analysis.control.loops import find_loops
+from passsearch.analysis.ranges import REGISTER
+from passsearch.analysis.uniformity import Uniformity
+from passsearch.errors import DeclinedError
+from passsearch.formats.document import Dim3
+from passsearch.formats.named import AXES
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import SHARED_SPACE, TypeKind
+from passsearch.llvm.values import Op, Value
+from passsearch.transforms.restructure.tiles import find_tiles
+
+# For a loop whose count follows from data or from a thread's index.
+_USUAL_TURNS = 32
+_FREE = (Op.PHI, Op.GEP, Op.BITCAST, Op.ADDRSPACECAST, Op.SEXT, Op.ZEXT, Op.BRANCH, Op.RETURN)
+
+
+class Visit(NamedTuple):
+    """A load, a store or an atomic."""
+
+    # Along which threads differ in its address.
+    axes: str
+    size: int
+    # The bytes from one thread to the next along each axis. None where that is not known.
+    strides: tuple[int | None, ...]
+    # Whether successive turns of its loop read neighbours.
+    is_along: bool
+    is_load: bool
+    is_shared: bool
+    can_be_staged: bool
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Counts are for one thread's whole run, and by the axes along which threads differ."""
+
+    # Those whose index the kernel reads.
+    axes: str
+    operations: Counter[str]
+    visits: Counter[Visit]
+    # The registers that hold values from turn to turn.
+    carried: Counter[str]
+    # How often it waits for global memory, if all of a basic block's loads are under way together.
+    waits: float
+    length: int
+    shared_bytes: int
+
+
+def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
+    graph = Graph(kernel)
+    loops, arguments = find_loops(graph), argument_values(module, kernel)
+    uniformity, addresses = Uniformity(module, kernel, graph, loops), Addresses(module, kernel, loops)
+    turns = {loop.header: loop.trip_count() or _USUAL_TURNS for loop in loops}
+    staged = set()
+    with contextlib.suppress(DeclinedError):
+        staged = {stream.load for tile in find_tiles(module, kernel, block, True)[1] for stream in tile.streams}
+    operations, visits, carried, waits = Counter[str](), Counter[Visit](), Counter[str](), dict[int, int]()
+    for value in (value for value in kernel.instructions if value not in arguments):
+        around = [loop.header for loop in loops if value.block in loop.blocks]
+        runs = math.prod(turns[header] for header in around)
+        if value.op in (Op.LOAD, Op.STORE, Op.ATOMICRMW):
+            pointer = value.operand(value.op == Op.STORE)
+            form, _, base = addresses.pointer(pointer)
+            size = module.stored_size((value.operand(0) if value.op == Op.STORE else value).type)
+            is_shared = bool(base and base.type.address_space == SHARED_SPACE)
+            axes = _axes(uniformity, pointer, is_shared or bool(module.shared_variables))
+            steps = (form.stride(Symbol("register", f"tid.{axis}")) for axis in AXES)
+            strides = tuple((s and s.constant) or (None if a in axes else 0) for a, s in zip(AXES, steps, strict=True))
+            along = form.stride(Symbol("turn", around[-1])) if around else None
+            # A loop over shared memory has mostly been unrolled already.
+            is_along = bool(along and along.constant == size) or (is_shared and not strides[0])
+            is_load = value.op == Op.LOAD
+            visits[Visit(axes, size, strides, is_along, is_load, is_shared, value in staged)] += runs
+            if is_load and not is_shared:
+                waits[value.block] = runs
+        elif value.op == Op.PHI and value.block in turns:
+            carried[_axes(uniformity, value, True)] += -(-module.size_of(value.type) // 4)
+        elif value.op not in _FREE and not _is_folded(value):
+            operations[_axes(uniformity, value, True)] += runs
+    read = (axis for axis in AXES if any(module.calls_to(f"{REGISTER}{name}.{axis}") for name in ("tid", "ctaid")))
+    length = len(kernel.instructions)
+    return Profile("".join(read), operations, visits, carried, sum(waits.values()), length, module.shared_bytes)
+
+
+def _axes(uniformity: Uniformity, value: Value, is_within_a_block: bool) -> str:
+    """Whatever is read from shared memory differs from block to block along every axis."""
+    indices = uniformity.varies(value)
+    threads = {index[-1] for index in indices if index.startswith("tid")}
+    found = threads if is_within_a_block and threads else {index[-1] for index in indices}
+    return "".join(axis for axis in AXES if axis in found)
+
+
+def _is_folded(value: Value) -> bool:
+    """Into a multiply-add, or into the constant offsets of unrolled accesses."""
+    if value.op == Op.FMUL:
+        return [user.op for user in value.users] in ([Op.FADD], [Op.FSUB])
+    is_index = value.type.kind == TypeKind.INTEGER and value.op in (Op.ADD, Op.MUL, Op.SHL, Op.OR)
+    return is_index and all(user.op in (Op.GEP, Op.SEXT, Op.ZEXT) or _is_folded(user) for user in value.users)

@@ -75,3 +75,104 @@ KERNEL(adds_bfloat16, __nv_bfloat16* c, const __nv_bfloat16* a, const __nv_bfloa
 KERNEL(counts, unsigned* bins, const unsigned* in, const unsigned* unused, int n) {
   if (X < n) atomicAdd(bins + (in[X] >> 8 & 255), 1);
 }
+
+// Loops of different lengths, with a break, and values that outlive them.
+KERNEL(ragged, unsigned* out, const unsigned* a, const unsigned* b, int n) {
+  const int i = X;
+  if (i >= n) return;
+  unsigned own[4] = {1, 2, 3, 4}, sum = 0, k = 0;
+  for (; k < a[i] % 9; k++) {
+    if (b[k] % 7 == i % 7) break;
+    for (int j = 0; j < i % 3; j++) own[(sum + j) % 4] += b[j + k];
+    sum += k % 2 ? own[k % 4] : 100 / (a[i] % 9);
+  }
+  out[i] = sum + 1000 * k + own[1];
+}
+
+// Some threads leave before the barriers, and each barrier has fewer at work.
+KERNEL(tree, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  __shared__ unsigned sums[64];
+  const int t = threadIdx.x, alive = min(64, n - int(blockIdx.x) * 64);
+  if (t >= alive) return;
+  sums[t] = a[X];
+  for (int half = 32; half; half /= 2) {
+    __syncthreads();
+    if (t < half && t + half < alive) sums[t] = 3 * sums[t] + sums[t + half];
+  }
+  __syncthreads();
+  out[X] = sums[0] + t + gridDim.x;
+}
+
+KERNEL(shuffles, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  unsigned v = X < n ? a[X] : 0;
+  for (int lanes = 16; lanes; lanes /= 2) v = 3 * v + __shfl_down_sync(~0u, v, lanes);
+  if (X < n) out[X] = v;
+}
+
+KERNEL(strides, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  for (int i = X; i < 5 * n; i += gridDim.x * blockDim.x) out[i] = a[i] + blockIdx.x * threadIdx.x;
+}
+
+extern "C" __global__ void __launch_bounds__(64) bounded(unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  if (X < n) out[X] = a[X] + threadIdx.x;
+}
+
+// Only some threads loop. The others, and one load, would reach beyond the arrays.
+KERNEL(picky, unsigned* out, const unsigned* a, const unsigned* b, int n) {
+  const int i = X;
+  if (i >= n) return;
+  unsigned sum = b[i];
+  if (i % 3 && i < n - 2)
+    for (int k = 2; k <= n; k += 3) sum = 5 * sum + a[(i + 1) * n + k - 1] + (k < 9 ? b[k * n] : b[n - k]);
+  out[i] = sum + i;
+}
+
+// Whether its turns are independent follows from b.
+KERNEL(shifts, unsigned* out, const unsigned* a, const unsigned* b, int n) {
+  const int i = X;
+  if (i >= n) return;
+  const int shift = b[i] % 3, step = b[i] / 3 % 3;
+  unsigned* row = out + 4 * n * i;
+  row[b[i] / 9 % (4 * n)] = 7;
+  for (int j = 0; j < n; j++) row[step * j + shift] = 3 * row[step * j] + a[j];
+}
+
+KERNEL(diagonal, float* out, const float* a, const float* unused, int n) {
+  const int i = X;
+  if (i < n)
+    for (int j = i; j < n; j++) out[j * n + i] = out[i * n + j] = out[i * n + j] + a[i] - a[j];
+}
+
+KERNEL(running, float* out, const float* a, const float* unused, int n) {
+  float sum = 0;
+  if (X < n)
+    for (int j = 0; j < n; j++) out[j * n + X] = sum += a[j];
+}
+
+KERNEL(extremes, int* least, unsigned long long* sums, const int* in, int n) {
+  if (X >= n) return;
+  atomicMin(least + 8 + in[X] % 8, in[X]);
+  atomicAdd(sums + (in[X] & 63), in[X]);
+}
+
+KERNEL(tickets, unsigned* out, unsigned* next, const unsigned* unused, int n) { out[X] = atomicAdd(next, 1); }
+
+KERNEL(lockstep, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  __shared__ volatile unsigned line[64];
+  line[threadIdx.x] = a[X];
+  out[X] = line[threadIdx.x ^ 1];
+}
+
+KERNEL(turned, float* out, const float* a, const float* unused, int n) {
+  extern __shared__ float square[];
+  square[threadIdx.y * 32 + threadIdx.x] = a[Y * n + X];
+  __syncthreads();
+  out[Y * n + X] = square[threadIdx.x * 32 + threadIdx.y];
+}
+
+KERNEL(optional, float* out, const float* a, const float* bias, bool negates, float beta, float scale) {
+  float v = a[X] / scale;
+  if (bias) v += bias[X];
+  if (beta != 0) v += beta * out[X];
+  out[X] = negates ? 1 - v : v;
+}

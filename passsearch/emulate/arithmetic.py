@@ -111,6 +111,17 @@ def high_product(body: Body, of: str, is_signed: bool, first: str, second: str) 
     return body.let(f"trunc {wide} {shifted} to {of}")
 
 
+def byte_distances(body: Body, first: str, second: str, addend: str | None) -> str:
+    """PTX's `vabsdiff4` on unsigned bytes: as a word, or summed with an addend."""
+    left, right = _bytes(body, first), _bytes(body, second)
+    high, low = (body.intrinsic(end, "<4 x i8>", left, right) for end in ("umax", "umin"))
+    gaps = body.let(f"sub <4 x i8> {high}, {low}")
+    if addend is None:
+        return body.let(f"bitcast <4 x i8> {gaps} to i32")
+    total = body.let(f"call i32 @llvm.vector.reduce.add(<4 x i32> {body.let(f'zext <4 x i8> {gaps} to <4 x i32>')})")
+    return body.let(f"add i32 {total}, {addend}")
+
+
 def _bits(name: str, body: Body) -> str | None:
     operation, _, suffix = name.partition(".")
     of, is_signed = body.result, not suffix.startswith("u")

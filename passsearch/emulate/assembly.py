@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from passsearch.emulate.arithmetic import high_product
+from passsearch.emulate.arithmetic import byte_distances, high_product
 from passsearch.emulate.bodies import Body
 from passsearch.emulate.layout import RESERVED_SHARED
 from passsearch.emulate.threads import read_modify_write
 
-_TYPES = {"f32": "float", "f64": "double", **{f"{k}{bits}": f"i{bits}" for k in "bsu" for bits in (8, 16, 32, 64)}}
+_INTEGERS = {f"{kind}{bits}": f"i{bits}" for kind in "bsu" for bits in (8, 16, 32, 64, 128)}
+_TYPES = {"f32": "float", "f64": "double", **_INTEGERS}
 _WIDTHS = {"float": 32, "double": 64}
 _STATEMENT = re.compile(r"[\s{}]*(?:@(!?)(\w+)\s+)?([a-z.][\w.:]*)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|[^,\s][^,]*")
@@ -87,8 +88,8 @@ class _Snippet:
         if name.startswith((".reg", "membar.", "fence.", "nanosleep.")):
             return
         operation, *words = name.split(".")
-        if operation == "atom":
-            # A vector atomic names its type before its operation.
+        if operation in ("atom", "vabsdiff4"):
+            # These can name a type before an operation.
             words.sort(key=lambda word: word in _TYPES)
         operands = [operand.strip() for operand in _OPERAND.findall(rest)]
         is_known = words and words[-1] in _TYPES and len(operands) > 1
@@ -192,6 +193,8 @@ class _Snippet:
             return body.let(f"trunc i64 {body.let(f'shl i64 {ones}, {start}')} to i32")
         if operation == "dp4a":
             return body.intrinsic(f"nvvm.idp4a.{words[0][0]}.{words[1][0]}", of, *values)
+        if operation == "vabsdiff4" and words in (["u32"] * 3, ["add", *["u32"] * 3]):
+            return byte_distances(body, values[0], values[1], values[2] if words[0] == "add" else None)
         if (operation, *words) == ("bfind", "shiftamt", "u32"):
             zeros = body.let(f"call i32 @llvm.ctlz(i32 {values[0]}, i1 false)")
             return body.let(f"select i1 {body.let(f'icmp eq i32 {zeros}, 32')}, i32 -1, i32 {zeros}")

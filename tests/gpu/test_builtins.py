@@ -16,12 +16,22 @@ FLOATING = {"math_single", "math_double", "arithmetic", "intrinsics"}
     "flags", ["", "--use_fast_math", "-ftz=true", "-fmad=false", "-prec-div=false -prec-sqrt=false"]
 )
 def test_every_family_agrees_with_nvcc_to_the_bit(project, gpu_arch, flags):
-    project.add("builtins.cu")
+    assert disagreeing_families(project, gpu_arch, "builtins.cu", 14, flags) == {}
+
+
+def test_every_rare_family_agrees_with_nvcc_to_the_bit(project, gpu_arch):
+    if gpu_arch != "sm_90":
+        pytest.skip("needs clusters and four-bit tensor cores")
+    assert disagreeing_families(project, gpu_arch, "rare_builtins.cu", 6, "") == {}
+
+
+def disagreeing_families(project, gpu_arch, program, count, flags):
+    project.add(program)
     project.add("testing.cuh")
-    project.capture(*flags.split(), "builtins.cu", "-o", "app", arch=gpu_arch)
+    project.capture(*flags.split(), program, "-o", "app", arch=gpu_arch)
     project.passsearch("record", "--", "./app")
     kernels = [k for k in project.inventory.kernels if "cub::" not in k.code.name]
-    assert len(kernels) == 14
+    assert len(kernels) == count
     disagreeing = {}
     with contextlib.closing(Replayer(project)) as replayer:
         for kernel in (k for k in kernels if not flags or bare_name(k.code.name) in FLOATING):
@@ -33,4 +43,4 @@ def test_every_family_agrees_with_nvcc_to_the_bit(project, gpu_arch, flags):
             errors = []
             if not any(errors.append(outcome.error) or outcome.status == "ok" for outcome in outcomes):
                 disagreeing[kernel.code.name] = errors
-    assert disagreeing == {}
+    return disagreeing

@@ -9,7 +9,10 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Kind, Op, Value
 from passsearch.nvidia.builtins.atomics import atomic_body
+from passsearch.nvidia.builtins.c_library import C_BODIES, DECLARATIONS
+from passsearch.nvidia.builtins.clusters import cluster_body
 from passsearch.nvidia.builtins.libdevice import libdevice_names
+from passsearch.nvidia.builtins.packed import packed_body
 from passsearch.nvidia.builtins.threads import thread_body
 from passsearch.nvidia.builtins.wmma import wmma_body
 from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS
@@ -40,7 +43,7 @@ def define_builtins(module: Module, libdevice: bytes | None, arithmetic: Arithme
             for call in module.calls_to(function.name):
                 _bind_to_body(module, function, call, bodies)
     definitions = [head.replace("@", f"@{name}") + f" {{\n{body}\n}}" for (head, body), name in bodies.items()]
-    prelude = ["declare void @__assertfail(ptr, ptr, i32, ptr, i64)", *_struct_types(definitions)]
+    prelude = [*DECLARATIONS, *_struct_types(definitions)]
     module.link(Module("\n".join([*prelude, *definitions]).encode(), module.target))
     if library:
         module.link(library)
@@ -70,6 +73,9 @@ def _bind_to_body(module: Module, builtin: Value, call: Value, bodies: dict[tupl
     body = (
         atomic_body(builtin.name, result)
         or thread_body(builtin.name, constants)
+        or cluster_body(builtin.name, constants)
+        or packed_body(builtin.name)
+        or C_BODIES.get(builtin.name)
         or wmma_body(builtin.name, result, parameters, constants)
     )
     if body:

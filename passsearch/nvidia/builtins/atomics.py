@@ -2,7 +2,7 @@
 
 import re
 
-_ATOMIC = re.compile(r"__(i|u|ll|ill|ull|us|f|d|f2|f4)Atomic([A-Za-z]+?)(_block|_system)?")
+_ATOMIC = re.compile(r"__(i|u|ll|ill|ull|us|u128|f|d|f2|f4)Atomic([A-Za-z]+?)(_block|_system)?")
 _TYPES = {
     "i": "i32",
     "u": "i32",
@@ -29,6 +29,8 @@ def atomic_body(builtin: str, result: str) -> str | None:
     prefix, name, scope = match.groups()
     if prefix in ("f2", "f4"):
         return _vector_add(int(prefix[1]), result, _SCOPES[scope])
+    if prefix == "u128":
+        return _exchange_16_bytes(name.lower(), _SCOPES[scope])
     if scope or prefix == "us":
         # LLVM 22 drops the scope of an atomicrmw, and widens a 16-bit exchange to a loop.
         return _as_assembly(prefix, name, _SCOPES[scope])
@@ -58,6 +60,23 @@ def _as_assembly(prefix: str, name: str, scope: str) -> str:
     constraints = ",".join([f"={register}", "l", *[register] * len(operands), "~{memory}"])
     arguments = ", ".join(f"{element} %{index}" for index in operands)
     return f'%r = call {element} asm sideeffect "{text}", "{constraints}"(ptr %0, {arguments})\nret {element} %r'
+
+
+def _exchange_16_bytes(verb: str, scope: str) -> str:
+    """After the address come pointers to the operands, and last one to the place for the old value."""
+    names = ["expected", "new"] if verb == "cas" else ["new"]
+    lines, arguments, packing = [], ["ptr %0"], ""
+    for index, name in enumerate(names, 1):
+        lines.append(f"%{name} = load <2 x i64>, ptr %{index}, align 8")
+        lines += [f"%{name}{half} = extractelement <2 x i64> %{name}, i32 {half}" for half in (0, 1)]
+        arguments += [f"i64 %{name}{half}" for half in (0, 1)]
+        packing += f"mov.b128 {name}, {{${2 * index + 1}, ${2 * index + 2}}}; "
+    operands = ", ".join(names)
+    text = f"{{ .reg .b128 old, {operands}; {packing}atom{scope}.{verb}.b128 old, [$2], {operands}; "
+    text += "mov.b128 {$0, $1}, old; }"
+    constraints = ",".join(["=l", "=l", *["l"] * len(arguments), "~{memory}"])
+    lines.append(f'%old = call {{i64, i64}} asm sideeffect "{text}", "{constraints}"({", ".join(arguments)})')
+    return "\n".join([*lines, f"store {{i64, i64}} %old, ptr %{len(names) + 1}, align 8", "ret void"])
 
 
 def _vector_add(lanes: int, struct: str, scope: str) -> str:

@@ -9,9 +9,13 @@ _FAST = frozenset({
 
 _RENAMED = {
     "__finite": "isfinited",
+    "__finitel": "isfinited",
     "__isinf": "isinfd",
+    "__isinfl": "isinfd",
     "__isnan": "isnand",
+    "__isnanl": "isnand",
     "__signbit": "signbitd",
+    "__signbitl": "signbitd",
     "labs": "llabs",
     "lrint": "llrint",
     "lrintf": "llrintf",

@@ -32,11 +32,12 @@ _BODIES = {
     "__threadfence_system": _forward("void", "nvvm.membar.sys"),
     "__trap": _forward("void", "trap"),
     "__brkpt": _forward("void", "debugtrap"),
-    "clock": "%c = call i32 @llvm.nvvm.read.ptx.sreg.clock()\n%r = sext i32 %c to i64\nret i64 %r",
+    "clock": _forward("i64", "nvvm.read.ptx.sreg.clock64"),
     "clock64": _forward("i64", "nvvm.read.ptx.sreg.clock64"),
     "llvm.nvvm.match.all.sync.i32": _forward("{i32, i1}", "nvvm.match.all.sync.i32p", "i32 %0, i32 %1"),
     "llvm.nvvm.match.all.sync.i64": _forward("{i32, i1}", "nvvm.match.all.sync.i64p", "i32 %0, i64 %1"),
-    "__assert_fail": "call void @__assertfail(ptr %0, ptr %1, i32 %2, ptr %3, i64 1)\nret void",
+    # A hint for the cache, which changes no result.
+    "llvm.nvvm.associate.access.property.p0i8.p0i8": "ret ptr %0",
     "__nvvm_get_smem_pointer": "%p = addrspacecast ptr %0 to ptr addrspace(3)\n"
     "%r = ptrtoint ptr addrspace(3) %p to i32\nret i32 %r",
     "fdivide": "%r = fdiv double %0, %1\nret double %r",
@@ -64,6 +65,9 @@ def thread_body(builtin: str, constants: Sequence[int | None]) -> str | None:
         result, member = ("i32", 0) if mode == "ballot" else ("i1", 1)
         vote = f"%v = call {result} @llvm.nvvm.vote.{mode}.sync(i32 %0, i1 %2)"
         return f"{vote}\n%r = insertvalue {{i32, i1}} zeroinitializer, {result} %v, {member}\nret {{i32, i1}} %r"
+    if builtin == "llvm.nvvm.memcpy.async.p3i8.p1i8" and constants[0] == 0 and constants[3] in (4, 8, 16):
+        copy = f'"cp.async.ca.shared.global [$0], [$1], {constants[3]}, $2;", "l,l,r,~{{memory}}"'
+        return f"call void asm sideeffect {copy}(ptr addrspace(3) %1, ptr addrspace(1) %2, i32 %4)\nret void"
     if reduction := _REDUCE.fullmatch(builtin):
         unsigned = "u" if reduction[2] == "unsigned" and reduction[1] in ("min", "max") else ""
         return _forward("i32", f"nvvm.redux.sync.{unsigned}{reduction[1]}", "i32 %1, i32 %0")

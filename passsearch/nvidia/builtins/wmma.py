@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_NAMED = re.compile(r"llvm\.nvvm\.([hi])mma\.(m\d+n\d+k\d+)\.(ld|st|mma)\.(.*?)(?:\.p0\w+)?")
+_NAMED = re.compile(r"llvm\.nvvm\.([hib])mma\.(m\d+n\d+k\d+)\.(ld|st|mma)\.(.*?)(?:\.p0\w+)?")
 _CODED = re.compile(r"llvm\.nvvm\.mma\.(?:(ld|st)\.)?.*")
 _LAYOUTS = ("row", "col")
 # The newer builtins pack their shape, element type and layouts into a leading constant.
 _SHAPES = {0x01: "m8n8k4", 0x06: "m8n32k16", 0x17: "m16n16k16", 0x18: "m32n8k16", 0x19: "m16n16k8"}
 _ELEMENTS = {0x7: "bf16", 0x8: "tf32", 0x9: "f64", 0xA: "f32"}
+_BITS_AND = 0x509010110
+# The registers of A and of B, where their elements are integers.
+_REGISTERS = {"m16n16k16": (2, 2), "m32n8k16": (4, 1), "m8n32k16": (1, 4), "m8n8k32": (1, 1)}
 _CONSTRAINTS = {"i32": "r", "float": "f", "double": "d", "ptr": "l"}
 
 
@@ -78,10 +81,11 @@ def _named(call: _Call, name: re.Match[str], constants: Sequence[int | None]) ->
         if action == "ld":
             return call.body(f"wmma.load.{rest[0]}.{suffix} <{{0}}>, [{{1}}], {{2}}", [0], [1])
         return call.body(f"wmma.store.d.{suffix} [{{1}}], <{{2}}>, {{3}}", [0], range(3, count), [1])
+    if name[1] == "b":
+        return _bit_product(call, rest[0])
     layouts, saturates = constants[0], constants[1]
-    a_size = 8 if is_half else {"m16n16k16": 2, "m32n8k16": 4, "m8n32k16": 1}.get(shape)
-    b_size = 8 if is_half else {"m16n16k16": 2, "m32n8k16": 1, "m8n32k16": 4}.get(shape)
-    if layouts is None or saturates is None or not a_size or not b_size:
+    a_size, b_size = (8, 8) if is_half else _REGISTERS.get(shape, (0, 0))
+    if layouts is None or saturates is None or not a_size:
         return None
     types = ".".join(rest) if is_half else f"s32.{rest[0]}.{rest[0]}.s32"
     operation = f"{_LAYOUTS[layouts >> 1]}.{_LAYOUTS[layouts & 1]}.{shape}.{types}{'.satfinite' * saturates}"
@@ -92,7 +96,14 @@ def _named(call: _Call, name: re.Match[str], constants: Sequence[int | None]) ->
     )
 
 
+def _bit_product(call: _Call, operation: str) -> str:
+    instruction = f"wmma.mma.{operation}.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32"
+    return call.body(f"{instruction} <{{0}}>, <{{1}}>, <{{2}}>, <{{3}}>", [1], [2], range(3, len(call.parameters)))
+
+
 def _coded(call: _Call, action: str | None, code: int) -> str | None:
+    if code == _BITS_AND and not action:
+        return _bit_product(call, "and")
     shape = _SHAPES.get(code >> 32)
     element = _ELEMENTS.get(code >> 4 & 0xF if action else code >> 8 & 0xFF)
     if not shape or not element:

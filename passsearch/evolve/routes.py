@@ -11,6 +11,7 @@ from passsearch.evolve.tree.selection import Selection
 from passsearch.formats.results.evolution import Node
 
 _REQUESTS_AT_ONCE = 4
+_UNFINISHED = {"cut-off": "the reply reached its limit of tokens", "refused": "the endpoint withheld its reply"}
 
 
 def run_files(evolution: Evolution, files: Sequence[ReplyFile]) -> None:
@@ -57,8 +58,8 @@ def _ask_all(evolution: Evolution, endpoint: Endpoint) -> list[PassSearchError]:
         for node, reply in pool.imap_unordered(ask, planner.waiting):
             if isinstance(reply, Reply):
                 answered = planner.answer(node, reply.text, author, reply.tokens)
-                if reply.is_cut_off:
-                    evolution.keep(answered.replace(fate="cut-off", detail="the reply reached its limit of tokens"))
+                if reply.ending != "complete":
+                    evolution.keep(answered.replace(fate=reply.ending, detail=_UNFINISHED[reply.ending]))
             elif isinstance(reply, PromptRefusedError) and any(other.author == author for other in evolution.tree):
                 # The model has answered others, so this prompt is at fault, and must not hold up the search.
                 evolution.keep(node.replace(fate="refused", detail="the endpoint did not take its prompt"))

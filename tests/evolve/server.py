@@ -13,20 +13,24 @@ def completion(text, finish="stop", tokens=100):
 
 @contextlib.contextmanager
 def serving(answer):
-    """`answer` turns a request's body into a status, headers and a text. Yields the URL, and the requests so far."""
+    """`answer` turns a request's body into a status, headers and a text or its parts.
+
+    Yields the URL, and the requests so far.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append({"path": self.path, "authorization": self.headers["Authorization"], **body})
+            requests.append({"path": self.path, "headers": self.headers, **body})
             status, headers, text = answer(body)
             with contextlib.suppress(OSError):
                 self.send_response(status)
-                for name, value in {"Content-Length": len(text.encode()), **headers}.items():
+                for name, value in headers.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(text.encode())
+                for part in [text] if isinstance(text, str) else text:
+                    self.wfile.write(part.encode())
 
         def log_message(self, *_):
             pass

@@ -1,25 +1,17 @@
 """Asks an OpenAI-compatible endpoint. The key is sent to it alone, and is never stored or shown."""
 
-import http.client
-import json
 import os
 import threading
-import time
-import urllib.error
 import urllib.parse
-import urllib.request
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from passsearch.errors import PassSearchError, UsageError
+from passsearch.evolve.endpoint.answers import Ending
 
 KEY_VARIABLE = "PASSSEARCH_API_KEY"
-_ATTEMPTS = 5
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 120.0
-_PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
-_MAX_BYTES = 8 << 20
 # Code has short tokens, so this errs towards too many.
 _CHARACTERS_PER_TOKEN = 3
+_NEWER_LIMIT = "max_completion_tokens"
 
 
 class BudgetSpentError(PassSearchError):
@@ -34,14 +26,7 @@ class PromptRefusedError(PassSearchError):
 class Reply:
     text: str
     tokens: int
-    is_cut_off: bool
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would take the source and the key to a host that the user did not name."""
-
-    def redirect_request(self, *_: Any) -> None:
-        return None
+    ending: Ending
 
 
 class Endpoint:
@@ -54,76 +39,53 @@ class Endpoint:
         if not (self._key.isascii() and self._key.isprintable()):
             raise UsageError(f"{KEY_VARIABLE} holds a character that no key has.")
         self._limit_name = "max_tokens"
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock, self._is_closed = threading.Lock(), False
         self.spent = 0
 
     def close(self) -> None:
-        self._closed.set()
+        self._is_closed = True
 
     def ask(self, prompt: str) -> Reply:
         """A reply that is cut off is asked for once more, with twice the room."""
-        first = self._ask(prompt, self._reply_tokens)
+        first = self._ask(prompt, self._limit_name, self._reply_tokens)
+        if first.ending != "cut-off":
+            return first
         try:
-            second = self._ask(prompt, 2 * self._reply_tokens) if first.is_cut_off else None
+            second = self._ask(prompt, self._limit_name, 2 * self._reply_tokens)
         except PassSearchError:
             return first
-        return Reply(second.text, first.tokens + second.tokens, second.is_cut_off) if second else first
+        return replace(second, tokens=first.tokens + second.tokens)
 
-    def _ask(self, prompt: str, limit: int) -> Reply:
-        reserved, cause = len(prompt) // _CHARACTERS_PER_TOKEN + limit, ""
-        for attempt in range(_ATTEMPTS):
-            self._spend(reserved, is_reservation=True)
-            pause = _FIRST_PAUSE * 2**attempt
-            try:
-                reply = self._post(prompt, limit)
-                self._spend(reply.tokens - reserved)
-                return reply
-            except urllib.error.HTTPError as error:
-                self._spend(-reserved)
-                with error:
-                    cause = f"status {error.code}: {self._scrubbed(error.read(4096).decode(errors='replace'))[:300]}"
-                wait = error.headers.get("Retry-After", "")
-                if error.code == 400 and "max_completion_tokens" in cause and attempt == 0:
-                    self._limit_name, wait = "max_completion_tokens", "0"
-                elif error.code not in _PASSING:
-                    break
-                pause = min(_LONGEST_PAUSE, int(wait)) if wait.isdecimal() else pause
-            except urllib.error.URLError as error:
-                self._spend(-reserved)
-                cause = str(error.reason)
-            except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError, AttributeError) as error:
-                # The server may have done the work, so the tokens stay spent.
-                late = isinstance(error, TimeoutError)
-                cause = (
-                    f"no reply in {self._seconds:g} s" if late else "its answer is cut off, or is no chat completion"
-                )
-            if attempt + 1 == _ATTEMPTS or self._closed.wait(pause):
-                break
-        raise (PromptRefusedError if cause.startswith(("status 400", "status 413")) else PassSearchError)(
-            f"the endpoint failed ({' '.join(cause.split())}). Check --endpoint, --model, --timeout and "
-            f"{KEY_VARIABLE}. The tree is kept, and the same command resumes."
-        )
+    def _ask(self, prompt: str, limit_name: str, limit: int) -> Reply:
+        # The client takes a second to load, which other commands need not wait for.
+        from passsearch.evolve.endpoint.transport import RequestError, post
 
-    def _post(self, prompt: str, limit: int) -> Reply:
+        reserved = len(prompt) // _CHARACTERS_PER_TOKEN + limit
         messages = [{"role": "user", "content": prompt}]
-        body = json.dumps({"model": self.model, "messages": messages, self._limit_name: limit, "stream": False})
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {})
-        request, end = urllib.request.Request(self._url, body.encode(), headers), time.monotonic() + self._seconds
-        data = b""
-        with urllib.request.build_opener(_NoRedirects).open(request, timeout=self._seconds) as response:
-            while len(data) < _MAX_BYTES and (part := response.read1(1 << 16)):
-                if time.monotonic() > end:
-                    raise TimeoutError
-                data += part
-        answer = json.loads(data)
-        choice = answer["choices"][0]
-        text = self._scrubbed(choice["message"]["content"] or "")
-        tokens = (answer.get("usage") or {}).get("total_tokens") or len(prompt + text) // _CHARACTERS_PER_TOKEN
-        return Reply(text, max(0, int(tokens)), choice.get("finish_reason") == "length")
-
-    def _spend(self, tokens: int, is_reservation: bool = False) -> None:
+        body = {"model": self.model, "messages": messages, limit_name: limit, "stream": False}
+        try:
+            answer = post(self._url, self._key, body, self._seconds, lambda tries: self._reserve(tries * reserved))
+        except RequestError as error:
+            if error.status == 400 and _NEWER_LIMIT in str(error) and limit_name != _NEWER_LIMIT:
+                return self._ask(prompt, _NEWER_LIMIT, limit)
+            cause = " ".join(self._scrubbed(str(error)).split())[:300]
+            raise (PromptRefusedError if error.status in (400, 413) else PassSearchError)(
+                f"the endpoint failed ({cause}). Check --endpoint, --model, --timeout and {KEY_VARIABLE}. "
+                "The tree is kept, and the same command resumes."
+            ) from None
+        assert answer.choices
+        text = self._scrubbed(answer.choices[0].text)
+        tokens = (answer.usage and answer.usage.total_tokens) or len(prompt + text) // _CHARACTERS_PER_TOKEN
         with self._lock:
-            if is_reservation and self.spent + tokens > self._budget:
+            self.spent += tokens - reserved
+            self._limit_name = limit_name
+        return Reply(text, tokens, answer.choices[0].ending)
+
+    def _reserve(self, tokens: int) -> None:
+        with self._lock:
+            if tokens > 0 and self._is_closed:
+                raise PassSearchError("the search has ended")
+            if tokens > 0 and self.spent + tokens > self._budget:
                 raise BudgetSpentError(f"the next request could pass --token-budget {self._budget}")
             self.spent += tokens
 

@@ -22,7 +22,7 @@ ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
 }
 # The variable that keeps Ray on loopback also makes `ray start` take this for a system with no second nodes.
-_RAY = """
+RAY_ON_LOOPBACK = """
 from ray._private import ray_constants, services
 from ray.scripts.scripts import main
 ray_constants.ENABLE_RAY_CLUSTER = True
@@ -69,7 +69,7 @@ class Cluster:
         """The first node is the head. Each has a temporary folder of its own."""
         head = ["--head", f"--port={self.port}", "--include-dashboard=false", f"--temp-dir={self.folder}"]
         command = [
-            *(sys.executable, "-c", _RAY, "start", "--block", f"--node-name={name}"),
+            *(sys.executable, "-c", RAY_ON_LOOPBACK, "start", "--block", f"--node-name={name}"),
             *([f"--address={self.address}"] if self.nodes else head),
             *(f"--num-cpus={cpus}", f"--num-gpus={gpus}", "--object-store-memory=100000000"),
             *("--node-ip-address=127.0.0.1", "--min-worker-port=0", "--max-worker-port=0"),

@@ -1,18 +1,32 @@
 # Ray runs any code that it is sent, so only this job's processes get the token. It stays out of files and arguments.
 RAY_AUTH_TOKEN=$("$python" -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
-# The addresses that the nodes' names resolve to.
-address_of() { getent ahostsv4 "$1" | awk 'NR == 1 { print $1 }'; }
-head=$(address_of "$SLURMD_NODENAME")
+# A node's name in Slurm need not resolve, so another node is asked what address it sees this one at.
+head_name=$SLURMD_NODENAME
+if ((SLURM_JOB_NUM_NODES > 1)); then
+  head=$(srun --nodes=1 --ntasks=1 --exclude="$head_name" printenv SLURM_LAUNCH_NODE_IPADDR)
+else
+  head=127.0.0.1
+  # Without this, Ray replaces that address with the host's own.
+  export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
+fi
 port=$((20000 + SLURM_JOB_ID % 10000))
 # Short, since Ray puts sockets in it.
 folder=/tmp/ray-$UID-$SLURM_JOB_ID
 
+# This node's end of the route to the head. Nothing is sent.
+own_address() {
+  "$python" -c 'import socket, sys
+route = socket.socket(type=socket.SOCK_DGRAM)
+route.connect((sys.argv[1], 1))
+print(route.getsockname()[0])' "$head"
+}
+
 start_ray() {
   local common=(--block --num-cpus="$SLURM_CPUS_ON_NODE" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
-    --node-ip-address="$(address_of "$SLURMD_NODENAME")" --node-name="$SLURMD_NODENAME"
+    --node-ip-address="$(own_address)" --node-name="$SLURMD_NODENAME"
     --object-store-memory=1000000000 --min-worker-port=0 --max-worker-port=0)
-  if [[ $(address_of "$SLURMD_NODENAME") == "$head" ]]; then
+  if [[ $SLURMD_NODENAME == "$head_name" ]]; then
     "$python" -m ray.scripts.scripts start --head --port="$port" --include-dashboard=false --temp-dir="$folder" \
       "${common[@]}"
   else
@@ -30,13 +44,13 @@ await_head() {
   return 1
 }
 
-export python head port folder
-export -f address_of start_ray await_head
+export python head_name head port folder
+export -f own_address start_ray await_head
 # A lost node must not end the others.
 srun --export=ALL --no-kill --kill-on-bad-exit=0 --wait=0 --cpu-bind=none \
   ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"} bash -c start_ray >/dev/null &
 ray=$!
-trap '{ kill "$ray"; wait "$ray"; } 2>/dev/null || true; srun --overlap rm -rf "$folder" || true' EXIT
+trap '{ kill "$ray"; wait "$ray"; } 2>/dev/null || true; srun --overlap rm -rf "$folder" 2>/dev/null || true' EXIT
 await_head
 
 "$python" "${tune[@]}" --address="$head:$port" --nodes="$SLURM_JOB_NUM_NODES" &

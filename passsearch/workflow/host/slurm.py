@@ -44,6 +44,8 @@ def sbatch_script(job: SlurmJob, python: Path, folder: Path) -> str:
         f"--gres=gpu:{job.gpus_per_node}",
         f"--time={math.ceil(job.seconds / 60) + _SPARE_MINUTES}",
         f"--signal=B:TERM@{_WARNING_SECONDS}",
+        # Otherwise Slurm ends the whole job when it loses a node.
+        "--no-kill",
         # sbatch takes the last of two that clash.
         *job.sbatch_options,
     ]

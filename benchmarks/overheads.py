@@ -44,11 +44,24 @@ def wrapper() -> Figures:
     plain, wrapped = in_turns(31, ("nvcc", "--version"), ("passsearch-cc", "nvcc", "--version"))
     figures = {"pass_through_added_ms": 1000 * (wrapped - plain)}
     small, large = ((*nvcc(), "-c", name) for name in ("untuned.cu", "thrust_sort.cu"))
-    releasing = ("passsearch-cc", "--manifest=passsearch.json", *small)
-    plain, captured, released = in_turns(15, small, ("passsearch-cc", *small), releasing)
-    figures |= {"capture_ratio_small_file": captured / plain, "release_no_entry_added_ms": 1000 * (released - plain)}
+    plain, captured = in_turns(15, small, ("passsearch-cc", *small))
+    figures |= {"capture_ratio_small_file": captured / plain, **release_without_entry()}
     plain, captured = in_turns(1, large, ("passsearch-cc", *large))
     return figures | {"capture_ratio_thrust_file": captured / plain}
+
+
+def release_without_entry() -> Figures:
+    """On an empty file, since a longer compile's noise would drown the cost. It is compiled as CMake would."""
+    Path("empty.cu").touch()
+    template = Path("passsearch.json").read_text().replace('"name": "', '"name": "void ', 1)
+    Path("template.json").write_text(template)
+    compile_ = (*nvcc(), "-MD", "-MF", "empty.d", "-c", "empty.cu")
+    releases = (("passsearch-cc", f"--manifest={name}.json", *compile_) for name in ("passsearch", "template"))
+    plain, released, with_template = in_turns(31, compile_, *releases)
+    return {
+        "release_no_entry_added_ms": 1000 * (released - plain),
+        "release_no_entry_beside_templates_added_ms": 1000 * (with_template - plain),
+    }
 
 
 def launch() -> Figures:

@@ -11,9 +11,13 @@ from passsearch.errors import DeclinedError, NoObjectError, PassSearchError, Rej
 from passsearch.nvidia.plan import clang, nvcc
 from passsearch.nvidia.plan.arguments import cuda_sources
 from passsearch.nvidia.plan.model import Plan
+from passsearch.wrap.dependencies import add_dependencies
+from passsearch.wrap.outline import Outline
 
 
-def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str]) -> int | None:
+def build(
+    kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str], outline: Outline | None
+) -> int | None:
     """Returns the exit status, or None where the call should go to the compiler untouched."""
     manifest = os.environ.get("PASSSEARCH_MANIFEST")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -35,7 +39,7 @@ def build(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[st
             except Exception as error:
                 return _decline(words, DeclinedError(f"its plan is not understood ({error!r})"), manifest)
             if manifest:
-                return _release(plan, Path(manifest).absolute(), Path(scratch.name))
+                return _release(plan, Path(manifest).absolute(), outline, Path(scratch.name))
             return _capture(plan)
     except KeyboardInterrupt:
         return 130
@@ -79,9 +83,15 @@ def _capture(plan: Plan) -> int:
         return plain.wait()
 
 
-def _release(plan: Plan, manifest: Path, scratch: Path) -> int:
+def _release(plan: Plan, manifest: Path, outline: Outline | None, scratch: Path) -> int:
     with PlainBuild(plan) as plain:
         try:
+            if outline and not outline.names_any([unit.source for unit in plan.units]):
+                if status := plain.wait():
+                    return status
+                if not _may_hold(plan, outline.templates):
+                    add_dependencies(plan.dependency_files, manifest)
+                    return 0
             from passsearch.wrap.release import release_build
 
             release_build(plan, plain.wait, manifest, scratch)
@@ -96,6 +106,18 @@ def _release(plan: Plan, manifest: Path, scratch: Path) -> int:
                 raise
             print_error(error)
             return 1
+
+
+def _may_hold(plan: Plan, kernels: frozenset[str]) -> bool:
+    from passsearch.nvidia.names import stable_name
+    from passsearch.nvidia.ptx import entry_names
+
+    devices = (device for unit in plan.units for device in unit.devices if not device.declined)
+    try:
+        symbols = (name for device in devices for name in entry_names(device.ptx.read_text(errors="surrogateescape")))
+        return any(stable_name(symbol) in kernels for symbol in symbols)
+    except (OSError, ValueError):
+        return True
 
 
 def _decline(words: Sequence[str], reason: DeclinedError, manifest: str | None) -> int | None:

@@ -1,7 +1,9 @@
 """Adds the manifest to a compiler's dependency file, so that a change to it rebuilds the object."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from passsearch.errors import warn
@@ -9,6 +11,13 @@ from passsearch.errors import warn
 _END_OF_RULE = re.compile(r"(?<![\\\r])\r?\n|\Z")
 # Make, Ninja and CMake share no way to escape any other character, such as `;`, `=`, `|` or `*`.
 _SPELLABLE = re.compile(r"(?!~)[\w/.+,@~%!{} #$:\x80-\U0010ffff-]+(?<![ :])")
+
+
+def add_dependencies(dependency_files: Iterable[Path], needed: Path) -> None:
+    """A file that the compiler did not write is no reason to fail the build."""
+    for file in dependency_files:
+        with contextlib.suppress(OSError):
+            add_dependency(file, needed)
 
 
 def add_dependency(dependency_file: Path, needed: Path) -> None:

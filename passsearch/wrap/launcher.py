@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from passsearch.nvidia.plan.arguments import compiles_cuda, expand
+from passsearch.nvidia.plan.arguments import compiles_cuda, cuda_sources, expand
 from passsearch.programs import is_path_wrapper, programs_named
 
 USAGE = "usage: passsearch-cc [--manifest=FILE] COMPILER [ARGUMENT...]"
@@ -81,15 +81,30 @@ def _wrap(kind: str | None, compiler: str, arguments: Sequence[str], caches: Seq
     if kind:
         os.environ[ACTIVE] = os.pathsep.join(filter(None, (outer, compiler)))
     if kind and outer is None and compiles_cuda(words := expand(kind, arguments)):
-        from passsearch.wrap.build import build
-
         # A cache would answer without the intermediate files, so it is left out for CUDA sources.
-        status = build(kind, compiler, arguments, words)
+        status = _compile(kind, compiler, arguments, words)
         if status is not None:
             # Tearing the interpreter down would only delay the build.
             sys.stderr.flush()
             os._exit(status)
     _become([*caches, compiler, *arguments])
+
+
+def _compile(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str]) -> int | None:
+    outline = None
+    if manifest := os.environ.get("PASSSEARCH_MANIFEST"):
+        from passsearch.wrap import untuned
+        from passsearch.wrap.outline import read_outline
+
+        outline = read_outline(manifest)
+        if outline and not (outline.templates or outline.names_any(cuda_sources(words))):
+            if not untuned.writes_dependencies(words):
+                _become([compiler, *arguments])
+            if rule := untuned.dependency_file(words):
+                return untuned.compile_untuned([compiler, *arguments], rule, manifest)
+    from passsearch.wrap.build import build
+
+    return build(kind, compiler, arguments, words, outline)
 
 
 def _become(command: list[str]) -> NoReturn:

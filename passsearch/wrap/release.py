@@ -16,7 +16,7 @@ from passsearch.nvidia.names import is_template, stable_name
 from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
 from passsearch.nvidia.ptx import PtxModule, entry_names
 from passsearch.workspace import SETTINGS_NAME, source_root, unit_name
-from passsearch.wrap.dependencies import add_dependency
+from passsearch.wrap.dependencies import add_dependencies
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, read_ptx
 from passsearch.wrap.matching import Matches, match
 
@@ -40,9 +40,7 @@ def release_build(plan: Plan, wait_for_compiler: Callable[[], int], path: Path, 
         again = subprocess.run(plan.command, env=plan.command_environment, capture_output=True)
         if again.returncode:
             raise PassSearchError(f"the plain compiler failed on its second run, after: {problems[-1]}") from error
-    for file in plan.dependency_files:
-        with contextlib.suppress(OSError):
-            add_dependency(file, path)
+    add_dependencies(plan.dependency_files, path)
     _report([unit.source for unit in plan.units], problems)
 
 

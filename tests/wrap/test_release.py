@@ -194,3 +194,25 @@ def test_the_wrapper_imports_nothing_heavy():
     probe = "import sys, passsearch.wrap.launcher; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "numpy", "ray", "passsearch.wrap.build"} & set(modules)
+
+
+@pytest.mark.parametrize("has_template", [False, True])
+@pytest.mark.parametrize(
+    ("compiler", "flags"), [("nvcc", "-MD -MF new.d"), ("nvcc", "-MMD"), ("clang", "-MD -MF new.d")]
+)
+def test_a_file_with_no_entry_is_cheap_and_still_depends_on_the_manifest(pinned, compiler, flags, has_template):
+    if has_template:
+        pinned.manifest.write_text(pinned.manifest.read_text().replace('"name": "other', '"name": "void other'))
+    pinned.write("new.cu", SCALE)
+    done = pinned.release("-c", "new.cu", *flags.split(), compiler=compiler, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "pydantic" not in done.stderr and "passsearch.wrap.outline" in done.stderr
+    assert ("passsearch.nvidia.plan.nvcc" in done.stderr) == (has_template or flags == "-MMD")
+    assert str(pinned.manifest) in (pinned.root / "new.d").read_text() and not pinned.has_variant("new.o")
+
+
+@pytest.mark.parametrize("flags", [(), ("-MD", "-MF", "new.d")])
+def test_a_file_with_no_entry_fails_as_the_compiler_does_and_with_a_damaged_manifest(pinned, flags):
+    plain = pinned.run("nvcc", "-c", pinned.write("new.cu", "wrong"), status=None)
+    assert pinned.release("-c", pinned.root / "new.cu", *flags, status=plain.returncode).stderr == plain.stderr
+    pinned.manifest.write_text(pinned.manifest.read_text()[:-3] + ', "entries": []}')
+    assert "twice" in pinned.release("-c", pinned.write("new.cu", SCALE), *flags, status=1).stderr

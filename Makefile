@@ -34,10 +34,11 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-# The tests also compile with clang 22 and CUDA 12.
+# The tests also compile with clang 22, CUDA 12 and PyTorch.
 .venv/compilers: tests/install_compilers.py | .venv/installed
 	command -v clang++-22 || $(BIN)/python -m tests.install_compilers clang
 	$(BIN)/python -m tests.install_compilers cuda12
+	$(BIN)/python -m tests.install_compilers pytorch
 	touch $@
 
 # Only the extra's own packages, so that the recorder is not built again.

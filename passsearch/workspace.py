@@ -11,6 +11,8 @@ MANIFEST_NAME = "passsearch.json"
 SETTINGS_NAME = "passsearch.toml"
 # How `auto` and `demo` tell the wrapper which project they build.
 ROOT_VARIABLE = "PASSSEARCH_BUILT_ROOT"
+# Begins the name of a unit that lies in a build tree, wherever that is.
+IN_BUILD_TREE = "<build>/"
 _OWNER_MARK = "passsearch-workspace"
 _ROOT_MARKERS = (WORKSPACE_NAME, SETTINGS_NAME, ".git")
 
@@ -35,9 +37,28 @@ def find_root(start: Path) -> Path:
     return marked_root(start) or start
 
 
+def cmake_source(tree: Path) -> Path:
+    value = (tree / "CMakeCache.txt").read_text(errors="surrogateescape").partition("\nCMAKE_HOME_DIRECTORY:INTERNAL=")
+    return Path(value[2].partition("\n")[0]).resolve()
+
+
+def _owner_of(dependency: Path, working: Path) -> Path | None:
+    """The folder of the project that is being built, if this is one of its Meson subprojects or FetchContent's."""
+    if dependency.parent.name == "subprojects" and (working / "meson-private").is_dir():
+        return dependency.parents[1] if (working / "subprojects" / dependency.name).is_dir() else None
+    if dependency.name.endswith("-src") and dependency.with_name(f"{dependency.name[:-4]}-build").is_dir():
+        trees = (tree for tree in (working, *working.parents) if (tree / "CMakeCache.txt").is_file())
+        return next((source for source in map(cmake_source, trees) if not source.is_relative_to(dependency)), None)
+    return None
+
+
 def source_root(source: Path) -> Path:
     """The root for a source file. With no marker, the working directory serves if it holds the file."""
     folder, working = source.resolve().parent, Path.cwd()
+    # A dependency has a .git of its own, but its kernels run in the project that fetched it.
+    owners = (_owner_of(above, working) for above in reversed((folder, *folder.parents)))
+    if owner := next(filter(None, owners), None):
+        return marked_root(owner) or owner
     return marked_root(folder) or (working if folder.is_relative_to(working) else folder)
 
 
@@ -48,7 +69,7 @@ def unit_name(source: Path, root: Path) -> str:
         if root.is_relative_to(folder):
             break
         if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
-            return f"<build>/{source.relative_to(folder)}"
+            return f"{IN_BUILD_TREE}{source.relative_to(folder)}"
     return os.path.relpath(source, root)
 
 

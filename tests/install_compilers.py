@@ -1,4 +1,4 @@
-"""Installs a compiler that the tests need, from conda-forge: python -m tests.install_compilers clang|cuda12"""
+"""Installs a compiler that the tests need, from conda-forge: python -m tests.install_compilers clang|cuda12|pytorch"""
 
 import shutil
 import subprocess
@@ -27,5 +27,10 @@ def cuda12():
     install_from_conda_forge(FOLDER / "cuda12", "cuda-nvcc-impl 12.9.*", "cuda-cudart-dev 12.9.*")
 
 
+def pytorch():
+    """Its build for the CPU has the same builder of extensions as the one for CUDA, at a tenth of the size."""
+    install_from_conda_forge(FOLDER / "pytorch", "pytorch 2.* cpu_generic*", "python 3.12.*", "setuptools", "numpy")
+
+
 if __name__ == "__main__":
-    {"clang": clang, "cuda12": cuda12}[sys.argv[1]]()
+    {"clang": clang, "cuda12": cuda12, "pytorch": pytorch}[sys.argv[1]]()

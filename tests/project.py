@@ -78,6 +78,10 @@ class Project:
         assert status is None or done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
         return done
 
+    def commit(self):
+        for words in ("init -b main", "add .", "-c user.name=test -c user.email=test@invalid commit -m first"):
+            self.run("git", *words.split())
+
     def passsearch(self, *arguments, **options):
         return self.run(sys.executable, "-m", "passsearch", *arguments, **options)
 

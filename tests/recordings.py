@@ -6,6 +6,7 @@ import random
 import zlib
 
 from passsearch.formats.capture import code_store
+from passsearch.formats.project.tolerance import LEAST_ERROR
 from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
 from passsearch.formats.results.profile import Profile, ProfileRow
 from passsearch.replay.executor import Baseline, Outcome, Race
@@ -89,6 +90,19 @@ class NoisyExecutor(SimulatedExecutor):
 
     def evaluate(self, case, candidate, rtol, time_below):
         return Outcome("ok", self.noise.uniform(90, 100))
+
+
+class AtomicExecutor(SimulatedExecutor):
+    """Every kernel's results vary by 1e-7, both absolutely and relatively."""
+
+    def error(self, case):
+        return LEAST_ERROR if case.atol >= 1e-7 else 1e-7
+
+    def baseline(self, case):
+        return Baseline("unstable", 100.0, self.error(case))
+
+    def evaluate(self, case, candidate, rtol, time_below):
+        return Outcome("ok" if self.error(case) <= rtol else "wrong", self.time(candidate), self.error(case))
 
 
 class TreacherousExecutor(SimulatedExecutor):

@@ -15,8 +15,9 @@ from passsearch.errors import PassSearchError, UsageError, bounded, print_error
 
 _MODULES = (
     "tuning.auto", "tuning.demo", "doctor", "kernels", "tuning.record", "tuning.tune", "manifest.pin",
-    "manifest.transforms", "manifest.show", "tuning.verify", "manifest.check", "report", "manifest.merge", "clean",
-    "cluster", "model", "prepare", "tuning.evolve", "skills",
+    "manifest.unpin", "manifest.transforms", "manifest.show", "tuning.verify", "manifest.check", "tuning.reconfirm",
+    "manifest.prune", "manifest.diff", "report", "manifest.merge", "clean", "cluster", "model", "prepare",
+    "tuning.evolve", "skills",
 )  # fmt: skip
 COMMANDS = {module.rpartition(".")[2]: module for module in _MODULES}
 
@@ -42,9 +43,7 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
 
 
-app = typer.Typer(
-    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from passsearch.errors import UsageError
 from passsearch.formats.project.duration import seconds_in
-from passsearch.formats.project.patterns import compile_pattern
+from passsearch.formats.project.tolerance import check_rtol as check_rtol
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
@@ -19,7 +19,9 @@ LauncherOption = Annotated[str, typer.Option(metavar="CMD", help='Starts the app
 CommandArgument = Annotated[
     list[str], typer.Argument(metavar="-- APP [ARG]...", help="The application and its arguments.")
 ]
-PatternArgument = Annotated[str, typer.Argument(metavar="RE", help="A regular expression for kernel names.")]
+PatternArgument = Annotated[
+    str, typer.Argument(metavar="RE", help="A regular expression for kernel names, a label or a source file.")
+]
 KernelOption = Annotated[str | None, typer.Option(metavar="RE", help="Only kernels whose name matches.")]
 BudgetOption = Annotated[str | None, typer.Option(metavar="T", help="Search time, as in 90s, 5m or 1h.")]
 RtolOption = Annotated[
@@ -31,6 +33,7 @@ MinShareOption = Annotated[
 BundleOption = Annotated[
     bool, typer.Option("--bundle", help="Also write the variants' PTX, so that release builds need no LLVM.")
 ]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CompareOption = Annotated[
     list[Path] | None,
@@ -39,6 +42,12 @@ CompareOption = Annotated[
 CheckOption = Annotated[
     str | None,
     typer.Option(metavar="CMD", help="Judges each run, in place of comparing output. It reads the output."),
+]
+RepeatOption = Annotated[
+    int, typer.Option(metavar="N", min=1, help="Rounds of both runs; two or more give an interval.")
+]
+MinSpeedupOption = Annotated[
+    float | None, typer.Option(metavar="X", help="Fail if kernel time, or its interval's lower end, gains less.")
 ]
 IgnoreOption = Annotated[list[str] | None, typer.Option(metavar="RE", help="Output lines to skip, such as timings.")]
 
@@ -70,16 +79,3 @@ def parse_assignments(texts: list[str], option: str) -> dict[str, int]:
             raise UsageError(f"{option} {part!r} is not a name with a whole number. Write it as in TILE=32.")
         values[found[1]] = int(found[2])
     return values
-
-
-def check_pattern(pattern: str) -> None:
-    try:
-        compile_pattern(pattern)
-    except ValueError as error:
-        raise UsageError(f"--kernel {error}.") from error
-
-
-def check_rtol(rtol: float) -> float:
-    if not 0 <= rtol < 1:
-        raise UsageError(f"--rtol {rtol} is not from 0 up to 1. Write it as in 1e-6.")
-    return rtol

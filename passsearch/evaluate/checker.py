@@ -75,7 +75,10 @@ class Checker(Generic[_Code]):
 def _ask_for_tolerance(noise: float) -> str:
     if noise > 1:
         return "its own results differ between two replays, by more than a tolerance can cover"
-    return f"its own results differ between two replays; pass a tolerance such as --rtol {round_up(4 * noise):g}"
+    return (
+        f"its own results differ between two replays; pass a tolerance such as --rtol {round_up(4 * noise):g}, "
+        "or give it its own under [[tolerances]] in passsearch.toml"
+    )
 
 
 def round_up(error: float) -> float:

@@ -78,5 +78,5 @@ class CpuReplay:
             before = self._inputs(case).get(index) or self._read(buffer).tobytes()
             sides = (np.frombuffer(bytearray(side.get(index, before)), np.uint8) for side in (expected, written))
             runs = float_runs(case.recording, case.summary, buffer, writing=True)
-            worst = max(worst, relative_error(next(sides), next(sides), runs, math.inf))
+            worst = max(worst, relative_error(next(sides), next(sides), runs, math.inf, case.atol))
         return worst

@@ -12,10 +12,11 @@ from passsearch.evaluate.checker import WRITES_NOTHING, Checker
 from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import ALWAYS_ORIGINAL, Target
 from passsearch.formats.manifest import Evidence
+from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.trials import Trial
 from passsearch.guard.admission import refusal
-from passsearch.replay.executor import Case, Executor, Outcome
+from passsearch.replay.executor import Candidate, Case, Executor, Outcome
 from passsearch.transforms.registry import is_exact
 from passsearch.workspace import Workspace
 
@@ -24,6 +25,8 @@ ExecutorFactory = Callable[[Workspace, Sequence[Recording]], Executor]
 # A candidate whose first run is this much slower than the best is not timed again.
 _CONTENDER = 1.15
 _REMEMBERED_CUBINS = 4096
+# Begins an objection that is no evidence against the candidate.
+UNJUDGED = "it cannot be judged"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Opening:
 
 @dataclass
 class _Bench:
+    tolerance: Tolerance
+    checker: Checker[Candidate]
     recorded: Case
     perturbed: list[Case]
     extremes: list[Case]
@@ -52,7 +57,7 @@ class Measurer:
         self.targets = {target.key: target for target in targets}
         self._rtol = rtol
         self._executor = factory(workspace, [sample.recording for target in targets for sample in target.samples])
-        self._checker = Checker(self._executor, rtol)
+        self._checkers: dict[Tolerance, Checker[Candidate]] = {}
         self._benches: dict[str, _Bench] = {}
 
     def device(self) -> tuple[str, int]:
@@ -60,14 +65,19 @@ class Measurer:
 
     def open(self, key: str, summary: KernelSummary) -> Opening:
         target, obstacles = self.targets[key], []
+        tolerance = target.tolerance(self._rtol)
+        checker = self._checkers.setdefault(tolerance, Checker(self._executor, tolerance.limit))
         for sample in target.samples:
-            recorded = Case(sample.name, sample.recording, summary, follows_itself=target.follows_itself)
-            perturbed = self._checker.open(recorded) if sample.is_ordinary else ALWAYS_ORIGINAL
+            recorded = Case(
+                sample.name, sample.recording, summary, follows_itself=target.follows_itself, atol=tolerance.atol
+            )
+            perturbed = checker.open(recorded) if sample.is_ordinary else ALWAYS_ORIGINAL
             if not isinstance(perturbed, str):
-                time = self._checker.baseline(recorded).microseconds
-                self._benches.setdefault(key, _Bench(recorded, perturbed, self._checker.extremes(recorded), time, time))
+                time = checker.baseline(recorded).microseconds
+                bench = _Bench(tolerance, checker, recorded, perturbed, checker.extremes(recorded), time, time)
+                self._benches.setdefault(key, bench)
                 return Opening(sample=sample.name, microseconds=time)
-            if sample.is_ordinary and not self._checker.obstacle(recorded):
+            if sample.is_ordinary and not checker.obstacle(recorded):
                 # Its results vary on perturbed inputs alone, which another recording would only hide.
                 return Opening(perturbed)
             obstacles.append(perturbed)
@@ -76,7 +86,8 @@ class Measurer:
     def trial(
         self, key: str, summary: KernelSummary, built: Built, is_thorough: bool = False, rtol: float | None = None
     ) -> Trial:
-        bench, rtol = self._bench(key, summary), self._rtol if rtol is None else rtol
+        bench = self._bench(key, summary)
+        rtol = bench.tolerance.limit if rtol is None else rtol
         if reason := refusal(built.guard, bench.recorded.recording):
             return Trial(recipe=built.recipe, status="guard-fails", detail=reason, cubin=built.code)
         outcome = None if is_thorough else bench.outcomes.get((built.code, rtol))
@@ -97,7 +108,8 @@ class Measurer:
 
     def confirm(self, key: str, summary: KernelSummary, built: Built) -> Evidence | str:
         """Fresh runs on every recording that the guard admits. Returns the evidence, or why it is no win."""
-        bench, checker = self._bench(key, summary), self._checker
+        bench = self._bench(key, summary)
+        checker = bench.checker
         races, weights, error, perturbed_count = [], [], 0.0, 0
         for sample in self.targets[key].samples:
             recorded = replace(bench.recorded, name=sample.name, recording=sample.recording)
@@ -105,7 +117,7 @@ class Measurer:
                 continue
             # A launch that writes nothing is no evidence for a variant, but can be evidence against it.
             if (obstacle := checker.obstacle(recorded)) not in ("", WRITES_NOTHING):
-                return f"on one recording, {obstacle}"
+                return f"{UNJUDGED}: on one recording, {obstacle}"
             is_main = sample.name == bench.recorded.name
             perturbed = checker.perturbed(recorded, first_only=not is_main) + bench.extremes * is_main
             if (outcome := checker.check(built.candidate, (recorded, *perturbed))).status != "ok":
@@ -115,7 +127,7 @@ class Measurer:
                 races.append(self._executor.race(recorded, built.candidate))
                 weights.append(sample.weight)
         if not races or not all(race.baseline for race in races):
-            return "it could not be timed"
+            return f"{UNJUDGED}: it could not be timed"
         result = estimate(races, weights)
         if not result.is_win:
             return f"its gain did not hold in fresh runs ({result.speedup:.3f}x)"
@@ -128,8 +140,7 @@ class Measurer:
             interval=(round(result.interval[0], 3), round(result.interval[1], 3)),
             recordings=len(races),
             perturbed_inputs=perturbed_count,
-            rtol=self._rtol if error or not is_exact(built.recipe) else None,
-        )
+        ).within(bench.tolerance if error or not is_exact(built.recipe) else Tolerance())
 
     def close(self) -> None:
         self._executor.close()
@@ -146,8 +157,8 @@ class Measurer:
         outcome = self._executor.evaluate(bench.recorded, built.candidate, rtol, time_below)
         if outcome.status != "ok" or not (is_thorough or outcome.microseconds < min(time_below, bench.baseline_us)):
             return outcome
-        checked = self._checker.check(built.candidate, bench.perturbed + bench.extremes * is_thorough, rtol)
+        checked = bench.checker.check(built.candidate, bench.perturbed + bench.extremes * is_thorough, rtol)
         checked = replace(checked, microseconds=outcome.microseconds, error=max(checked.error, outcome.error))
-        if checked.status == "ok" and checked.error <= self._rtol:
+        if checked.status == "ok" and checked.error <= bench.tolerance.limit:
             bench.best_us = min(bench.best_us, outcome.microseconds)
         return checked

@@ -56,10 +56,11 @@ class PredictedEvaluator(Evaluator):
     """
 
     def __init__(self, workers: CpuWorkers, target: Target, plain: Sequence[Recipe], rtol: float) -> None:
-        self._workers, self._target, self._rtol, self._sample = workers, target, rtol, telling_sample(target)
+        self._workers, self._target, self._sample = workers, target, telling_sample(target)
+        self._tolerance = tolerance = target.tolerance(rtol)
         self._compiler = KernelCompiler(UnitCode.load(workers.workspace, target.kernel.capture), target.kernel.code)
         summary = self._compiler.summary(workers.sandbox)
-        self._cases = [Case(sample.name, sample.recording, summary) for sample in target.samples]
+        self._cases = [Case(sample.name, sample.recording, summary, atol=tolerance.atol) for sample in target.samples]
         programs = [self._program(recipe) for recipe in plain]
         distinct = [
             (recipe, code)
@@ -70,7 +71,7 @@ class PredictedEvaluator(Evaluator):
         recorded = self._cases[target.samples.index(self._sample)]
         if isinstance(perturbed := self._checker.open(recorded), str):
             raise DeclinedError(perturbed)
-        if not rtol and any(self._checker.check(code, perturbed).status != "ok" for _, code, _ in rivals):
+        if not tolerance and any(self._checker.check(code, perturbed).status != "ok" for _, code, _ in rivals):
             raise DeclinedError("its recordings do not show which multiply-adds the baseline fuses")
         self._cases += perturbed + self._checker.extremes(recorded)
         self._baseline_us = 1.0
@@ -95,24 +96,23 @@ class PredictedEvaluator(Evaluator):
                 speedup=float(f"{trial.score:.2g}"),
                 recordings=recordings,
                 perturbed_inputs=len(inputs) - recordings,
-                rtol=self._rtol or None,
-            )
+            ).within(self._tolerance)
         )
 
     def _faithful(
         self, plain: Sequence[tuple[Recipe, HostProgram]]
     ) -> list[tuple[Recipe, HostProgram, Checker[HostProgram]]]:
         """Those that give what the GPU recorded, the nearest first."""
-        found, approximations = [], []
+        found, approximations, limit = [], [], self._tolerance.limit
         for recipe, program in plain:
-            replay = CpuReplay(program, self._workers.executor, self._workers.store, self._rtol)
-            checker, error = Checker(replay, self._rtol), 0.0
+            replay = CpuReplay(program, self._workers.executor, self._workers.store, limit)
+            checker, error = Checker(replay, limit), 0.0
             for baseline in map(checker.baseline, self._cases):
                 if baseline.detail:
                     raise DeclinedError(f"it cannot be checked on the CPU: {baseline.detail}")
-                if (error := max(error, baseline.noise)) > self._rtol:
+                if (error := max(error, baseline.noise)) > limit:
                     break
-            found += [(error, (recipe, program, checker))] * (error <= self._rtol)
+            found += [(error, (recipe, program, checker))] * (error <= limit)
             approximations += replay.approximations
         if not found:
             cause = (

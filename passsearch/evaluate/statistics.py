@@ -13,6 +13,8 @@ MIN_LOWER_BOUND = 1.01
 MIN_GAIN_MICROSECONDS = 0.5
 MAX_SLOWDOWN_ON_ONE_RECORDING = 1.02
 _RESAMPLES = 2000
+# The 97.5th percentile of Student's t, by degrees of freedom. One that is not listed takes the next lower one's.
+_STUDENT = {1: 12.71, 2: 4.31, 3: 3.19, 4: 2.78, 5: 2.58, 6: 2.45, 7: 2.37, 9: 2.27, 14: 2.15, 19: 2.10, 29: 2.05}
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,11 @@ def estimate(races: Sequence[Race], weights: Sequence[float]) -> Estimate:
     low, high = np.percentile(samples, [2.5, 97.5])
     speedup, baseline = 1 / float(shares @ ratios), float(shares @ baselines)
     return Estimate(baseline, baseline / speedup, speedup, (float(low), float(high)), float(1 / ratios.max()))
+
+
+def ratio_interval(ratios: Sequence[float]) -> tuple[float, float]:
+    """The 95% interval of a geometric mean. A bootstrap would be far too narrow for a few ratios."""
+    logs = np.log(ratios)
+    factor = _STUDENT[max(freedom for freedom in _STUDENT if freedom < len(logs))]
+    reach = factor * logs.std(ddof=1) / np.sqrt(len(logs))
+    return round(float(np.exp(logs.mean() - reach)), 6), round(float(np.exp(logs.mean() + reach)), 6)

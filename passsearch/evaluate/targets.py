@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from passsearch.compile.selection import matching
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.document import Dim3
 from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.profile import Profile
 from passsearch.record.selection import class_times, rank
@@ -36,6 +38,11 @@ class Target:
     # The most telling first.
     samples: tuple[Sample, ...]
     follows_itself: bool = False
+    own_tolerance: Tolerance | None = None
+
+    def tolerance(self, rtol: float) -> Tolerance:
+        """`rtol` is the search's, which serves the kernels that have none of their own."""
+        return Tolerance(rtol) if self.own_tolerance is None else self.own_tolerance
 
     @property
     def key(self) -> str:
@@ -50,8 +57,8 @@ def telling_sample(target: Target) -> Sample:
 
 def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
     """In order of their share of the GPU time."""
-    kernels = [kernel for kernel in inventory.matching(pattern) if not kernel.capture.declined]
-    targets = [target for kernel in kernels for target in _targets_of(inventory, kernel)]
+    kernels = [kernel for kernel in matching(inventory, pattern) if not kernel.capture.declined]
+    targets = [target for kernel in kernels for target in targets_of(inventory, kernel, kernel.identity.key)]
     if not targets:
         outdated = "The kernels have changed since they were recorded. " if inventory.recordings and not pattern else ""
         raise PassSearchError(
@@ -78,12 +85,17 @@ def for_other_architectures(inventory: Inventory, targets: Sequence[Target]) -> 
     borrowed: dict[str, Target] = {}
     for target in targets:
         for kernel in unrecorded[place(target.kernel)]:
-            changes = {"kernel": kernel.identity, "cubin": kernel.capture.cubin}
-            arch = kernel.identity.arch
-            samples = (Sample(f"{s.name}.{arch}", s.recording.replace(**changes), s.weight) for s in target.samples)
-            other = replace(target, kernel=kernel, samples=tuple(samples))
+            other = on_code_of(kernel, target)
             borrowed.setdefault(other.key, other)
     return list(borrowed.values())
+
+
+def on_code_of(kernel: Kernel, target: Target) -> Target:
+    """The target's launches, with another build of its kernel as the baseline."""
+    changes = {"kernel": kernel.identity, "symbol": kernel.code.mangled, "cubin": kernel.capture.cubin}
+    arch = kernel.identity.arch
+    samples = (Sample(f"{s.name}.{arch}", s.recording.replace(**changes), s.weight) for s in target.samples)
+    return replace(target, kernel=kernel, samples=tuple(samples))
 
 
 def _follows_itself(profile: Profile, key: str) -> bool:
@@ -91,8 +103,8 @@ def _follows_itself(profile: Profile, key: str) -> bool:
     return own > _BACK_TO_BACK * (sum(row.launches for row in profile.rows) + 1)
 
 
-def _targets_of(inventory: Inventory, kernel: Kernel) -> list[Target]:
-    key = kernel.identity.key
+def targets_of(inventory: Inventory, kernel: Kernel, key: str) -> list[Target]:
+    """`key` is that of the identity under which its launches were recorded."""
     times = class_times(inventory.profiles, key)
     ranked = rank([(path.stem, recording) for path, recording in inventory.recordings.get(key, {}).items()], times)
     by_block: dict[Dim3, list[Sample]] = defaultdict(list)

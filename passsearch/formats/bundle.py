@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import read_text, write_atomically
-from passsearch.formats.manifest import Variant
+from passsearch.formats.manifest import Manifest, Variant
 
 _HEADER = "// passsearch bundle, version 2\n"
 _EARLY_HEADER = "// passsearch bundle, version 1\n"
@@ -34,8 +34,9 @@ class Bundle:
         text = read_text(path, "bundled variant", "Write it again with `passsearch tune --bundle`.").replace("\r", "")
         return text if text.startswith((_HEADER, _EARLY_HEADER)) else None
 
-    def update(self, new: Mapping[Path, tuple[str, bool]], kept: set[Path]) -> None:
-        """Each new file's PTX comes with whether the proofs in its stored guard are today's."""
+    def update(self, new: Mapping[Path, tuple[str, bool]], manifest: Manifest) -> None:
+        """Each new file's PTX comes with whether the proofs in its stored guard are today's. Unused files go."""
+        kept = {self.path(entry.kernel.hash, variant) for entry in manifest.entries for variant in entry.variants}
         self.folder.mkdir(exist_ok=True)
         for path, (ptx, is_proved) in new.items():
             write_atomically(path, ((_HEADER if is_proved else _EARLY_HEADER) + ptx).encode())

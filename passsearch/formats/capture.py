@@ -71,6 +71,8 @@ class Capture(Document):
     parameters: UnitParameters | None = None
     # In place of bitcode, for kernels that are written in MLIR.
     lowerings: Digest | None = None
+    # A JSON object with the digests of the source and its headers, by their paths from the root.
+    inputs: Digest | None = None
 
     def identity(self, kernel: CapturedKernel) -> Identity:
         assert self.arch

@@ -1,18 +1,20 @@
 """What a workspace holds, read so that one damaged file costs only itself."""
 
+import json
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from passsearch.errors import FormatError, PassSearchError, UsageError, warn
+from passsearch.errors import FormatError, PassSearchError, warn
 from passsearch.formats.blobs import digest
-from passsearch.formats.capture import Capture, CapturedKernel, Identity
+from passsearch.formats.capture import Capture, CapturedKernel, Identity, code_store
 from passsearch.formats.document import Document
+from passsearch.formats.kernel_names import Naming, select
 from passsearch.formats.kernel_names import bare_name as bare_name
 from passsearch.formats.project.declarations import read_declarations, redeclared
-from passsearch.formats.project.patterns import compile_pattern
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.profile import Profile
 from passsearch.workspace import Workspace
@@ -44,6 +46,7 @@ def load_folder(folder: Path, kind: type[_Stored]) -> dict[Path, _Stored]:
 class Inventory:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self._digests: dict[Path, str | None] = {}
 
     @cached_property
     def captures(self) -> list[Capture]:
@@ -57,9 +60,23 @@ class Inventory:
         return [capture for capture in every if capture.source_digest in ("", latest.get(capture.unit))]
 
     def _latest_version(self, unit: str, digests: list[str]) -> str:
-        source = self.workspace.root / unit
-        on_disk = digest(source.read_bytes()) if len(set(digests)) > 1 and source.is_file() else ""
-        return on_disk if on_disk in digests else digests[-1]
+        on_disk = self._digest_of(self.workspace.root / unit) if len(set(digests)) > 1 else None
+        return on_disk if on_disk and on_disk in digests else digests[-1]
+
+    def _digest_of(self, file: Path) -> str | None:
+        if file not in self._digests:
+            self._digests[file] = digest(file.read_bytes()) if file.is_file() else None
+        return self._digests[file]
+
+    def inputs(self, capture: Capture) -> dict[Path, str]:
+        """The source and its headers, with their digests at the time. Early captures know only the source."""
+        listed = json.loads(code_store(self.workspace).get(capture.inputs)) if capture.inputs else {}
+        listed = listed or {capture.unit: capture.source_digest}
+        return {self.workspace.root / name: then for name, then in listed.items()}
+
+    def edited_files(self, capture: Capture) -> list[Path]:
+        """A file that is absent does not count, since a workspace may be copied without its sources."""
+        return [file for file, then in self.inputs(capture).items() if self._digest_of(file) not in (None, then)]
 
     @cached_property
     def kernels(self) -> list[Kernel]:
@@ -96,15 +113,17 @@ class Inventory:
                 "a tree that is already built needs `cmake --build BUILD --clean-first` or `make -B`."
             )
 
-    def matching(self, pattern: str | None) -> list[Kernel]:
+    def namings(self, places: Mapping[Identity, str]) -> dict[Identity, Naming]:
+        return {
+            k.identity: Naming(k.code.name, k.capture.unit, k.code.mangled, places.get(k.identity, ""))
+            for k in self.kernels
+        }
+
+    def matching(self, pattern: str | None, places: Mapping[Identity, str] | None = None) -> list[Kernel]:
+        """`compile.selection` finds the `places` of lambdas, which takes LLVM."""
         self.require_captures()
         if pattern is None:
             return self.kernels
-        try:
-            search = compile_pattern(pattern).search
-        except ValueError as error:
-            raise UsageError(f"{error}.") from error
-        found = [k for k in self.kernels if any(map(search, (k.code.name, bare_name(k.code.name), k.code.mangled)))]
-        if not found:
+        if not (found := set(select(pattern, self.namings(places or {})))):
             raise PassSearchError(f"no captured kernel matches {pattern!r}. `passsearch kernels` lists them.")
-        return found
+        return [kernel for kernel in self.kernels if kernel.identity in found]

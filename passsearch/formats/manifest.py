@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from passsearch.formats.capture import Identity
 from passsearch.formats.document import Count, Digest, Document, Model
 from passsearch.formats.guard import Guard
+from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recipe import Recipe
 
 MAX_VARIANTS = 32
@@ -32,7 +33,15 @@ class Evidence(Model):
     interval: tuple[Positive, Positive] | None = Field(default=None, description="95% interval of the speed-up.")
     recordings: Count = 0
     perturbed_inputs: Count = 0
-    rtol: Positive | None = Field(default=None, description="The tolerance that was needed. Absent: bit-exact.")
+    rtol: Positive | None = Field(default=None, description="The relative tolerance, where one was needed.")
+    atol: Positive | None = Field(default=None, description="The absolute one. With neither, it was bit-exact.")
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self.rtol or 0.0, self.atol or 0.0)
+
+    def within(self, tolerance: Tolerance) -> Self:
+        return self.replace(rtol=tolerance.rtol or None, atol=tolerance.atol or None)
 
 
 class Variant(Model):
@@ -44,7 +53,7 @@ class Variant(Model):
 
     @model_validator(mode="after")
     def _inexact_needs_tolerance(self) -> Self:
-        if self.recipe.is_inexact and self.evidence.rtol is None:
+        if self.recipe.is_inexact and not self.evidence.tolerance:
             raise ValueError(f"fusion {self.recipe.fusion!r} changes results, but the evidence has no rtol")
         return self
 

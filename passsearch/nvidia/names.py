@@ -46,22 +46,6 @@ def is_template(name: str) -> bool:
     return name.startswith("void ") and "(anonymous namespace)" not in name
 
 
-def lambda_owner(name: str) -> str:
-    """Such as `lambda in advect`, for a generic kernel whose name holds a lambda's; else empty."""
-    marked = re.search(r"\)?(?: const)?::(?:\{lambda\(|\$_)", name)
-    if not marked:
-        return ""
-    depth, head = 0, name[: marked.start() + marked[0].startswith(")")]
-    outside = ""
-    # Walks back to the start of the template argument, leaving out parameters and template arguments.
-    for letter in reversed(head):
-        if not depth and letter in "<, ":
-            break
-        depth += (letter in ")>") - (letter in "(<")
-        outside = outside if depth or letter in "(<" else letter + outside
-    return f"lambda in {outside.strip(':')}"
-
-
 def variant_symbol(mangled: str, tag: str) -> str:
     return f"{mangled}{VARIANT_MARK}_{tag}"
 

@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ _INJECTION = "CUDA_INJECTION64_PATH"
 class Application:
     command: tuple[str, ...]
     launcher: str = ""
+    # Beside this process's own.
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     def argv(self) -> list[str]:
         if not self.command:
@@ -45,6 +48,7 @@ class Application:
             raise PassSearchError(f"another profiler is active: {_INJECTION} is set. Run passsearch outside it.")
         environment = {
             **os.environ,
+            **self.environment,
             _INJECTION: str(find_recorder()),
             "PASSSEARCH_RECORDER_FOLDER": str(folder),
         }

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from passsearch.compile.selection import matching
 from passsearch.compile.unit import UnitCode
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.results.profile import Skip
@@ -29,7 +30,7 @@ class RecordOptions:
 
 def choose_kernels(inventory: Inventory, pattern: str | None) -> tuple[dict[str, set[str]], list[Skip]]:
     """The symbols to save, each with the variables it may use; and the kernels that cannot be replayed."""
-    chosen = {kernel.identity for kernel in inventory.matching(pattern)}
+    chosen = {kernel.identity for kernel in matching(inventory, pattern)}
     wanted: dict[str, set[str]] = {}
     skips = []
     linked = _linked_variables(inventory)

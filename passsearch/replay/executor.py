@@ -26,6 +26,7 @@ class Case:
     inputs: Inputs = "recorded"
     # Whether the application mostly runs this kernel again and again, so that it meets its own cache state.
     follows_itself: bool = False
+    atol: float = 0.0
 
     @property
     def key(self) -> tuple[str, Inputs]:

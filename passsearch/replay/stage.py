@@ -202,7 +202,7 @@ class Stage:
                 return math.inf
             expected = self._gpu.download(scene.expected.get(index, scene.before[index]), buffer.size)
             actual = self._gpu.download(program.addresses[index], buffer.size)
-            worst = max(worst, relative_error(expected, actual, runs, give_up_above))
+            worst = max(worst, relative_error(expected, actual, runs, give_up_above, case.atol))
             if worst > give_up_above:
                 break
         return worst

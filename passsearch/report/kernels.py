@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.selection import matching
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import PassSearchError
-from passsearch.formats.inventory import Inventory, Kernel, bare_name
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.kernel_names import short_name
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,15 @@ class KernelRow:
     share: float | None = None
 
 
-def list_kernels(inventory: Inventory) -> list[KernelRow]:
-    kernels = inventory.matching(None)
+def list_kernels(inventory: Inventory, pattern: str | None = None) -> list[KernelRow]:
+    kernels = matching(inventory, pattern)
     workers = min(len(kernels), len(os.sched_getaffinity(0))) or 1
     with ThreadPoolExecutor(workers) as pool:
         size = -(-len(kernels) // workers) or 1
         parts = pool.map(lambda start: _rows(inventory, kernels[start : start + size]), range(0, len(kernels), size))
         rows = [row for part in parts for row in part]
     declined = {(c.unit, c.arch or "", c.declined) for c in inventory.captures if c.declined and not c.kernels}
-    rows += [KernelRow("", "", unit, arch, False, reason) for unit, arch, reason in sorted(declined)]
+    rows += [KernelRow("", "", unit, arch, False, reason) for unit, arch, reason in sorted(declined) if not pattern]
     return sorted(rows, key=lambda row: -(row.share or 0))
 
 
@@ -45,7 +47,7 @@ def _rows(inventory: Inventory, kernels: list[Kernel]) -> list[KernelRow]:
     with contextlib.closing(Sandbox()) as sandbox:
         for kernel in kernels:
             capture, key = kernel.capture, kernel.identity.key
-            obstacle, reason, label = capture.declined, "", bare_name(kernel.code.name)
+            obstacle, reason, label = capture.declined, "", kernel.code.name
             try:
                 if not obstacle:
                     if loaded is None or loaded[0] is not capture:
@@ -66,7 +68,7 @@ def _rows(inventory: Inventory, kernels: list[Kernel]) -> list[KernelRow]:
                     tunable=not obstacle,
                     reason=obstacle or (f"vendor route only: {reason}" if reason else ""),
                     route=None if obstacle else "vendor" if reason else "llvm",
-                    label=label,
+                    label=short_name(label),
                     share=inventory.time_shares.get(key, 0.0) if inventory.profiles else None,
                 )
             )

@@ -56,3 +56,11 @@ class LiveProgress:
             block = "x".join(map(str, target.block))
             rows.append((short_name(target.kernel.code.name), block, percent(target.share), *progress))
         return Group(Text(self._heading()), table(("kernel", "block", ">GPU time", ">trials", ">best so far"), rows))
+
+
+class NoProgress:
+    def begin(self, targets: Sequence[Target]) -> None: ...
+
+    def phase(self, text: str) -> None: ...
+
+    def update(self, key: str, standing: Standing) -> None: ...

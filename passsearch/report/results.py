@@ -112,6 +112,8 @@ class ArchitectureResults:
 @dataclass(frozen=True)
 class Results:
     architectures: list[ArchitectureResults]
+    # The rows of the CSV, where one was written.
+    exported_trials: int = 0
 
     @property
     def kernels(self) -> list[KernelResult]:

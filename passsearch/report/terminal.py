@@ -9,16 +9,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from passsearch.formats.inventory import Inventory, bare_name
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.kernel_names import short_name as short_name
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.results.profile import Profile
-from passsearch.nvidia.names import lambda_owner, stable_name
+from passsearch.nvidia.names import stable_name
 from passsearch.report.kernels import KernelRow
 from passsearch.report.results import ArchitectureResults, Results
 from passsearch.transforms.words import describe_recipe, recipe_advice
 
 _PIPE_WIDTH = 200
-_MAX_NAME = 70
 
 
 def console() -> Console:
@@ -31,11 +31,6 @@ def say(text: str, style: str = "") -> None:
 
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
-
-
-def short_name(name: str) -> str:
-    name = lambda_owner(name) or bare_name(name)
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 28]}...{name[-25:]}"
 
 
 def percent(share: float | None) -> str:
@@ -55,7 +50,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 def print_kernels(rows: Sequence[KernelRow]) -> None:
     cells = [
         (
-            short_name(row.label) or "(whole file)",
+            row.label or "(whole file)",
             row.source,
             row.arch,
             percent(row.share),
@@ -131,9 +126,8 @@ def _print_architecture(part: ArchitectureResults) -> None:
 def _evidence_cells(evidence: Evidence) -> tuple[str, str, str]:
     if evidence.kind != "measured" or not evidence.speedup:
         return f"about {evidence.speedup:g}x" if evidence.speedup else "", "", f"{evidence.kind}, unconfirmed"
-    exactness = f"rtol {evidence.rtol:g}" if evidence.rtol else "bit-exact"
     return (
         f"{evidence.speedup:.2f}x",
         f"{evidence.baseline_us} -> {evidence.variant_us}",
-        f"{exactness} on {evidence.gpu}",
+        f"{evidence.tolerance or 'bit-exact'} on {evidence.gpu}",
     )

@@ -66,7 +66,9 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     if opening.obstacle:
         raise DeclinedError(opening.obstacle)
     # Times are comparable only on one recording, GPU, toolchain and tolerance.
-    conditions = digest(repr((opening.sample, gpu, traits.toolchain.model_dump_json(), rtol)), 8)
+    tolerance = target.tolerance(rtol)
+    allowed = (tolerance.rtol, tolerance.atol) if tolerance.atol else tolerance.rtol
+    conditions = digest(repr((opening.sample, gpu, traits.toolchain.model_dump_json(), allowed)), 8)
     sample = next(sample for sample in target.samples if sample.name == opening.sample)
     try:
         declared, objection = tuple(tilings(workspace, target.kernel, sample.recording.launch)), ""
@@ -78,13 +80,13 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     store = TrialStore(workspace.trials / f"{target.key}.{conditions}.jsonl")
     earlier_rounds = sum(1 for _ in store) // _ROUND
     started = time.monotonic()
-    agreeing = _agreeing(evaluator, [r for r in plain_recipes(target, traits) if rtol or is_exact(r)], store)
+    agreeing = _agreeing(evaluator, [r for r in plain_recipes(target, traits) if tolerance or is_exact(r)], store)
     seconds = max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started))
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
     if not (note or agreeing):
         note = "vendor route only: LLVM's code does not give the same results"
     recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
-    usable = [recipe for recipe in recipes if recipe.block == target.block and (rtol or is_exact(recipe))]
+    usable = [recipe for recipe in recipes if recipe.block == target.block and (tolerance or is_exact(recipe))]
     surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
     note = "; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed))))
     seconds = min(seconds, DEFAULT_SECONDS)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from passsearch.errors import CompileError, DeclinedError
+from passsearch.evaluate.builder import Traits
 from passsearch.evaluate.predicted import CpuWorkers, PredictedEvaluator
 from passsearch.evaluate.targets import Target, telling_sample
 from passsearch.formats.inventory import Inventory
@@ -52,13 +53,17 @@ def predict(
     verdict.replace(trials=leaders.count).save(verdict.path_in(inventory.workspace))
 
 
-def _search(
-    workers: CpuWorkers, target: Target, seconds: float, rtol: float, leaders: Leaders, observe: _Observer
-) -> Variant:
+def predicting(workers: CpuWorkers, target: Target, rtol: float) -> tuple[PredictedEvaluator, Traits]:
     traits = workers.builder.traits(target.kernel.identity.key, telling_sample(target).recording.launch)
     if obstacle := traits.obstacle or traits.llvm_obstacle:
         raise DeclinedError(f"the CPU executor needs LLVM IR, and {obstacle}")
-    evaluator = PredictedEvaluator(workers, target, list(filter(is_exact, plain_recipes(target, traits))), rtol)
+    return PredictedEvaluator(workers, target, list(filter(is_exact, plain_recipes(target, traits))), rtol), traits
+
+
+def _search(
+    workers: CpuWorkers, target: Target, seconds: float, rtol: float, leaders: Leaders, observe: _Observer
+) -> Variant:
+    evaluator, traits = predicting(workers, target, rtol)
 
     def keep(trial: Trial) -> None:
         leaders.add(trial)

@@ -1,11 +1,12 @@
-"""The whole loop for a CMake project, in build trees of its own."""
+"""The whole loop for a CMake project in build trees of its own, or for any other in place."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from passsearch.errors import PassSearchError
+from passsearch.errors import PassSearchError, UsageError
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.record.application import Application
@@ -14,12 +15,20 @@ from passsearch.record.settings import RecordOptions
 from passsearch.replay.probe import find_gpu
 from passsearch.report.live import LiveProgress
 from passsearch.report.results import gather
-from passsearch.report.terminal import print_results, say
+from passsearch.report.terminal import print_results, printable, say
 from passsearch.search.tuner import TuneOptions, require_folder, tune
 from passsearch.toolchain import find_llvm
+from passsearch.workflow.building.cmake_tree import CMakeTree
+from passsearch.workflow.building.command import CommandBuild
 from passsearch.workflow.bundling import refresh_bundle
-from passsearch.workflow.cmake_tree import CMakeTree
-from passsearch.workflow.verify import Comparison, Verification, print_verification, save_verification, verify
+from passsearch.workflow.verify import (
+    Comparison,
+    Verification,
+    off_and_on,
+    print_verification,
+    save_verification,
+    verify_all,
+)
 from passsearch.workspace import Workspace, find_root
 
 
@@ -30,28 +39,39 @@ class AutoOptions:
     tuning: TuneOptions = field(default_factory=TuneOptions)
     comparison: Comparison = field(default_factory=Comparison)
     recording: RecordOptions = field(default_factory=RecordOptions)
+    preset: str | None = None
+    targets: Sequence[str] = ()
+    # A shell command, in place of CMake.
+    build: str | None = None
 
 
 def step(text: str) -> None:
     say(f"\n== {text}", "bold")
 
 
-def auto(source: Path, application: Application, options: AutoOptions) -> Verification | None:
-    """None if nothing was faster."""
-    if not (source / "CMakeLists.txt").is_file():
-        raise PassSearchError(f"{source} has no CMakeLists.txt. Name the project's folder with -S.")
+def auto(source: Path, workloads: Sequence[Application], options: AutoOptions) -> Verification | None:
+    """All workloads feed one search. None if nothing was faster."""
+    _check_request(source, workloads, options)
     workspace = Workspace.of(find_root(source))
     path = workspace.manifest(options.manifest)
     Manifest.load_or_empty(path)
     require_folder(path)
-    plain = CMakeTree(source, workspace, options.definitions, find_gpu().capability)
+    capability = find_gpu().capability
+    plain = (
+        CommandBuild(source, workspace, options.build, path)
+        if options.build
+        else CMakeTree(source, workspace, options.definitions, capability, None, options.preset, options.targets)
+    )
     find_llvm()
-    name, *arguments = application.command
 
     step("Building, and capturing the kernels")
     plain.build()
-    step("Recording")
-    record(workspace, replace(application, command=(plain.program(name), *arguments)), options.recording)
+    recorded = [plain.workload(workload) for workload in workloads]
+    for application in recorded:
+        application.argv()
+    for application in recorded:
+        step(f"Recording {printable(shlex.join(application.command))}" if recorded[1:] else "Recording")
+        record(workspace, application, options.recording)
     step("Tuning")
     with LiveProgress() as progress:
         manifest = tune(workspace, path, options.tuning, progress)
@@ -63,15 +83,35 @@ def auto(source: Path, application: Application, options: AutoOptions) -> Verifi
 
     step(f"Building the release with {os.path.relpath(path)}")
     release = replace(plain, manifest=path)
-    release.build()
-    step("Verifying")
-    tuned = replace(application, command=(release.program(name), *arguments))
-    result = verify(workspace, plain.program(name), tuned, options.comparison)
-    save_verification(workspace, path, result)
-    print_verification(result)
-    if result.failures:
-        raise PassSearchError(f"{'; '.join(result.failures)}.")
-    say(f"The tuned program is {os.path.relpath(tuned.command[0])}.\nFor your own builds, commit the manifest and add")
-    say(f'  "-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc;--manifest={path}"')
+    try:
+        release.build()
+        step("Verifying")
+        pairs = [
+            (before, release.workload(workload)) if plain.makes(workload) else off_and_on(release.workload(workload))
+            for workload, before in zip(workloads, recorded, strict=True)
+        ]
+        result = verify_all(workspace, pairs, options.comparison)
+        save_verification(workspace, path, result)
+        print_verification(result)
+        if result.failures:
+            raise PassSearchError(f"{'; '.join(result.failures)}.")
+    except PassSearchError:
+        if options.build:
+            step("Building plainly again, so that no unverified variant stays in your build")
+            plain.build()
+        raise
+    for workload in filter(release.makes, workloads):
+        say(f"The tuned program is {os.path.relpath(release.workload(workload).command[0])}.")
+    say(f"For your own builds, commit the manifest and add\n  {release.advice}")
     say("`passsearch report --html report.html`, in the project's folder, explains each win.")
     return result
+
+
+def _check_request(source: Path, workloads: Sequence[Application], options: AutoOptions) -> None:
+    if not workloads or not all(workload.command and Path(workload.command[0]).name for workload in workloads):
+        raise UsageError("no application is named. Put it last, after `--`, or give each with --workload.")
+    if options.build and (options.definitions or options.preset or options.targets):
+        raise UsageError("-D, --preset and --target are for CMake. With --build, put them in its command.")
+    if not (source.is_dir() if options.build else (source / "CMakeLists.txt").is_file()):
+        cause = "is not a folder" if options.build else "has no CMakeLists.txt"
+        raise PassSearchError(f"{source} {cause}. Name the project's folder with -S, or its build with --build.")

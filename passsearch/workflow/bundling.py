@@ -39,4 +39,4 @@ def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
                 # A variant that this host does not reproduce keeps the file it has.
                 if compiled.fragment.hash(compiler.unit.ptx) == variant.ptx_hash:
                     new[bundle.path(kernel.code.hash, variant)] = compiled.portable_ptx, compiled.guard == variant.guard
-    bundle.update(new, {bundle.path(e.kernel.hash, variant) for e in manifest.entries for variant in e.variants})
+    bundle.update(new, manifest)

@@ -2,17 +2,20 @@
 
 import contextlib
 import mmap
+import os
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
-from passsearch.formats.blobs import digest
 from passsearch.formats.bundle import Bundle
-from passsearch.formats.capture import Capture
+from passsearch.formats.capture import Capture, Identity
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Entry, Manifest
 from passsearch.nvidia.assemble import Assembler
@@ -25,34 +28,59 @@ _LAST_WORD = re.compile(rb"(?<![\w$])[\w$]++\Z")
 _MAX_SYMBOL = 1 << 16
 
 
-def _title(entry: Entry) -> str:
-    return f"{bare_name(entry.kernel.name)} in {entry.kernel.unit}"
+@dataclass(frozen=True)
+class Problem:
+    """`outdated` and `uncaptured` say that the entry cannot be judged. `recipe` is the key of its one stale variant."""
+
+    kind: Literal["stale", "outdated", "uncaptured", "missing"]
+    kernel: Identity
+    message: str
+    recipe: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self.kernel.model_dump(), "recipe": self.recipe, "message": self.message}
 
 
-def stale_entries(inventory: Inventory, manifest: Manifest, bundle: Bundle, trusts_binary: bool = False) -> list[str]:
-    """Judged by the latest capturing builds. With a binary to check, a missing or old capture is no fault."""
-    problems = []
-    latest = {(c.unit, c.arch, c.configuration): c for c in inventory.captures if not c.declined}
+def title(kernel: Identity) -> str:
+    return f"{bare_name(kernel.name)} in {kernel.unit}"
+
+
+def check(inventory: Inventory, path: Path, manifest: Manifest, binaries: Sequence[Path] = ()) -> list[Problem]:
+    missing = missing_entries(manifest, binaries) if binaries else []
+    built = max((binary.stat().st_mtime_ns for binary in binaries), default=None)
+    return stale_entries(inventory, manifest, Bundle(path), built) + missing
+
+
+def stale_entries(inventory: Inventory, manifest: Manifest, bundle: Bundle, built: int | None = None) -> list[Problem]:
+    """Judged by the latest capturing builds. A binary that was `built` after an edit stands in for a new capture."""
+    problems: list[Problem] = []
+    places: dict[tuple[str, str], list[Identity]] = defaultdict(list)
+    for entry in manifest.entries:
+        places[entry.kernel.unit, entry.kernel.arch].append(entry.kernel)
     with contextlib.closing(Sandbox()) as sandbox:
-        for unit, arch in dict.fromkeys((entry.kernel.unit, entry.kernel.arch) for entry in manifest.entries):
-            captures = [c for c in latest.values() if (c.unit, c.arch) == (unit, arch) and _is_current(inventory, c)]
-            if not captures and not trusts_binary:
-                problems.append(f"{unit} has no capture of its current source for {arch}; rebuild through the wrapper")
-            for capture in captures:
+        for (unit, arch), kernels in places.items():
+            captures = [c for c in inventory.captures if (c.unit, c.arch) == (unit, arch) and not c.declined]
+            current = {c.configuration: c for c in captures if not inventory.edited_files(c)}
+            for capture in current.values():
                 problems += _stale_in(inventory, manifest, bundle, capture, sandbox)
+            if captures and not current:
+                edited = max(inventory.edited_files(captures[-1]), key=lambda file: file.stat().st_mtime_ns)
+                if built is None or edited.stat().st_mtime_ns > built:
+                    name = os.path.relpath(edited, inventory.workspace.root)
+                    message = f"{name} was edited after {unit} was built for {arch}; rebuild through the wrapper"
+                    problems += [Problem("outdated", kernel, message) for kernel in kernels]
+            elif not captures and built is None:
+                message = f"{unit} has no capture of its current source for {arch}; rebuild through the wrapper"
+                problems += [Problem("uncaptured", kernel, message) for kernel in kernels]
     return list(dict.fromkeys(problems))
-
-
-def _is_current(inventory: Inventory, capture: Capture) -> bool:
-    source = inventory.workspace.root / capture.unit
-    return not source.is_file() or digest(source.read_bytes()) == capture.source_digest
 
 
 def _stale_in(
     inventory: Inventory, manifest: Manifest, bundle: Bundle, capture: Capture, sandbox: Sandbox
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     matches = match(manifest, capture.unit, capture.arch or "", capture.configuration, capture.kernels)
-    yield from (f"{_title(entry)} is stale: {cause}" for entry, cause in matches.stale)
+    for entry, cause in matches.stale:
+        yield Problem("stale", entry.kernel, f"{title(entry.kernel)} is stale: {cause}")
     unit = UnitCode.load(inventory.workspace, capture)
     toolchain = Assembler.of(inventory.workspace, capture).toolchain(None)
     for kernel, entry in matches.entries:
@@ -61,25 +89,27 @@ def _stale_in(
             try:
                 rebuild(compiler, variant, toolchain, bundle, sandbox)
             except (CompileError, DeclinedError) as error:
-                yield f"{_title(entry)} is stale: {error}"
+                yield Problem("stale", entry.kernel, f"{title(entry.kernel)} is stale: {error}", variant.recipe.key)
 
 
-def missing_entries(manifest: Manifest, binary: Path) -> list[str]:
-    present = _variants_in(binary)
+def missing_entries(manifest: Manifest, binaries: Sequence[Path]) -> list[Problem]:
+    """An entry must be whole in one of the binaries."""
+    contents = list(map(_variants_in, binaries))
 
     def is_present(entry: Entry) -> bool:
-        return all((entry.kernel.name, v.recipe.key) in present for v in entry.variants if is_wanted(v))
+        wanted = {(entry.kernel.name, variant.recipe.key) for variant in entry.variants if is_wanted(variant)}
+        return any(wanted <= present for present in contents)
 
-    # One binary is built one way, so of a kernel's entries for several ways, one is enough.
-    served = {(e.kernel.unit, e.kernel.name, e.configuration) for e in manifest.entries if is_present(e)}
+    # A binary is built one way, so of a kernel's entries for several ways, one is enough.
+    served: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for entry in filter(is_present, manifest.entries):
+        served[entry.kernel.unit, entry.kernel.name].add(entry.configuration)
+    place = binaries[0] if len(binaries) == 1 else f"all {len(binaries)} binaries"
+    advice = "if that tree was built before, rebuild it with --clean-first"
     return [
-        f"{_title(entry)} is missing from {binary}; if that tree was built before, rebuild it with --clean-first"
+        Problem("missing", entry.kernel, f"{title(entry.kernel)} is missing from {place}; {advice}")
         for entry in manifest.entries
-        if not is_present(entry)
-        and not any(
-            (unit, name) == (entry.kernel.unit, entry.kernel.name) and way != entry.configuration
-            for unit, name, way in served
-        )
+        if not (is_present(entry) or served[entry.kernel.unit, entry.kernel.name] - {entry.configuration})
     ]
 
 

@@ -20,8 +20,8 @@ from passsearch.report.terminal import print_kernels, print_results, say
 from passsearch.search.tuner import TuneOptions, tune
 from passsearch.toolchain import DATA, find_llvm
 from passsearch.workflow.auto import AutoOptions, auto, step
+from passsearch.workflow.building.cmake_tree import CMakeTree
 from passsearch.workflow.checking import missing_entries
-from passsearch.workflow.cmake_tree import CMakeTree
 from passsearch.workspace import MANIFEST_NAME, Workspace
 
 EXAMPLE = DATA / "example"
@@ -42,7 +42,7 @@ def demo(folder: Path, seconds: float) -> None:
         say(f"{workspace.path} is another project's workspace, so the demo uses one of its own.")
     if has_gpu():
         options = AutoOptions(manifest=folder / MANIFEST_NAME, tuning=TuneOptions(seconds=seconds))
-        auto(folder, Application((PROGRAM,)), options)
+        auto(folder, [Application((PROGRAM,))], options)
     else:
         _without_gpu(folder.resolve(), seconds)
 
@@ -87,8 +87,8 @@ def _without_gpu(folder: Path, seconds: float) -> None:
     with _predictions_wanted():
         release.build()
         program = Path(release.program(PROGRAM))
-        if missing := missing_entries(manifest, program):
-            raise PassSearchError(f"{missing[0]}.")
+        if missing := missing_entries(manifest, [program]):
+            raise PassSearchError(f"{missing[0].message}.")
     count = sum(len(entry.variants) for entry in manifest.entries)
     say(f"{os.path.relpath(program)} holds {count} guarded variants beside the original kernels.", "bold green")
     say("On a host with a GPU, `passsearch demo` records, times and verifies instead.")

@@ -47,7 +47,7 @@ def _compiler(inventory: Inventory, kernel: Kernel) -> KernelCompiler:
     return KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
 
 
-def _with_best_layouts(recipe: Recipe, compiler: KernelCompiler, sandbox: Sandbox) -> Recipe:
+def with_best_layouts(recipe: Recipe, compiler: KernelCompiler, sandbox: Sandbox) -> Recipe:
     assert recipe.block
     if obstacle := compiler.llvm_obstacle(sandbox):
         raise DeclinedError(f"only the vendor route is open: {obstacle}")
@@ -68,7 +68,7 @@ def _compile(
     variants = []
     for recipe in choose(kernel, lambda: not compiler.llvm_obstacle(sandbox)):
         try:
-            recipe = _with_best_layouts(recipe, compiler, sandbox) if solves_layouts else recipe
+            recipe = with_best_layouts(recipe, compiler, sandbox) if solves_layouts else recipe
             compiled = compiler.compile(recipe, sandbox)
             assembler.assemble(f"{unit.ptx_text}\n{compiled.fragment.text}", link=False)
         except (CompileError, DeclinedError) as error:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.selection import matching
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import PassSearchError
@@ -14,7 +15,7 @@ from passsearch.transforms.words import describe_recipe
 
 def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir: bool) -> Iterator[str]:
     """Each text is a whole module."""
-    found = [(k, entry) for k in inventory.matching(pattern) if (entry := manifest.entry_for(k.identity))]
+    found = [(k, entry) for k in matching(inventory, pattern) if (entry := manifest.entry_for(k.identity))]
     if not found:
         raise PassSearchError(
             f"the manifest has no current entry for {pattern!r}. Write one with `passsearch tune` or `passsearch pin`."

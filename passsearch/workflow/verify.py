@@ -2,17 +2,22 @@
 
 import contextlib
 import itertools
+import math
 import re
+import shlex
+import statistics
 import subprocess
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
 from passsearch.errors import PassSearchError, UsageError, warn
+from passsearch.evaluate.statistics import ratio_interval
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.project.patterns import compile_pattern
 from passsearch.formats.results.profile import ProfileRow
@@ -24,6 +29,10 @@ from passsearch.report.terminal import console, percent, say, short_name, table
 from passsearch.workspace import Workspace
 
 _SHOWN_KERNELS = 15
+_DISABLE = "PASSSEARCH_DISABLE"
+
+# A workload without the variants, and with them.
+Pair = tuple[Application, Application]
 
 
 @dataclass(frozen=True)
@@ -31,8 +40,14 @@ class Comparison:
     files: Sequence[Path] = ()
     check: str | None = None
     ignore: Sequence[str] = ()
+    repeat: int = 1
+    min_speedup: float | None = None
 
     def __post_init__(self) -> None:
+        if self.repeat < 1:
+            raise UsageError(f"--repeat {self.repeat} is less than one run.")
+        if self.min_speedup is not None and not 0 < self.min_speedup < math.inf:
+            raise UsageError(f"--min-speedup {self.min_speedup} is not a ratio above 0. Write it as in 1.05.")
         for pattern in self.ignore:
             try:
                 compile_pattern(pattern)
@@ -42,10 +57,37 @@ class Comparison:
 
 @dataclass
 class KernelTimes:
+    """Times are the mean of the rounds. Launches are those of the first."""
+
     plain_us: float = 0.0
     release_us: float = 0.0
     launches: int = 0
     variant_launches: int = 0
+
+
+@dataclass
+class Timing:
+    """Seconds for each round."""
+
+    plain: list[float] = field(default_factory=list)
+    release: list[float] = field(default_factory=list)
+
+    @property
+    def ratios(self) -> list[float]:
+        return [(plain or 1e-9) / (release or 1e-9) for plain, release in zip(self.plain, self.release, strict=True)]
+
+    @property
+    def speedup(self) -> float:
+        return round(statistics.geometric_mean(self.ratios), 6)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of the speed-up, from two rounds on."""
+        return ratio_interval(self.ratios) if len(self.plain) > 1 else None
+
+    def __str__(self) -> str:
+        spread = " (95% interval {:.2f} to {:.2f})".format(*self.interval) if self.interval else ""
+        return f"{self.speedup:.2f}x the speed of the plain build{spread}"
 
 
 @dataclass
@@ -54,15 +96,28 @@ class Verification:
     failures: list[str] = field(default_factory=list)
     # The recipe keys of the variants that ran.
     recipes: set[str] = field(default_factory=set)
+    kernel_time: Timing = field(default_factory=Timing)
+    wall_time: Timing = field(default_factory=Timing)
 
     @property
     def speedup(self) -> float:
-        times = self.kernels.values()
-        return sum(kernel.plain_us for kernel in times) / (sum(kernel.release_us for kernel in times) or 1.0)
+        return self.kernel_time.speedup
 
     def fields(self) -> dict[str, Any]:
-        kernels = [{"name": name, **vars(times)} for name, times in self.kernels.items()]
-        return {"speedup": self.speedup, "failures": self.failures, "kernels": kernels}
+        wall = self.wall_time
+        return {
+            "speedup": self.speedup,
+            "interval": self.kernel_time.interval,
+            "rounds": len(wall.plain),
+            "wall": {
+                "speedup": wall.speedup,
+                "interval": wall.interval,
+                "plain_s": wall.plain,
+                "release_s": wall.release,
+            },
+            "failures": self.failures,
+            "kernels": [{"name": name, **vars(times)} for name, times in self.kernels.items()],
+        }
 
 
 @dataclass(frozen=True)
@@ -72,32 +127,70 @@ class _Run:
     files: list[str | None]
     check_status: int
     rows: list[ProfileRow]
+    seconds: float
 
 
-def verify(workspace: Workspace, plain: str, release: Application, comparison: Comparison) -> Verification:
+def verify(workspace: Workspace, plain: str | None, release: Application, comparison: Comparison) -> Verification:
     """The plain program gets the release program's arguments."""
-    applications = Application((plain, *release.command[1:]), release.launcher), release
-    for application in applications:
+    pair = (replace(release, command=(plain, *release.command[1:])), release) if plain else off_and_on(release)
+    return verify_all(workspace, [pair], comparison)
+
+
+def off_and_on(application: Application) -> Pair:
+    off, on = (replace(application, environment={**application.environment, _DISABLE: value}) for value in "10")
+    return off, on
+
+
+def verify_all(workspace: Workspace, pairs: Sequence[Pair], comparison: Comparison) -> Verification:
+    """A round runs every workload both ways. It stops after a round with a mismatch."""
+    for application in itertools.chain(*pairs):
         application.argv()
     # Ranks on other hosts cannot see this host's temporary folder.
     shared = workspace.path if workspace.path.is_dir() else Path.cwd()
-    scratch = shared if release.launcher else Path(tempfile.gettempdir())
-    before, after = (_run(application, comparison, scratch) for application in applications)
-    result = Verification(failures=_differences(before, after, comparison))
-    for row in before.rows:
-        result.kernels[stable_name(original_symbol(row.symbol))].plain_us += row.nanoseconds / 1000
-    for row in after.rows:
-        times = result.kernels[stable_name(original_symbol(row.symbol))]
-        times.release_us += row.nanoseconds / 1000
-        times.launches += row.launches
-        if VARIANT_MARK in row.symbol:
-            times.variant_launches += row.launches
-            result.recipes.add(row.symbol.rpartition("_")[2])
-    if not any(times.variant_launches for times in result.kernels.values()):
-        result.failures.append(
-            f"no variant ran. `passsearch check {release.command[0]}` tells whether it holds any; "
-            "if it does, their guards turned these launches down, or PASSSEARCH_DISABLE is set"
+    scratch = shared if pairs[0][1].launcher else Path(tempfile.gettempdir())
+    rounds: list[list[tuple[_Run, _Run]]] = []
+    failures: list[str] = []
+    while len(rounds) < comparison.repeat and not failures:
+        # The order flips each round, so that neither side always meets a warm machine.
+        order = -1 if len(rounds) % 2 else 1
+        rounds.append([])
+        for pair in pairs:
+            before, after = [_run(application, comparison, scratch) for application in pair[::order]][::order]
+            rounds[-1].append((before, after))
+            found = _differences(before, after, comparison)
+            if _DISABLE in pair[0].environment and any(VARIANT_MARK in row.symbol for row in before.rows):
+                found.append(f"variants ran in the plain run too, so {_DISABLE} does not reach the application")
+            failures += [f"{shlex.join(pair[1].command)}: {failure}" for failure in found] if pairs[1:] else found
+    result = _added_up(rounds)
+    result.failures = failures
+    if not result.recipes:
+        failures.append(
+            "no variant ran. `passsearch check BINARY` tells whether the release holds any; "
+            f"if it does, their guards turned these launches down, or {_DISABLE} is set"
         )
+    least = (result.kernel_time.interval or [result.speedup])[0]
+    if not failures and comparison.min_speedup and least < comparison.min_speedup:
+        failures.append(f"the kernels ran at {result.kernel_time}, short of --min-speedup {comparison.min_speedup:g}")
+    return result
+
+
+def _added_up(rounds: Sequence[Sequence[tuple[_Run, _Run]]]) -> Verification:
+    result = Verification()
+    for number, runs in enumerate(rounds):
+        plain, release = ([row for pair in runs for row in pair[side].rows] for side in (0, 1))
+        result.kernel_time.plain.append(sum(row.nanoseconds for row in plain) / 1e9)
+        result.kernel_time.release.append(sum(row.nanoseconds for row in release) / 1e9)
+        result.wall_time.plain.append(sum(before.seconds for before, _ in runs))
+        result.wall_time.release.append(sum(after.seconds for _, after in runs))
+        for row in plain:
+            result.kernels[stable_name(original_symbol(row.symbol))].plain_us += row.nanoseconds / 1000 / len(rounds)
+        for row in release:
+            times, launches = result.kernels[stable_name(original_symbol(row.symbol))], 0 if number else row.launches
+            times.release_us += row.nanoseconds / 1000 / len(rounds)
+            times.launches += launches
+            if VARIANT_MARK in row.symbol:
+                times.variant_launches += launches
+                result.recipes.add(row.symbol.rpartition("_")[2])
     return result
 
 
@@ -130,7 +223,9 @@ def _stamp(file: Path) -> int | None:
 
 def _run(application: Application, comparison: Comparison, scratch: Path) -> _Run:
     stamps = [_stamp(file) for file in comparison.files]
+    started = time.monotonic()
     done, rows = profile(application, scratch)
+    seconds = time.monotonic() - started
     text = done.stdout.decode(errors="backslashreplace").replace(application.command[0], "PROGRAM")
     lines = [line for line in text.split("\n") if not any(re.search(pattern, line) for pattern in comparison.ignore)]
     files: list[str | None] = []
@@ -142,7 +237,7 @@ def _run(application: Application, comparison: Comparison, scratch: Path) -> _Ru
         with file.open("rb") as contents:
             files.append(file_digest(contents, "sha256").hexdigest())
     check_status = subprocess.run(comparison.check, shell=True, input=done.stdout).returncode if comparison.check else 0
-    return _Run(done.returncode, lines, files, check_status, rows)
+    return _Run(done.returncode, lines, files, check_status, rows, seconds)
 
 
 def _differences(plain: _Run, release: _Run, comparison: Comparison) -> list[str]:
@@ -183,7 +278,6 @@ def print_verification(result: Verification) -> None:
     ]
     console().print(table(("kernel", ">plain us", ">release us", ">speed-up", ">took a variant"), rows))
     if not result.failures:
-        say(
-            f"Results match. Total kernel time: {result.speedup:.2f}x the speed of the plain build.",
-            "bold green",
-        )
+        say(f"Results match. Total kernel time: {result.kernel_time}.", "bold green")
+    plain, release = map(statistics.mean, (result.wall_time.plain, result.wall_time.release))
+    say(f"Wall time, under the profiler: {plain:,.2f} s plain and {release:,.2f} s released, {result.wall_time}.")

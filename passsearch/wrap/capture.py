@@ -20,6 +20,7 @@ from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
 from passsearch.nvidia.ptx import PtxModule
 from passsearch.workspace import ROOT_VARIABLE, WORKSPACE_NAME, Workspace, source_root, unit_name
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
+from passsearch.wrap.inputs import listed_inputs
 
 
 def capture_build(plan: Plan, wait_for_compiler: Callable[[], int]) -> None:
@@ -106,6 +107,7 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
         cubin=store.put(device.cubin.read_bytes()) if device.cubin else None,
         bitcode=store.put(bitcode) if bitcode else None,
         libdevice=store.put(device.libdevice.read_bytes()) if (bitcode or lowerings) and device.libdevice else None,
+        inputs=store.put(listed_inputs(unit, device, workspace.root)) if kernels else None,
         lowerings=store.put(lowerings) if lowerings else None,
         fatbin_checksum=zlib.crc32(unit.fatbin.read_bytes()) if unit.fatbin.is_file() else None,
         parameters=None if device.declined else _parameters(plan, device, kernels, workspace),

@@ -64,11 +64,10 @@ def _report(sources: Sequence[Path], problems: list[str]) -> None:
     if not problems:
         return
     message = f"{', '.join(source.name for source in sources)}: {'; '.join(dict.fromkeys(problems))}."
+    remedy = "After a capturing build, run `passsearch reconfirm`, `tune` or `prune`"
     if os.environ.get("PASSSEARCH_STRICT") == "1":
-        raise PassSearchError(
-            f"{message} Run `passsearch record` and `passsearch tune` again, or unset PASSSEARCH_STRICT."
-        )
-    warn(f"{message} The plain code is used. Run `passsearch record` and `passsearch tune` again.")
+        raise PassSearchError(f"{message} {remedy}; or unset PASSSEARCH_STRICT.")
+    warn(f"{message} The plain code is used. {remedy}.")
 
 
 def _match_unit(

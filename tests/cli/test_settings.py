@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import passsearch.project
+import passsearch.search.tuner
 from passsearch.cli.tuning import auto, record, tune
 from passsearch.errors import FormatError
 from passsearch.formats.project.settings import Settings
@@ -34,7 +36,8 @@ def arguments_of(project, monkeypatch):
         raise Called(*arguments)
 
     def call(command, *arguments, **options):
-        monkeypatch.setattr(command, command.__name__.rpartition(".")[2], stop)
+        owner = {auto: auto, record: passsearch.project, tune: passsearch.search.tuner}[command]
+        monkeypatch.setattr(owner, command.__name__.rpartition(".")[2], stop)
         with pytest.raises(Called) as called:
             command.run(*arguments, **options)
         return called.value.args
@@ -79,6 +82,10 @@ def test_a_file_from_windows_loads(project):
         ("[verify]\nignore = 'time'", "verify.ignore: it must be a list"),
         ("[verify]\ncheck = 'true'", "may not name a command"),
         ("tune = 3", "tune: it must be a table"),
+        ("[tolerances]\nkernel = 'k'", r"under \[\[tolerances\]\]"),
+        ("[[tolerances]]\nrtol = 0.1", "tolerances.kernel: "),
+        ("[[tolerances]]\nkernel = 'k'\natol = -1", "tolerances.atol: "),
+        ("[[tolerances]]\nkernel = 'k'\nabs-tol = 1", "the nearest is tolerances.atol"),
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_key(project, text, cause):

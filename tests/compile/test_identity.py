@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passsearch.formats.capture import Arithmetic
+from passsearch.formats.kernel_names import lambda_owner
 from passsearch.nvidia.cubin import has_same_code
 from passsearch.nvidia.identity import identify
-from passsearch.nvidia.names import lambda_owner, stable_name
+from passsearch.nvidia.names import stable_name
 from passsearch.nvidia.ptx import Parameter, PtxModule
 from tests.project import SCALE
 

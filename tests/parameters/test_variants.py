@@ -92,7 +92,8 @@ def test_helpers_and_shared_arrays_are_cloned_and_variables_shared_with_no_sourc
 def test_another_checkout_releases_the_variant_and_a_changed_declaration_makes_it_stale(pinned):
     def stale(old, new):
         pinned.write("passsearch.toml", DECLARED.replace(old, new))
-        return "".join(stale_entries(pinned.inventory, Manifest.load(pinned.manifest), Bundle(pinned.manifest)))
+        problems = stale_entries(pinned.inventory, Manifest.load(pinned.manifest), Bundle(pinned.manifest))
+        return "".join(problem.message for problem in problems)
 
     pinned.release(*COMPILE, "-MD", "-MF", "tiled.d", env={"PASSSEARCH_STRICT": "1"})
     assert pinned.has_variant("tiled.o") and "passsearch.toml" in (pinned.root / "tiled.d").read_text()

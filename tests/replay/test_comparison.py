@@ -7,6 +7,7 @@ from passsearch.analysis.accesses import Element
 from passsearch.analysis.summary import FLOAT_SIZES, ArrayLayout, KernelSummary
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
+from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Buffer, Launch, Recording
 from passsearch.replay.compare import relative_error
 from passsearch.replay.fences import fences
@@ -30,6 +31,25 @@ def test_only_floats_may_differ(field, value, error):
     changed = particles()
     changed[field][-1] = value
     assert relative_error(particles().view("u1"), changed.view("u1"), RUNS, math.inf) == pytest.approx(error)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "tolerance", "passes"),
+    [
+        ("mass", 100.01, Tolerance(atol=0.02), True),
+        ("mass", 100.03, Tolerance(atol=0.02), False),
+        ("mass", 100.03, Tolerance(1e-3, 0.02), True),
+        ("mass", 100.01, Tolerance(1e-9, 0.02), True),
+        ("mass", math.nan, Tolerance(atol=1e30), False),
+        ("mass", math.inf, Tolerance(atol=1e30), False),
+        ("id", 98, Tolerance(atol=1e30), False),
+    ],
+)
+def test_a_result_passes_within_either_tolerance_and_is_never_called_exact(field, value, tolerance, passes):
+    changed = particles()
+    changed[field][-1] = value
+    error = relative_error(particles().view("u1"), changed.view("u1"), RUNS, tolerance.limit, tolerance.atol)
+    assert error > 0 and (error <= tolerance.limit) == passes
 
 
 def test_a_zeros_sign_is_a_difference_and_a_nans_payload_is_not():

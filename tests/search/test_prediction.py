@@ -78,6 +78,14 @@ def test_a_recording_that_the_cpu_does_not_reproduce_gets_no_entry(example):
     predict(example, "blur", "--rtol", "1e-5")
     assert example.entries()[0]["variants"][0]["evidence"]["rtol"] == 1e-5
 
+    example.manifest.unlink()
+    example.write("passsearch.toml", "[[tolerances]]\nkernel = 'blur'\natol = 1e-30")
+    assert "only with --rtol" in " ".join(predict(example, "blur", "--rtol", "1e-5").split())
+    example.write("passsearch.toml", "[[tolerances]]\nkernel = 'blur'\natol = 1e-3")
+    predict(example, "blur")
+    evidence = example.entries()[0]["variants"][0]["evidence"]
+    assert evidence["atol"] == 1e-3 and "rtol" not in evidence
+
 
 def test_a_miscompiled_candidate_is_turned_down(project, monkeypatch):
     recorded(project, "transformed")

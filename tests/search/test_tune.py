@@ -95,3 +95,13 @@ def test_more_kernels_than_lanes_are_all_searched(project):
     project.run("taskset", "-c", two_cores, *command("SimulatedExecutor", 20), env=ENVIRONMENT)
     # Six trials only find the fusion mode.
     assert all(len(trials(project, name)) > 6 for name in names)
+
+
+def test_a_kernels_own_tolerance_loosens_no_other(recorded):
+    tables = ("kernel = 'scale'\nrtol = 1e-6", "kernel = 'scale|minor'\natol = 1e-6", "kernel = 'typo'")
+    recorded.write("passsearch.toml", "".join(f"[[tolerances]]\n{table}\n" for table in tables))
+    done = recorded.run(*command("AtomicExecutor", 3), "--kernel", ".", env=ENVIRONMENT)
+    evidence = {entry["kernel"]["name"][:5]: entry["variants"][0]["evidence"] for entry in recorded.entries()}
+    allowed = {name: (found.get("rtol"), found.get("atol")) for name, found in evidence.items()}
+    assert allowed == {"scale": (1e-6, None), "minor": (None, 1e-6)}
+    assert "[[tolerances]]" in done.stdout and "atol 1e-06 on" in done.stdout and "'typo' matches no" in done.stderr

@@ -4,15 +4,15 @@ import sys
 from dataclasses import replace
 
 from passsearch.cli import main
-from passsearch.cli.tuning import tune
+from passsearch.search import tuner
 from tests import recordings
 
 if __name__ == "__main__":
-    search, executor = tune.tune, getattr(recordings, sys.argv[1])
+    search, executor = tuner.tune, getattr(recordings, sys.argv[1])
 
     def simulated(workspace, path, options, progress):
         return search(workspace, path, replace(options, executor=executor), progress)
 
-    tune.tune = simulated
+    tuner.tune = simulated
     sys.argv[1] = "tune"
     main.main()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from passsearch.workflow.cmake_tree import CMakeTree
+from passsearch.workflow.building.cmake_tree import CMakeTree
 from passsearch.workspace import Workspace, find_root
 from tests.project import MAIN, SCALE, Project
 

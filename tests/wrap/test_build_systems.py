@@ -3,7 +3,8 @@ import os
 import pytest
 
 from passsearch import toolchain
-from tests.project import MAIN, SCALE, clang, clang_flags
+from tests.project import MAIN, SCALE, Project, clang, clang_flags
+from tests.pytorch import CPU_PYTHON, write_extension
 
 CMAKE_LISTS = "cmake_minimum_required(VERSION 3.18)\nproject(p CUDA)\nadd_executable(app src/k.cu)\n"
 
@@ -73,3 +74,55 @@ def test_make_captures_and_releases(project, variable):
     project.run("make", "-B", f"{variable}=passsearch-nvcc", "PASSSEARCH_MANIFEST=passsearch.json")
     project.passsearch("check", "app")
     assert "passsearch" not in project.run("ldd", "app").stdout.replace(os.fspath(project.root), "")
+
+
+def test_a_pytorch_extension_is_rebuilt_for_a_release_and_follows_the_manifest(project):
+    def build(wrapper):
+        project.run(CPU_PYTHON, "setup.py", "build_ext", "--inplace", env={"PYTORCH_NVCC": f"{wrapper} nvcc"})
+
+    project.write("k.cu", SCALE)
+    write_extension(project)
+    build("passsearch-cc")
+    for recipe in (["--no-alias"], ["--block", "64"]):
+        project.passsearch("pin", "scale", *recipe)
+        build(f"passsearch-cc --manifest={project.manifest}")
+        project.passsearch("check", "extension.so")
+
+
+def test_meson_with_a_subproject(project):
+    def meson(tree, *wrapper):
+        project.write(f"{tree}.ini", f"[binaries]\ncuda = {['passsearch-cc', *wrapper, 'nvcc']}\n")
+        project.run(
+            "meson", "setup", tree, "--native-file", f"{tree}.ini", "--buildtype=release", "-Dcuda_args=-arch=sm_90"
+        )
+        project.run("meson", "compile", "-C", tree)
+
+    project.write("meson.build", "project('p', 'cuda')\nsubproject('dep')\nexecutable('app', 'k.cu')\n")
+    project.write("k.cu", SCALE + MAIN)
+    project.write("subprojects/dep/.git", "")
+    project.write("subprojects/dep/meson.build", "project('dep', 'cuda')\nstatic_library('dep', 'dep.cu')\n")
+    project.write("subprojects/dep/dep.cu", SCALE.replace("scale", "other"))
+    meson("build")
+    assert [kernel["source"] for kernel in project.kernels()] == ["k.cu", "subprojects/dep/dep.cu"]
+    project.passsearch("pin", ".", "--no-alias")
+    meson("release", f"--manifest={project.manifest}")
+    project.passsearch("check", "release/app", "release/subprojects/dep/libdep.a")
+
+
+def test_a_fetchcontent_dependency_is_tuned_with_its_project(project, tmp_path):
+    dependency = Project(tmp_path / "dependency")
+    dependency.write("CMakeLists.txt", "add_library(dep k.cu)\n")
+    dependency.write("k.cu", SCALE)
+    dependency.commit()
+    fetching = (
+        f"FetchContent_Declare(dep GIT_REPOSITORY {dependency.root} GIT_TAG main)\nFetchContent_MakeAvailable(dep)"
+    )
+    project.write(
+        "CMakeLists.txt", f"cmake_minimum_required(VERSION 3.25)\nproject(p CUDA)\ninclude(FetchContent)\n{fetching}"
+    )
+    cmake(project, tmp_path / "elsewhere", "-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc")
+    assert [kernel["source"] for kernel in project.kernels()] == ["<build>/_deps/dep-src/k.cu"]
+    assert not list((tmp_path / "elsewhere").rglob(".passsearch"))
+    project.passsearch("pin", "scale", "--no-alias")
+    cmake(project, "release", f"-DCMAKE_CUDA_COMPILER_LAUNCHER=passsearch-cc;--manifest={project.manifest}")
+    project.passsearch("check", "release/_deps/dep-build/libdep.a")

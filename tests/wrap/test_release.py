@@ -181,7 +181,7 @@ def test_swapped_lambdas_keep_their_own_entries(project, compiler):
     words = ("-c", "k.cu", *(["--extended-lambda"] if compiler == "nvcc" else []))
     project.write("k.cu", each % (add, double))
     project.capture(*words, compiler=compiler)
-    assert sorted(k["label"] for k in project.kernels()) == [f"lambda in advect at k.cu:{line}" for line in (3, 4)]
+    assert sorted(k["label"] for k in project.kernels()) == [f"k.cu:{line}" for line in (3, 4)]
     first = min(project.inventory.kernels, key=lambda kernel: kernel.code.mangled)
     project.passsearch("pin", first.code.mangled.replace("$", r"\$"), "--passes", "instcombine")
     project.write("k.cu", each % (double, add))

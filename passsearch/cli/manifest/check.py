@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -5,25 +6,31 @@ import typer
 
 from passsearch.cli import options
 from passsearch.errors import PassSearchError
-from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.report.terminal import printable, say
-from passsearch.workflow.checking import missing_entries, stale_entries
+from passsearch.workflow.checking import check
 from passsearch.workspace import Workspace
 
 
 def run(
-    binary: Annotated[Path | None, typer.Argument(help="A release build's program, library or object.")] = None,
+    binaries: Annotated[
+        list[Path] | None, typer.Argument(metavar="[BINARY]...", help="A release's programs, libraries or objects.")
+    ] = None,
+    as_json: options.JsonOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
-    """Fail if an entry is stale, or is missing from a binary. It needs no GPU."""
+    """Fail if an entry is stale, or is in none of the binaries. It needs no GPU."""
     workspace = Workspace.here()
     path = workspace.manifest(manifest)
     loaded = Manifest.load(path)
-    problems = stale_entries(Inventory(workspace), loaded, Bundle(path), trusts_binary=binary is not None)
-    problems += missing_entries(loaded, binary) if binary else []
+    problems = check(Inventory(workspace), path, loaded, binaries or ())
+    if as_json:
+        print(json.dumps({"entries": len(loaded.entries), "problems": [p.fields() for p in problems]}, indent=2))
     if problems:
-        listed = printable("".join(f"\n  {problem}" for problem in problems))
-        raise PassSearchError(f"not every entry applies. For stale ones, record and tune again.{listed}")
-    say(f"All entries ({len(loaded.entries)}) are current{f' and in {binary}' if binary else ''}.")
+        listed = printable("".join(dict.fromkeys(f"\n  {problem.message}" for problem in problems)))
+        remedy = "`passsearch reconfirm` or `tune` renews a stale one, and `prune` drops one whose kernel is gone"
+        raise PassSearchError(f"not every entry applies. {remedy}.{listed}")
+    if not as_json:
+        places = f" and in {', '.join(map(str, binaries))}" if binaries else ""
+        say(f"All entries ({len(loaded.entries)}) are current{places}.")

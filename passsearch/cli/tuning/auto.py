@@ -1,22 +1,33 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from passsearch.cli import options
-from passsearch.cli.tuning import configured
+from passsearch.errors import UsageError
 from passsearch.formats.project.settings import Settings
 from passsearch.record.application import Application
 from passsearch.record.settings import RecordOptions
-from passsearch.search.tuner import TuneOptions
+from passsearch.workflow import configured
 from passsearch.workflow.auto import AutoOptions, auto
 from passsearch.workspace import find_root
 
 
 def run(
-    command: options.CommandArgument,
-    source: Annotated[Path, typer.Option("-S", metavar="DIR", help="The CMake project.")] = Path(),
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- APP [ARG]...", help="A program that is built, or any other.")
+    ] = None,
+    source: Annotated[Path, typer.Option("-S", metavar="DIR", help="The project's folder.")] = Path(),
     define: Annotated[list[str] | None, typer.Option("-D", metavar="VAR=X", help="A CMake definition.")] = None,
+    preset: Annotated[str | None, typer.Option(metavar="NAME", help="A CMake configure preset.")] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A CMake target. Default: all.")] = None,
+    build: Annotated[
+        str | None, typer.Option(metavar="CMD", help="A shell command that builds, in place of CMake.")
+    ] = None,
+    workload: Annotated[
+        list[str] | None, typer.Option(metavar="CMD", help="A further application to tune for.")
+    ] = None,
     budget: options.BudgetOption = None,
     kernel: options.KernelOption = None,
     rtol: options.RtolOption = None,
@@ -25,18 +36,25 @@ def run(
     compare: options.CompareOption = None,
     check: options.CheckOption = None,
     ignore: options.IgnoreOption = None,
+    repeat: options.RepeatOption = 1,
+    min_speedup: options.MinSpeedupOption = None,
     manifest: options.ManifestOption = None,
 ) -> None:
-    """Build, record, tune, release and verify a CMake project. APP is a program that it builds."""
+    """Build, record, tune, release and verify a project."""
     settings = Settings.of(find_root(source))
-    chosen = configured.tuning(settings.tune, kernel, budget, rtol, min_share)
-    seconds = options.parse_seconds(chosen.budget or "2m")
-    tuning = TuneOptions(kernel=chosen.kernel, seconds=seconds, rtol=chosen.rtol, min_share=chosen.min_share)
-    comparison = configured.comparison(settings.verify, compare, check, ignore)
-    # The file's filter for recording must not hide a kernel that the command line asks for.
-    recording = RecordOptions(settings.record.kernel if kernel is None else None)
-    auto(
-        source,
-        Application(tuple(command), launcher),
-        AutoOptions(define or (), manifest, tuning, comparison, recording),
+    try:
+        commands = [command] * bool(command) + list(map(shlex.split, workload or ()))
+    except ValueError as error:
+        raise UsageError(f"--workload cannot be split into words: {error}.") from error
+    chosen = AutoOptions(
+        definitions=define or (),
+        manifest=manifest,
+        tuning=configured.tuning(settings.tune, kernel, budget, rtol, min_share, "2m"),
+        comparison=configured.comparison(settings.verify, compare, check, ignore, repeat, min_speedup),
+        # The file's filter for recording must not hide a kernel that the command line asks for.
+        recording=RecordOptions(settings.record.kernel if kernel is None else None),
+        preset=preset,
+        targets=target or (),
+        build=build,
     )
+    auto(source, [Application(tuple(words or ()), launcher) for words in commands], chosen)

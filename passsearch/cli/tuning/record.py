@@ -4,10 +4,7 @@ import typer
 
 from passsearch.cli import options
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.project.settings import Settings
-from passsearch.record.application import Application
-from passsearch.record.session import record
-from passsearch.record.settings import RecordOptions
+from passsearch.project import Project
 from passsearch.report.terminal import print_profile
 from passsearch.workspace import Workspace
 
@@ -24,11 +21,14 @@ def run(
     wait: Annotated[str, typer.Option(metavar="T", help="How long a saved launch may take.")] = "10s",
 ) -> None:
     """Run the application, time all of its kernels, and save a few launches of each."""
-    workspace = Workspace.here()
-    shared = Settings.of(workspace.root).record
-    kernel = shared.kernel if kernel is None else kernel
-    saving = options.parse_integers(ranks, "--ranks") if ranks else ()
-    chosen = RecordOptions(
-        kernel, launches, options.parse_bytes(max_size), saving, options.parse_seconds(wait, "--wait")
+    project = Project()
+    profile = project.record(
+        command,
+        launcher=launcher,
+        kernel=kernel,
+        launches=launches,
+        max_bytes=options.parse_bytes(max_size),
+        ranks=options.parse_integers(ranks, "--ranks") if ranks else (),
+        wait=options.parse_seconds(wait, "--wait"),
     )
-    print_profile(record(workspace, Application(tuple(command), launcher), chosen), Inventory(workspace))
+    print_profile(profile, Inventory(Workspace.of(project.root)))

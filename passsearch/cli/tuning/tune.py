@@ -3,15 +3,8 @@ from typing import Annotated
 import typer
 
 from passsearch.cli import options
-from passsearch.cli.tuning import configured
-from passsearch.formats.inventory import Inventory
-from passsearch.formats.project.settings import Settings
-from passsearch.report.live import LiveProgress
-from passsearch.report.results import gather
+from passsearch.project import Project
 from passsearch.report.terminal import print_results, say
-from passsearch.search.tuner import TuneOptions, tune
-from passsearch.workflow.bundling import refresh_bundle
-from passsearch.workspace import Workspace
 
 
 def run(
@@ -30,20 +23,16 @@ def run(
 
     With no GPU, it ranks them by a model, checks them on the CPU and marks them as predicted.
     """
-    workspace = Workspace.here()
-    path = workspace.manifest(manifest)
-    chosen = configured.tuning(Settings.of(workspace.root).tune, kernel, budget, rtol, min_share)
-    seconds = options.parse_seconds(chosen.budget or "5m")
-    tuning = TuneOptions(
-        kernel=chosen.kernel,
-        seconds=seconds,
-        rtol=chosen.rtol,
+    project = Project(manifest=manifest)
+    results = project.tune(
+        kernel=kernel,
+        budget=budget,
+        rtol=rtol,
+        min_share=min_share,
         address=address,
-        min_share=chosen.min_share,
         nodes=nodes,
+        bundle=bundle,
+        progress=True,
     )
-    with LiveProgress() as progress:
-        result = tune(workspace, path, tuning, progress)
-    refresh_bundle(Inventory(workspace), path, create=bundle)
-    print_results(gather(Inventory(workspace), result))
-    say(f"Entries in {path}: {len(result.entries)}")
+    print_results(results)
+    say(f"Entries in {project.manifest}: {sum(bool(result.variants) for result in results.kernels)}")

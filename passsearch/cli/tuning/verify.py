@@ -4,29 +4,37 @@ from typing import Annotated
 import typer
 
 from passsearch.cli import options
-from passsearch.cli.tuning import configured
 from passsearch.errors import PassSearchError
-from passsearch.formats.project.settings import Settings
-from passsearch.record.application import Application
-from passsearch.workflow.verify import print_verification, save_verification, verify
-from passsearch.workspace import Workspace
+from passsearch.project import Project
+from passsearch.workflow.verify import print_verification
 
 
 def run(
     command: options.CommandArgument,
-    plain: Annotated[str, typer.Option(metavar="APP", help="The plain build. It gets the same arguments.")],
+    plain: Annotated[
+        str | None,
+        typer.Option(metavar="APP", help="The plain build; it gets the same arguments. Default: variants turned off."),
+    ] = None,
     compare: options.CompareOption = None,
     check: options.CheckOption = None,
     ignore: options.IgnoreOption = None,
     launcher: options.LauncherOption = "",
+    repeat: options.RepeatOption = 1,
+    min_speedup: options.MinSpeedupOption = None,
     as_json: options.JsonOption = False,
     manifest: options.ManifestOption = None,
 ) -> None:
-    """Run the plain and the release build, and compare their results and kernel times."""
-    workspace = Workspace.here()
-    comparison = configured.comparison(Settings.of(workspace.root).verify, compare, check, ignore)
-    result = verify(workspace, plain, Application(tuple(command), launcher), comparison)
-    save_verification(workspace, workspace.manifest(manifest), result)
+    """Run a release with and without its variants, and compare the results and the times."""
+    result = Project(manifest=manifest).verify(
+        command,
+        plain=plain,
+        launcher=launcher,
+        compare=compare,
+        check=check,
+        ignore=ignore,
+        repeat=repeat,
+        min_speedup=min_speedup,
+    )
     if as_json:
         print(json.dumps(result.fields(), indent=2))
     else:

@@ -54,11 +54,18 @@ class VerifySettings(Table):
     compare: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
 
 
+class KernelTolerance(Table):
+    kernel: Pattern
+    rtol: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    atol: Annotated[float, Field(ge=0)] = 0.0
+
+
 class Settings(Table):
     record: RecordSettings = Field(default_factory=RecordSettings)
     tune: TuneSettings = Field(default_factory=TuneSettings)
     verify: VerifySettings = Field(default_factory=VerifySettings)
     parameters: list[Declaration] = Field(default_factory=list)
+    tolerances: list[KernelTolerance] = Field(default_factory=list)
 
     @classmethod
     def of(cls, root: Path) -> Self:
@@ -76,17 +83,21 @@ class Settings(Table):
             raise FormatError(f"cannot read the settings file {path}: it is not TOML: {error}. {_REMEDY}") from error
 
 
+_REPEATED: dict[str, type[Table]] = {"parameters": Declaration, "tolerances": KernelTolerance}
+
+
 def _describe(error: ValidationError) -> str:
     first = error.errors()[0]
     key = shortened(".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]"))
-    if key == "parameters" and first["type"] == "list_type":
-        return "parameters: write each declaration under [[parameters]], with double brackets"
+    if key in _REPEATED and first["type"] == "list_type":
+        return f"{key}: write each declaration under [[{key}]], with double brackets"
     if first["type"] != "extra_forbidden":
         return f"{key}: {_EXPECTED.get(first['type'], first['msg'].removeprefix('Value error, '))}"
     if key == "verify.check":
         return f"{key}: a shared file may not name a command. Pass it with --check"
     known = _keys(Settings().model_dump(by_alias=True))
-    known += [f"parameters.{field.alias}" for field in Declaration.model_fields.values() if "parameters." in key]
+    if (name := key.partition(".")[0]) in _REPEATED:
+        known = [f"{name}.{field.alias}" for field in _REPEATED[name].model_fields.values()]
     misplaced = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
     likely = misplaced or difflib.get_close_matches(key.lower(), known, 1, 0.75)
     return f"{key} is not a setting" + (f"; the nearest is {' or '.join(likely)}" if likely else "")

@@ -25,12 +25,13 @@ _NAMING_A_FILE = frozenset({
     "--archiver-binary", "-time", "--time", "-fdevice-time-trace", "--fdevice-time-trace", "--serialize-diagnostics",
     "--config", "-T",
 })  # fmt: skip
-# CMake compiles these to identify and test a compiler.
-_CMAKE_PROBES = (
+# CMake and Meson compile these to identify and test a compiler.
+_PROBES = (
     "CMakeCUDACompilerId.cu",
     "CMakeCUDACompilerABI.cu",
     "/CMakeFiles/CMakeScratch",
     "/CMakeFiles/CMakeTmp",
+    "/meson-private",
 )
 
 
@@ -100,5 +101,5 @@ def cuda_sources(words: Sequence[str]) -> list[str]:
 def compiles_cuda(words: Sequence[str]) -> bool:
     sources = cuda_sources(words)
     places = [os.getcwd(), *sources]
-    is_probe = any(probe in place for probe in _CMAKE_PROBES for place in places)
+    is_probe = any(probe in place for probe in _PROBES for place in places)
     return bool(sources) and not is_probe and _NOT_COMPILING.isdisjoint(words)

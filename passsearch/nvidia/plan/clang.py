@@ -133,12 +133,13 @@ def _device(ptxas: Step, steps: list[Step], scratch: Path) -> DeviceCode:
         "-o",
         str(bitcode),
     )
+    headers = ("-dependency-file", f"{bitcode}.d", "-MT", "headers", "-sys-header-deps")
     flushes = (front_end.value("-fdenormal-fp-math-f32") or "").startswith("preserve-sign")
     is_debug = "-O0" in ptxas.argv or "-g" in ptxas.argv
     return DeviceCode(
         arch=ptxas.value("--gpu-name") or "",
         ptx=Path(ptx),
-        emit_bitcode=Step((program, cc1, *unoptimised, *rest)),
+        emit_bitcode=Step((program, cc1, *unoptimised, *headers, *rest)),
         bitcode=bitcode,
         arithmetic={
             "flush_denormals": flushes,

@@ -27,7 +27,7 @@ _REMEDIES = {
     _TOLERANCE: "If results may differ in their last digits, run `passsearch tune --rtol X`.",
     _GUARDS: "Run `passsearch record` on these inputs and `passsearch tune` again. "
     "Where pointers share an allocation, allocate the arrays apart.",
-    _STALE: "A release build with this host's tools leaves these out. Record and tune again.",
+    _STALE: "A release build with this host's tools leaves these out. Run `passsearch reconfirm`, `tune` or `prune`.",
     _UNCONFIRMED: "They count for nothing in the projection. `passsearch tune` measures their recipes.",
     _UNRECORDED: "Run `passsearch record` again: with a wider `--kernel`, or a larger `--max-size` or `--wait` "
     "if the reason names one. `passsearch pin` needs no recording.",

@@ -86,7 +86,7 @@ def finish(campaign: Campaign, workers: Workers, rtol: float) -> Confirmed:
     heads = {tuple(t.recipe.key for t in leaders.best(level)[: 2 * FINALISTS]): level for level in Generality}
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
-        offering = None if rtol else pool.submit(_offer, campaign, evaluator, leaders)
+        offering = None if campaign.target.tolerance(rtol) else pool.submit(_offer, campaign, evaluator, leaders)
         results = list(pool.map(partial(_best_of, evaluator), map(leaders.best, heads.values())))
     variants = _in_order(result for result in results if not isinstance(result, str))
     objection = next((result for result in results if result and isinstance(result, str)), "no recipe was faster")

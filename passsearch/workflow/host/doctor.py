@@ -16,7 +16,7 @@ from passsearch.llvm.c_api import llvm_version
 from passsearch.nvidia.plan import nvcc
 from passsearch.programs import is_path_wrapper, programs_named
 from passsearch.replay.probe import find_gpu
-from passsearch.workflow.cmake_tree import find_program
+from passsearch.workflow.building.running import find_program
 from passsearch.workspace import find_root
 from passsearch.wrap.device_code import emit_bitcode, read_bitcode
 

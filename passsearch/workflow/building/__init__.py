@@ -1,0 +1,1 @@
+"""The builds that `auto` runs through the wrapper."""

@@ -1,0 +1,1 @@
+"""Keeps a manifest in step with sources and toolkits that change."""

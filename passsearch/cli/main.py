@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Iterator
@@ -65,6 +66,9 @@ def main() -> None:
     own = arguments.index("--") if "--" in arguments else len(arguments)
     is_debugging = "--debug" in arguments[:own]
     arguments[:own] = [argument for argument in arguments[:own] if argument != "--debug"]
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        # A name that this terminal cannot spell must not end a command halfway.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A batch system ends a job with SIGTERM, and workers must end with it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

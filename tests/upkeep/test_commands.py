@@ -117,3 +117,10 @@ def test_diff_names_each_change(tuned):
     assert added == "  + default<O3>, no-alias: pinned, unconfirmed" and removed == added.replace("+", "-")
     assert "same entries" in tuned.passsearch("diff", "passsearch.json", "passsearch.json").stdout
     assert tuned.passsearch("diff", os.devnull, "passsearch.json").stdout.count("added") == 2
+
+
+def test_git_can_call_diff_and_a_name_need_not_fit_the_terminal(tuned):
+    tuned.commit()
+    tuned.manifest.write_text(tuned.manifest.read_text().replace('"name": "other', '"name": "\\u00e9tale'))
+    tool = ("git", "difftool", "--no-prompt", "--extcmd", "passsearch diff", "main", "--", "passsearch.json")
+    assert "\\xe9tale in k.cu, sm_90: added" in tuned.run(*tool, env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -31,6 +31,10 @@ class Kernel:
     def identity(self) -> Identity:
         return self.capture.identity(self.code)
 
+    def __hash__(self) -> int:
+        """The capture's own hash would read all of its kernels."""
+        return hash(self.identity)
+
 
 def load_folder(folder: Path, kind: type[_Stored]) -> dict[Path, _Stored]:
     """The readable documents, oldest first. Each of the others gets a warning."""

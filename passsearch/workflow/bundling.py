@@ -4,8 +4,7 @@ import contextlib
 from pathlib import Path
 
 from passsearch.compile.sandbox import Sandbox
-from passsearch.compile.unit import UnitCode
-from passsearch.compile.variant import KernelCompiler
+from passsearch.compile.splitting import stored_compilers
 from passsearch.errors import UnsafeError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import Inventory
@@ -23,13 +22,11 @@ def refresh_bundle(inventory: Inventory, path: Path, create: bool) -> None:
 
 
 def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
-    new = {}
+    new, wanted = {}, {e.kernel: [v for v in e.variants if v.recipe.route == "llvm"] for e in manifest.entries}
+    kernels = (kernel for kernel in inventory.kernels if wanted.get(kernel.identity))
     with contextlib.closing(Sandbox()) as sandbox:
-        for kernel in inventory.kernels:
-            entry = manifest.entry_for(kernel.identity)
-            if variants := [variant for variant in (entry.variants if entry else ()) if variant.recipe.route == "llvm"]:
-                compiler = KernelCompiler(UnitCode.load(inventory.workspace, kernel.capture), kernel.code)
-            for variant in variants:
+        for kernel, compiler in stored_compilers(inventory.workspace, kernels, sandbox):
+            for variant in wanted[kernel.identity]:
                 if variant.recipe.mlir not in ("", *compiler.mlir_pipelines) and not has_mlir():
                     continue
                 try:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.splitting import compilers_for
 from passsearch.compile.unit import UnitCode
-from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.capture import Capture, Identity
@@ -83,8 +83,8 @@ def _stale_in(
         yield Problem("stale", entry.kernel, f"{title(entry.kernel)} is stale: {cause}")
     unit = UnitCode.load(inventory.workspace, capture)
     toolchain = Assembler.of(inventory.workspace, capture).toolchain(None)
-    for kernel, entry in matches.entries:
-        compiler = KernelCompiler(unit, kernel)
+    compilers = compilers_for(unit, [kernel for kernel, _ in matches.entries], sandbox)
+    for (_, entry), compiler in zip(matches.entries, compilers, strict=True):
         for variant in filter(is_wanted, entry.variants):
             try:
                 rebuild(compiler, variant, toolchain, bundle, sandbox)

@@ -1,6 +1,7 @@
 """Which manifest entries apply to a unit's kernels, and which have gone stale."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,17 +22,20 @@ class Matches:
 def match(manifest: Manifest, unit: str, arch: str, configuration: str, kernels: Sequence[CapturedKernel]) -> Matches:
     matches = Matches()
     entries = [entry for entry in manifest.entries if entry.kernel.arch == arch]
+    by_code: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_code[entry.kernel.name, entry.kernel.hash].append(entry)
     for kernel in kernels:
-        same = [entry for entry in entries if (entry.kernel.name, entry.kernel.hash) == (kernel.name, kernel.hash)]
+        same = by_code[kernel.name, kernel.hash]
         own = [entry for entry in same if entry.kernel.unit == unit]
         # Link order decides which unit's copy of a template is launched, so every copy gets the entry.
         if found := own or (same if kernel.is_template else []):
             matches.entries.append((kernel, found[0]))
-    applied = [entry for _, entry in matches.entries]
-    served = {entry.kernel.name for entry in applied}
+    applied = {entry.kernel for _, entry in matches.entries}
+    served = {kernel.name for kernel in applied}
     configurations = {entry.configuration for entry in entries if entry.kernel.unit == unit}
     for entry in entries:
-        if entry.kernel.unit != unit or entry in applied:
+        if entry.kernel.unit != unit or entry.kernel in applied:
             continue
         # An entry for another way of building this unit is not stale while this way has entries of its own.
         is_for_another_build = entry.configuration != configuration and (

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.splitting import compilers_for
 from passsearch.compile.unit import UnitCode
-from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
@@ -64,8 +64,8 @@ def compile_device(
     ptxas = cuda_tool_version(Path(device.assemble.argv[0]))
     toolchain = Toolchain(compiler=plan.compiler, ptxas=ptxas, ptxas_flags=device.ptxas_flags)
     tuned = TunedDevice(device)
-    for kernel, variants in wanted:
-        compiler = KernelCompiler(code, kernel)
+    compilers = compilers_for(code, [kernel for kernel, _ in wanted], sandbox)
+    for (kernel, variants), compiler in zip(wanted, compilers, strict=True):
         for variant in variants:
             try:
                 compiled = rebuild(compiler, variant, toolchain, bundle, sandbox)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 NATIVE := $(wildcard passsearch/record/native/* cmake/* toolchain_wrappers/*)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test quick test-gpu lint setup
+.PHONY: demo test quick test-gpu lint setup wheels
 
 demo: setup
 	$(BIN)/passsearch demo
@@ -25,6 +25,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+wheels: .venv/installed
+	$(BIN)/python -m tools.wheels
 
 setup: .venv/installed
 	$(BIN)/passsearch doctor --install

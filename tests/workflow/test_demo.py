@@ -1,38 +1,68 @@
 import json
+import platform
+import re
 import shutil
 import sys
 import sysconfig
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from passsearch.formats.manifest import Manifest
+from passsearch.guard.source import GuardedVariant, guard_source
 from passsearch.report.terminal import roughly
+from passsearch.toolchain import find_toolkit
 from passsearch.workflow import demo
 from passsearch.workspace import Workspace
 from tests.project import SCALE, Project
 from tests.report.test_page import words
+from tools.wheels import build_wheel, cross_compiler
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_a_wheel_installed_elsewhere_runs_the_demo_without_a_gpu(tmp_path):
-    source, place = Project(tmp_path / "source"), Project(tmp_path / "a place")
-    skipped = shutil.ignore_patterns("installed", "__pycache__")
+@pytest.fixture
+def source(tmp_path):
+    source, skipped = Project(tmp_path / "source"), shutil.ignore_patterns("installed", "__pycache__")
     for name in ("passsearch", "cmake", "toolchain_wrappers"):
         shutil.copytree(CHECKOUT / name, source.root / name, ignore=skipped)
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(CHECKOUT / name, source.root)
-    source.run(sys.executable, "-m", "build")
-    (wheel,) = (source.root / "dist").glob("*.whl")
-    shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
-    assert {"libpasssearch_recorder.so", "PassSearch.cmake", "nvcc", "helpers.ptx", "main.cpp"} <= shipped
+    source.commit()
+    return source
 
+
+def manylinux_wheel(source, machine):
+    wheel = build_wheel(machine, source.root / "dist", source.root)
+    shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
+    assert {"libpasssearch_recorder.so", "PassSearch.cmake", "nvcc", "helpers.ptx", "main.cpp", "py.typed"} <= shipped
+    audit = " ".join(source.run("auditwheel", "show", wheel).stdout.split())
+    assert int(re.search(rf'platform tag: "manylinux_2_(\d+)_{machine}"', audit)[1]) <= 28
+    return wheel
+
+
+def test_the_recorder_and_the_guard_compile_for_aarch64(source):
+    manylinux_wheel(source, "aarch64")
+    variants = [variant for entry in Manifest.load(demo.MEASURED).entries for variant in entry.variants]
+    guarded = [GuardedVariant("k", f"k{index}", "sm_90", variant.guard) for index, variant in enumerate(variants)]
+    guard = source.write("guard.cpp", guard_source(guarded))
+    source.run(cross_compiler("aarch64"), "-std=c++11", "-O2", "-c", guard, f"-I{find_toolkit() / 'include'}")
+    assert "AArch64" in source.run("readelf", "-h", "guard.o").stdout
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_elsewhere_it_runs_the_demo_without_a_gpu(source, tmp_path, origin):
+    place = Project(tmp_path / "a place")
+    package = manylinux_wheel(source, platform.machine()) if origin == "wheel" else f"git+{source.root.as_uri()}"
     place.run(sys.executable, "-m", "venv", "--without-pip", "env")
-    place.run(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--no-deps", "--no-index", wheel)
+    place.run(sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "--no-deps", package)
     (packages,) = place.root.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert str(packages) in place.run("env/bin/passsearch", "doctor").stdout.replace("\n", "")
+    (recorder,) = packages.rglob("libpasssearch_recorder.so")
+    place.run(sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).InitializeInjection", recorder)
     output = place.run("env/bin/passsearch", "demo", "--budget", "2s", env=NO_GPU).stdout
     labels = ("predicted by the model of the NVIDIA H100", "predicted, unconfirmed", "measured on an NVIDIA H100")
     assert all(words in output for words in ("has no GPU", "2 guarded variants", *labels))

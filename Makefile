@@ -3,7 +3,7 @@ BIN := .venv/bin
 NATIVE := $(wildcard passsearch/record/native/* cmake/* toolchain_wrappers/*)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test quick test-gpu lint setup
+.PHONY: demo test quick test-gpu lint setup wheels
 
 demo: setup
 	$(BIN)/passsearch demo
@@ -26,6 +26,9 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+wheels: .venv/installed
+	$(BIN)/python -m tools.wheels
+
 setup: .venv/installed
 	$(BIN)/passsearch doctor --install
 
@@ -34,10 +37,11 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-# The tests also compile with clang 22 and CUDA 12.
+# The tests also compile with clang 22, CUDA 12 and PyTorch.
 .venv/compilers: tests/install_compilers.py | .venv/installed
 	command -v clang++-22 || $(BIN)/python -m tests.install_compilers clang
 	$(BIN)/python -m tests.install_compilers cuda12
+	$(BIN)/python -m tests.install_compilers pytorch
 	touch $@
 
 # Only the extra's own packages, so that the recorder is not built again.

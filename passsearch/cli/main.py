@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from passsearch.errors import PassSearchError, UsageError, bounded, print_error
 
 _MODULES = (
     "tuning.auto", "tuning.demo", "doctor", "kernels", "tuning.record", "tuning.tune", "manifest.pin",
-    "manifest.transforms", "manifest.show", "tuning.verify", "manifest.check", "report", "manifest.merge", "clean",
-    "cluster", "model", "prepare", "tuning.evolve", "skills",
+    "manifest.unpin", "manifest.transforms", "manifest.show", "tuning.verify", "manifest.check", "tuning.reconfirm",
+    "manifest.prune", "manifest.diff", "report", "manifest.merge", "clean", "cluster", "model", "prepare",
+    "tuning.evolve", "skills",
 )  # fmt: skip
 COMMANDS = {module.rpartition(".")[2]: module for module in _MODULES}
 
@@ -42,9 +44,7 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
 
 
-app = typer.Typer(
-    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -66,6 +66,9 @@ def main() -> None:
     own = arguments.index("--") if "--" in arguments else len(arguments)
     is_debugging = "--debug" in arguments[:own]
     arguments[:own] = [argument for argument in arguments[:own] if argument != "--debug"]
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        # A name that this terminal cannot spell must not end a command halfway.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A batch system ends a job with SIGTERM, and workers must end with it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

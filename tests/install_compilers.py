@@ -30,6 +30,8 @@ def cuda12():
 def pytorch():
     """Its build for the CPU has the same builder of extensions as the one for CUDA, at a tenth of the size."""
     install_from_conda_forge(FOLDER / "pytorch", "pytorch 2.* cpu_generic*", "python 3.12.*", "setuptools", "numpy")
+    # -E lets this one import write its bytecode, which each build in a test would else compile again.
+    subprocess.run([FOLDER / "pytorch" / "bin" / "python", "-Ec", "import torch.utils.cpp_extension"], check=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from passsearch.emulate.layout import RESERVED_SHARED
 from passsearch.emulate.threads import read_modify_write
 
 _INTEGERS = {f"{kind}{bits}": f"i{bits}" for kind in "bsu" for bits in (8, 16, 32, 64, 128)}
-_TYPES = {"f32": "float", "f64": "double", **_INTEGERS}
+_TYPES = {"f32": "float", "f64": "double", "bf16": "i16", **_INTEGERS}
 _WIDTHS = {"float": 32, "double": 64}
 _STATEMENT = re.compile(r"[\s{}]*(?:@(!?)(\w+)\s+)?([a-z.][\w.:]*)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|[^,\s][^,]*")
@@ -111,6 +111,8 @@ class _Snippet:
             return self._move(of, sources[0], count)
         if (operation, *words) in _COPIES:
             return [("i64", self.read(sources[0], "i64"))]
+        if "bf16" in words:
+            return self._bfloat16(".".join((operation, *words)), sources[0])
         if operation in ("ld", "atom"):
             return self._access(operation, words, sources, count)
         if operation == "selp":
@@ -125,6 +127,19 @@ class _Snippet:
             return [("i1", let(f"fcmp ueq double {', '.join(values)}"))]
         value = (self._floating if of in _WIDTHS else self._integer)(operation, words, of, values)
         return [(of, value)] if value else []
+
+    def _bfloat16(self, name: str, source: str) -> list[_Typed]:
+        """Only its conversions. It is the upper half of a float."""
+        let = self.body.let
+        if name == "cvt.f32.bf16":
+            return [("i32", let(f"shl i32 {self.read(source, 'i32')}, 16"))]
+        if name != "cvt.rn.bf16.f32":
+            return []
+        bits, number = self.read(source, "i32"), self.read(source, "float")
+        is_odd = let(f"and i32 {let(f'lshr i32 {bits}, 16')}, 1")
+        rounded = let(f"add i32 {let(f'add i32 {bits}, 32767')}, {is_odd}")
+        upper, is_nan = let(f"lshr i32 {rounded}, 16"), let(f"fcmp uno float {number}, 0.0")
+        return [("i32", let(f"select i1 {is_nan}, i32 32767, i32 {upper}"))]
 
     def _move(self, of: str, source: str, count: int) -> list[_Typed]:
         sources, let = _members(source), self.body.let

@@ -12,7 +12,7 @@ from tests.recordings import word
 # As in mock_runtime.cpp.
 PAGES = {1: "device", 2: "device", 4: "managed", 6: "mapped", 8: "pinned", 10: "pool"}
 BUFFERS = [{"kind": kind, "address": n << 12, "size": 0x1000, "before": ["0" * 32]} for n, kind in PAGES.items()]
-PLAIN = {"gx": 1, "gy": 1, "gz": 1, "bx": 32, "by": 1, "bz": 1, "a": 0, "b": 0, "c": 0, "m": 0, "n": 0}
+PLAIN = {"gx": 1, "gy": 1, "gz": 1, "bx": 32, "by": 1, "bz": 1, "a": 0, "b": 0, "c": 0, "m": 0, "n": 0, "shared": 0}
 IDENTITY = {"name": "k", "unit": "k.cu", "arch": "sm_90", "hash": "0" * 16}
 
 
@@ -36,14 +36,14 @@ def build(project, source):
 
 def script_of(kernel, launches):
     words = (" ".join(f"{name}={value}" for name, value in (PLAIN | launch).items()) for launch in launches)
-    return f"kernel={kernel} shapes=1 variant.limit=999 " + " ".join(f"{text} launch" for text in words)
+    return f"kernel={kernel} shapes=1 original.limit=999 variant.limit=999 " + " ".join(f"{text} launch" for text in words)
 
 
 def decided_in_python(guard, values):
     values = PLAIN | values
     arguments = [word(values[name], 8 if name in "abc" else 4) for name in "abcmn"]
     grid, block = ([values[kind + axis] for axis in "xyz"] for kind in "gb")
-    launch = Launch(grid=grid, block=block, arguments=arguments)
+    launch = Launch(grid=grid, block=block, shared_bytes=values["shared"], arguments=arguments)
     recording = Recording(kernel=IDENTITY, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=BUFFERS)
     name, launch = ("original", launch) if refusal(guard, recording) else ("variant", launched(maps_of(guard), launch))
     return " ".join(map(str, (name, *launch.grid, *launch.block, launch.shared_bytes)))

@@ -23,6 +23,10 @@ def pointers(*listed, **fields):
     return {"disjoint": [{"parameter": index, **pointer} for index, pointer in enumerate(listed)], **fields}
 
 
+def named(field, name, **options):
+    return {field: [{"name": name, "options": options}]}
+
+
 SHAPES = grid_of(gx=(1, 4, 6), gy=(1, 3, 4), gz=(1, 2), bx=(16, 32), by=(1, 2), bz=(1, 2))
 LARGE = grid_of(gx=(2,), gy=(65_534, 65_538), gz=(2,), bx=(32,), by=(1, 8), bz=(2,))
 PAIRS = grid_of(a=ADDRESSES, b=ADDRESSES)
@@ -41,6 +45,17 @@ RULES = {
     "divide": ({"coarsen": (2, 2, 2)}, SHAPES + LARGE),
     "both": ({"reshape": (64, 2, 2), "coarsen": (2, 2, 2)}, grid_of(gx=(2, 4), gy=(2, 4), gz=(2, 4))),
     "fixed": ({"grid": (4, 1, 1), "launch": {"grid": (8, 1, 1), "block": (16, 1, 1), "shared_bytes": 128}}, SHAPES),
+    "null": (named("conditions", "null", parameter=1), grid_of(b=(0, 1 << 32))),
+    "not null": (named("conditions", "null", parameter=1, value=False), grid_of(b=(0, 1 << 32))),
+    "float": (named("conditions", "float", parameter=3, size=4, bits=0), grid_of(m=(0, 1, -(1 << 31)))),
+    "cover": (named("launch_maps", "cover", copies=(3, 2, 4)), SHAPES + LARGE + grid_of(shared=(0, 64))),
+    "cover with blocks": (
+        named("launch_maps", "cover", block=(20, 3, 1)),
+        SHAPES + LARGE + grid_of(gx=(1 << 25, 1 << 26), shared=(0, 64)),
+    ),
+    "widen grid": (named("launch_maps", "widen", part="grid", axis="z", extent=7), SHAPES),
+    "widen block": (named("launch_maps", "widen", part="block", axis="z", extent=4), SHAPES),
+    "without shared": (named("launch_maps", "without-shared", size=64), grid_of(shared=(0, 64, 128))),
     "unbounded": (pointers({"written": True}, {}), PAIRS),
     "read": (pointers({}, {}, {"written": True}), grid_of(a=ADDRESSES, b=ADDRESSES, c=(0, 0x1000, 0xA000))),
     "far": (pointers({"written": True, "far": 0x1000}, {}), PAIRS),

@@ -12,7 +12,7 @@ TYPES = {
     "columns": np.float64,
 }
 BLOCKS = {"product": (32, 8, 1), "gram": (32, 8, 1), "tiled": (32, 32, 1)}
-# The elements of each array, if not n times n. An access beyond them faults on the CPU.
+# The elements of each array, if not n times n.
 LENGTHS = {
     **dict.fromkeys(("rows", "columns"), lambda n: (n, n * n, n)),
     **dict.fromkeys(("adds", "adds_shorts", "adds_bfloat16", "tree", "shuffles", "bounded"), lambda n: (n, n, n)),
@@ -56,7 +56,14 @@ def call_of(name, n):
     return Call((*arrays, np.int32(n)), (x, y, 1), block)
 
 
-def recipe_for(call, steps, facts="no-alias aligned"):
+def recipe_for(call, steps, facts="no-alias aligned", more=()):
     block = "block:x={},y={}".format(*call.block)
     texts = (*facts.split(), block, *steps.split(), f"passes:pipeline={DEFAULT_PASSES}")
-    return recipe_of("llvm", map(parse_step, texts))
+    return recipe_of("llvm", [*map(parse_step, texts), *more])
+
+
+def offers_of(transform, bench, name, call):
+    """What a search would be offered for this launch."""
+    kernel, launch = bench.kernel(name), bench.recording(call).launch
+    ir, summary = kernel.prepared_ir(bench.sandbox), kernel.summary(bench.sandbox)
+    return bench.sandbox.call(transform.survey, ir, summary, launch).offers

@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from passsearch.errors import DeclinedError
+from tests.emulate.bench import Call
 from tests.transforms.restructured import CASES, SIZES, call_of, recipe_for
 
 
@@ -24,11 +26,24 @@ def test_it_gives_the_same_bits_at_any_size(restructured, name, steps):
     assert all([assert_same_bits(restructured(), name, call_of(name, n), steps) for n in SIZES][1:])
 
 
-@pytest.mark.parametrize(("name", "steps"), CASES[2::3])
+@pytest.mark.parametrize(("name", "steps"), [case for case in CASES[2::3] if case[0] not in ("counts", "extremes")])
 def test_and_with_every_fact_on_clangs_code(restructured, name, steps):
     call = call_of(name, 100)
     facts = "no-alias aligned scalar:parameter=3,size=4,value=100 grid:x={},y={}".format(*call.grid)
     assert assert_same_bits(restructured("clang"), name, call, steps, facts)
+
+
+def test_clangs_atomics_order_other_accesses_and_so_stay_in_place(restructured):
+    with pytest.raises(DeclinedError, match="atomics"):
+        ptx_of(restructured("clang"), "counts", "private-bins")
+
+
+def test_bfloat16_sums_round_to_even(restructured):
+    # 1 + 2^-8 and 1 + 3 * 2^-8 lie halfway between two numbers.
+    a, b = np.array([[0x3F80, 0x3F81, 0x7FC1], [0x3B80, 0x3B80, 0]], np.int16)
+    call = Call((np.zeros(3, np.int16), a, b, np.int32(3)))
+    sums = restructured().output("adds_bfloat16", call, recipe_for(call, "jam:x=2"))
+    assert sums.tolist() == [0x3F80, 0x3F82, 0x7FFF]
 
 
 @pytest.mark.parametrize(("name", "steps"), [("product", "jam:x=2,y=2"), ("adds", "jam:x=4"), ("tiled", "jam:y=4")])
@@ -49,7 +64,7 @@ def test_jam_needs_no_fact(restructured, name, steps):
 )
 def test_the_ptx_has_what_a_step_is_for(restructured, name, steps, expected):
     assert re.search(expected, ptx_of(restructured(), name, steps))
-    assert not re.search(expected, ptx_of(restructured(), name, "")) or name == "gram"
+    assert not re.search(expected, ptx_of(restructured(), name, ""))
 
 
 def test_jammed_threads_meet_once_at_each_barrier(restructured):
@@ -89,9 +104,9 @@ def test_what_could_change_a_result_is_declined(restructured, name, steps, facts
         bench.kernel(name).compile(recipe_for(call_of(name, 8), steps, facts), bench.sandbox)
 
 
-@pytest.mark.parametrize(("name", "steps"), [CASES[2], ("shifts", "spread:parts=7"), ("ragged", "jam:x=4")])
-def test_a_release_derives_the_same_code_in_another_process(restructured, name, steps):
-    bench, recipe = restructured(), recipe_for(call_of(name, 8), steps)
-    bench.project.pin(f"^{name}$", **recipe.model_dump(exclude_defaults=True))
-    bench.project.release("-c", "restructured.cu", "-o", f"{name}.o", env={"PASSSEARCH_STRICT": "1"})
-    assert bench.project.has_variant(f"{name}.o")
+def test_a_release_derives_the_same_code_in_another_process(restructured):
+    bench, pinned = restructured(), dict([CASES[2], ("shifts", "spread:parts=7"), ("ragged", "jam:x=4")])
+    for name, steps in pinned.items():
+        bench.project.pin(f"^{name}$", **recipe_for(call_of(name, 8), steps).model_dump(exclude_defaults=True))
+    bench.project.release("-c", "restructured.cu", "-o", "release.o", env={"PASSSEARCH_STRICT": "1"})
+    assert bench.project.has_variant("release.o")

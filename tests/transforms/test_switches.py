@@ -1,0 +1,78 @@
+"""Facts about booleans, null pointers and floats, and the steps about shared memory's size."""
+
+import numpy as np
+import pytest
+
+from passsearch.errors import DeclinedError, UsageError
+from passsearch.guard.admission import refusal
+from passsearch.transforms.facts.switches import Flag
+from passsearch.transforms.layout import Layout
+from passsearch.transforms.registry import parse_step, transform_of
+from tests.emulate.bench import Call, spread
+from tests.transforms.restructured import offers_of, recipe_for
+
+
+def optional(has_bias=False, negates=True, beta=0.0, scale=3.0):
+    out, a, bias = (spread(64, np.float32, seed) for seed in range(3))
+    return Call((out, a, bias if has_bias else np.uint64(0), np.bool_(negates), np.float32(beta), np.float32(scale)))
+
+
+def compiled(bench, name, call, steps):
+    return bench.kernel(name).compile(recipe_for(call, steps, facts=""), bench.sandbox)
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+@pytest.mark.parametrize("call", [optional(), optional(True, False, 0.5, 7.0), optional(beta=-0.0, scale=0.0)])
+def test_the_switches_that_a_launch_suggests_keep_its_bits(restructured, compiler, call):
+    bench = restructured(compiler)
+    (steps,) = offers_of(Flag, bench, "optional", call)
+    assert [step.name for step in steps] == ["null", "flag", "float", "float"]
+    text = " ".join(map(str, steps))
+    assert bench.written("optional", call, recipe_for(call, text, "")) == bench.written("optional", call)
+    assert not refusal(compiled(bench, "optional", call, text).guard, bench.recording(call))
+
+
+@pytest.mark.parametrize(
+    ("step", "other"),
+    [
+        ("null:parameter=2", optional(has_bias=True)),
+        ("flag:parameter=3,value=true", optional(negates=False)),
+        ("float:parameter=4,size=4,value=0", optional(beta=-0.0)),
+    ],
+)
+def test_a_switch_takes_out_a_test_and_refuses_other_launches(restructured, step, other):
+    bench = restructured()
+    plain, switched = (compiled(bench, "optional", optional(), steps) for steps in ("", step))
+    assert switched.fragment.text.count("ld.param") < plain.fragment.text.count("ld.param")
+    assert not refusal(switched.guard, bench.recording(optional()))
+    assert refusal(switched.guard, bench.recording(other))
+
+
+@pytest.mark.parametrize("step", ["null:parameter=3", "flag:parameter=0,value=true", "float:parameter=4,size=8,value=1"])
+def test_a_switch_on_another_kind_of_argument_is_declined(restructured, step):
+    with pytest.raises(DeclinedError, match="could mean"):
+        compiled(restructured(), "optional", optional(), step)
+
+
+@pytest.mark.parametrize("value", ["1e-40", "1e39"])
+def test_a_float_must_be_ordinary(value):
+    with pytest.raises(UsageError, match="not denormal"):
+        parse_step(f"float:parameter=4,size=4,value={value}")
+
+
+def test_dynamic_shared_memory_takes_a_layout(restructured):
+    bench, (out, a) = restructured(), (spread(64 * 64, np.float32, seed) for seed in range(2))
+    call = Call((out, a, a, np.int32(64)), (2, 2, 1), (32, 32, 1), shared_bytes=4096)
+    steps = offers_of(Layout, bench, "turned", call)[0]
+    assert [step.name for step in steps] == ["static-shared", "layout"]
+    recipe = recipe_for(call, "", "", more=map(transform_of, steps))
+    assert bench.written("turned", call, recipe) == bench.written("turned", call)
+    guard = bench.kernel("turned").compile(recipe, bench.sandbox).guard
+    assert refusal(guard, bench.recording(Call(call.arguments, call.grid, call.block, shared_bytes=8192)))
+
+
+def test_spills_go_to_shared_memory_only_where_it_has_a_fixed_size(restructured):
+    call = optional()
+    assert "enable_smem_spilling" in compiled(restructured(), "optional", call, "spill-to-shared").fragment.text
+    with pytest.raises(DeclinedError, match="dynamic shared memory"):
+        compiled(restructured(), "optional", call, "retile:x=48 spill-to-shared")

@@ -36,7 +36,9 @@ def build(project, source):
 
 def script_of(kernel, launches):
     words = (" ".join(f"{name}={value}" for name, value in (PLAIN | launch).items()) for launch in launches)
-    return f"kernel={kernel} shapes=1 original.limit=999 variant.limit=999 " + " ".join(f"{text} launch" for text in words)
+    return f"kernel={kernel} shapes=1 original.limit=999 variant.limit=999 " + " ".join(
+        f"{text} launch" for text in words
+    )
 
 
 def decided_in_python(guard, values):

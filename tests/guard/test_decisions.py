@@ -48,9 +48,9 @@ RULES = {
     "null": (named("conditions", "null", parameter=1), grid_of(b=(0, 1 << 32))),
     "not null": (named("conditions", "null", parameter=1, value=False), grid_of(b=(0, 1 << 32))),
     "float": (named("conditions", "float", parameter=3, size=4, bits=0), grid_of(m=(0, 1, -(1 << 31)))),
-    "cover": (named("launch_maps", "cover", copies=(3, 2, 4)), SHAPES + LARGE + grid_of(shared=(0, 64))),
+    "cover": (named("launch_maps", "cover", copies=[3, 2, 4]), SHAPES + LARGE + grid_of(shared=(0, 64))),
     "cover with blocks": (
-        named("launch_maps", "cover", block=(20, 3, 1)),
+        named("launch_maps", "cover", block=[20, 3, 1]),
         SHAPES + LARGE + grid_of(gx=(1 << 25, 1 << 26), shared=(0, 64)),
     ),
     "widen grid": (named("launch_maps", "widen", part="grid", axis="z", extent=7), SHAPES),

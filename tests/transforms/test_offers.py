@@ -34,7 +34,7 @@ def test_the_structure_that_suits_a_kernel_comes_early_and_keeps_its_bits(restru
     steps = next(steps for steps in offered(bench, name, n)[:4] if [step.name for step in steps] == expected)
     assert [parse_step(str(step)).stored for step in steps] == list(steps)
     recipe = recipe_for(call, "", more=map(transform_of, steps))
-    assert bench.written(name, call, recipe) == bench.written(name, call)
+    assert bench.written(name, call, recipe) == bench.written(name, call, recipe_for(call, "", ""))
 
 
 @pytest.mark.parametrize("name", ["tickets", "lockstep"])

@@ -28,7 +28,9 @@ def test_the_switches_that_a_launch_suggests_keep_its_bits(restructured, compile
     (steps,) = offers_of(Flag, bench, "optional", call)
     assert [step.name for step in steps] == ["null", "flag", "float", "float"]
     text = " ".join(map(str, steps))
-    assert bench.written("optional", call, recipe_for(call, text, "")) == bench.written("optional", call)
+    assert bench.written("optional", call, recipe_for(call, text, "")) == bench.written(
+        "optional", call, recipe_for(call, "", "")
+    )
     assert not refusal(compiled(bench, "optional", call, text).guard, bench.recording(call))
 
 
@@ -48,7 +50,9 @@ def test_a_switch_takes_out_a_test_and_refuses_other_launches(restructured, step
     assert refusal(switched.guard, bench.recording(other))
 
 
-@pytest.mark.parametrize("step", ["null:parameter=3", "flag:parameter=0,value=true", "float:parameter=4,size=8,value=1"])
+@pytest.mark.parametrize(
+    "step", ["null:parameter=3", "flag:parameter=0,value=true", "float:parameter=4,size=8,value=1"]
+)
 def test_a_switch_on_another_kind_of_argument_is_declined(restructured, step):
     with pytest.raises(DeclinedError, match="could mean"):
         compiled(restructured(), "optional", optional(), step)

@@ -6,6 +6,7 @@ import random
 import zlib
 
 from passsearch.formats.capture import code_store
+from passsearch.formats.named import Named
 from passsearch.formats.project.tolerance import LEAST_ERROR
 from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
 from passsearch.formats.results.profile import Profile, ProfileRow
@@ -79,7 +80,7 @@ class NotNullExecutor(SimulatedExecutor):
     """Only the example transform helps, and only for the second argument."""
 
     def time(self, candidate):
-        return 50.0 if any(condition.options.get("parameter") for condition in candidate.guard.conditions) else 100.0
+        return 50.0 if Named(name="not-null", options={"parameter": 1}) in candidate.guard.conditions else 100.0
 
 
 class NoisyExecutor(SimulatedExecutor):

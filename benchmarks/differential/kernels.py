@@ -50,6 +50,18 @@ _FLOATING = (
     "$store = $load / $x;",
     "$store = $function($load);",
 )
+# Loads that all threads share, and ones that lie far apart.
+TABLE_LOOPS = (
+    "for (int j = 0; j < w / 2; ++j) v = 3 * v + table[j + k];",
+    "for (int j = 0; j < 19; ++j) u = 5 * u ^ table[24 * i + j];",
+)
+# Where arrays overlap by rows, these turns depend on one another.
+_ROW_LOOPS = (
+    "for (int j = 0; j < k % 4 + 1; ++j) OUT(j) = A(j) + B(3 - j);",
+    "for (int j = 1; j < k % 4 + 1; ++j) OUT(j) = OUT(j - 1) - A(j);",
+    "for (int j = k % 4; j >= 0; --j) OUT(j) += OUT(3 - j) + T(table[j] % 64);",
+    "for (int j = 0; j < k % 2 + 1; ++j) OUT(2 * j) = OUT(2 * j + 1) + B(j);",
+)
 _ATOMIC = ("atomicAdd(bins + $u % 16, $integer);", "atomicMax(bins + 16 + $u % 16, $integer);")
 # The CPU executor has neither a GPU's small stack nor nvcc's own folding to compare with.
 _GPU_ONLY = (
@@ -94,6 +106,7 @@ class Kernel:
     takes_struct: bool
     cooperates: bool
     body: tuple[Statement, ...]
+    is_one_loop: bool = False
 
     @property
     def source(self) -> str:
@@ -107,7 +120,7 @@ class Kernel:
             f"  const auto& [{names}] = all;" * self.takes_struct,
             f"  {'PLANE' if self.is_planar else 'LINE'}; {'SHARED;' * self.cooperates} STATE;",
             *(f"  {statement}" for statement in self.body),
-            "  if (inside) OUT(0) = y + T((u + 3 * v + own[u % 4]) % 256);",
+            "  if (inside) OUT(0) = y + T((u + 3 * v + own[u % 4]) % 256);" * (not self.is_one_loop),
             "}",
             "#undef ORIGIN",
         ])  # fmt: skip
@@ -185,6 +198,10 @@ def random_kernel(chance: random.Random, index: int, is_on_gpu: bool) -> Kernel:
             Statement(_INSIDE, (body(1, 2),)),
         )
         parts += [Statement(_UNIFORM_LOOP, (exchange,))] if chance.random() < 0.4 else exchange
+    if chance.random() < 0.25:
+        parts.insert(0, Statement(_INSIDE, ((Statement(chance.choice(TABLE_LOOPS)),),)))
+    if is_one_loop := not cooperates and chance.random() < 0.12:
+        parts = [Statement(_INSIDE, ((Statement(chance.choice(_ROW_LOOPS)),),))]
     displaced = ("1", "lo", str(ALLOCATION_BYTES // SIZES[element]), f"-{ROWS} * pitch")
     return Kernel(
         name=_OPCODES[index] if index < len(_OPCODES) and chance.random() < 0.1 else f"kernel_{index}",
@@ -194,4 +211,5 @@ def random_kernel(chance: random.Random, index: int, is_on_gpu: bool) -> Kernel:
         takes_struct=chance.random() < 0.3,
         cooperates=cooperates,
         body=tuple(parts),
+        is_one_loop=is_one_loop,
     )

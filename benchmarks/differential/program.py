@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.differential.kernels import Kernel
 from benchmarks.differential.launches import MEMORY_BYTES, Call
+from benchmarks.differential.structures import restructured
 from passsearch.errors import PassSearchError
 from passsearch.evaluate.builder import Builder, Built
 from passsearch.evaluate.targets import Sample, Target
@@ -91,6 +92,8 @@ class Program:
                 recipe = recipe.replace(passes=mutate_pipeline(recipe.passes, chance))
             if recipe.route == "llvm" and chance.random() < 0.1:
                 recipe = recipe.replace(passes=chance.choice(("", "sroa,instcombine,gvn")))
+            if recipe.route == "llvm" and chance.random() < 0.4:
+                recipe = restructured(recipe, subject.kernel, target.block, chance)
             if space.fits(recipe):
                 yield recipe
 

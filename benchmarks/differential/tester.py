@@ -81,6 +81,7 @@ class Comparison:
         pairs = list(runs) if self._arch else list(self._emulated(recipes, [released for _, released in runs]))
         for subject, recipe, (status, reason), pair in zip(program.subjects, recipes, outcomes, pairs, strict=True):
             counts[f"recipes_{status.replace('-', '_')}"] += 1
+            counts.update({f"runs_with_{step.name}": sum(pair[1].variant_ran) for step in recipe.steps})
             # LLVM may crash on an odd pipeline, but ptxas refuses only what passsearch has written wrongly.
             found = [(subject, reason)] if reason.startswith("ptxas failed") else self._differences(subject, *pair)
             differences = [Difference(self._flags, case, recipe, is_edited, why) for case, why in found]

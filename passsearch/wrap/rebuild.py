@@ -38,10 +38,10 @@ def rebuild(
             raise DeclinedError(BLIND_HASH)
         if bundled:
             raise DeclinedError(f"{bundle.path(compiler.kernel.hash, variant)} is not the code that was tuned")
+        causes = [_FLUSHING] * compiled.is_protected
         if compiled.llvm != variant.toolchain.llvm:
-            versions = f"LLVM is {compiled.llvm}, not {variant.toolchain.llvm}"
-            raise DeclinedError(f"its recipe now yields other code ({versions})")
-        raise DeclinedError(_FLUSHING if compiled.is_protected else "its recipe now yields other code")
+            causes.append(f"its recipe now yields other code (LLVM is {compiled.llvm}, not {variant.toolchain.llvm})")
+        raise DeclinedError("; or ".join(causes) or "its recipe now yields other code")
     return replace(compiled, guard=applied_guard(variant.guard, compiled.guard))
 
 

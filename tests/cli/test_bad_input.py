@@ -110,6 +110,7 @@ def test_a_long_argument_is_not_echoed_whole(captured, words):
 def test_a_long_field_is_not_echoed_whole(project, field):
     fields = json.loads(MEASURED.read_text())
     fields["entries"][0]["variants"][0]["recipe"].update(field)
+    fields["entries"][0]["kernel"]["unit"] = "k.cu"
     project.write("k.cu", "")
     project.write("passsearch.json", json.dumps(fields))
     error = project.release("-c", "k.cu", status=1).stderr

@@ -56,7 +56,7 @@ def test_a_polling_kernel_keeps_its_occupancy(hazards):
 def test_an_unmapped_builtin_is_named_and_leaves_the_vendor_route(hazards):
     obstacle = hazards.kernels["unmapped"].llvm_obstacle(hazards.sandbox)
     # clang's own headers define it.
-    assert ("__vadd2" in obstacle) == (hazards.compiler == "nvcc")
+    assert ("__pm0" in obstacle) == (hazards.compiler == "nvcc")
     assert "add" in hazards.ptx("unmapped", route="vendor")
 
 

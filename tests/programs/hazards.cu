@@ -67,7 +67,7 @@ __device__ __noinline__ float helper(float x) {
 }
 KERNEL first_caller(float* y) { y[0] = helper(y[1]); }
 KERNEL second_caller(float* y) { y[1] = helper(y[2]); }
-KERNEL unmapped(unsigned* y) { y[0] = __vadd2(y[1], y[2]); }
+KERNEL unmapped(unsigned* y) { y[0] = y[1] + __pm0(); }
 
 KERNEL repeats_sine(double* y, double angle, int n) {
 #pragma unroll 1

@@ -13,7 +13,7 @@ from passsearch.formats.recording import Buffer
 from passsearch.replay.compare import relative_error
 from passsearch.replay.executor import Baseline, Case, Inputs, Outcome
 from passsearch.replay.floats import Bytes, float_runs
-from passsearch.replay.perturb import perturb, perturb_arguments
+from passsearch.replay.perturb import perturb, perturb_arguments, perturbed_runs
 
 
 class CpuReplay:
@@ -61,8 +61,8 @@ class CpuReplay:
     def _inputs(self, case: Case) -> dict[int, bytes]:
         """Contents in place of the recorded ones, by buffer."""
         inputs = {}
-        for index, buffer in enumerate(case.recording.buffers) if case.inputs != "recorded" else ():
-            if runs := float_runs(case.recording, case.summary, buffer, writing=False):
+        for index, buffer in enumerate(case.recording.buffers):
+            if runs := perturbed_runs(case, buffer):
                 perturb(data := self._read(buffer), runs, case.inputs, buffer.address)
                 inputs[index] = data.tobytes()
         return inputs

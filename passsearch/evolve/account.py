@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from passsearch.evolve.source.patching import PATCH, RESULT
+from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.results.evolution import Node, Result
 from passsearch.report.terminal import printable, say
 from passsearch.transforms.words import describe_recipe
@@ -39,7 +40,24 @@ def print_result(folder: Path, result: Result | None) -> None:
         ),
         f"  Results are {match}. Recordings: {plain.recordings}; perturbed inputs: {plain.perturbed_inputs}; "
         f"other launches: {plain.other_launches}; compute-sanitizer: {result.sanitizer}.",
+        *_reach(result),
         f"The patch is {folder / PATCH}, and its evidence is in {RESULT} beside it.",
         "No guard stands before a patch: review it for sizes, block shapes and overlapping arrays that were not tried.",
     ]
     say(printable("\n".join(lines)))
+
+
+def _reach(result: Result) -> list[str]:
+    """What else the patch changes."""
+    lines = [
+        f"  {bare_name(other.kernel.name)} in {other.kernel.unit} passed too. "
+        f"Untuned, it has {other.measurement.speedup:.2f} times its original's speed."
+        for other in result.others
+        if other.measurement
+    ]
+    if compiled := [other.kernel for other in result.others if not other.measurement]:
+        first = f"{bare_name(compiled[0].name)} for {compiled[0].arch}"
+        lines.append(f"  Instances with no recording, which were only compiled: {len(compiled)}, such as {first}.")
+    if result.unbuilt:
+        lines.append(f"  Not compiled with the patch, for want of their commands: {', '.join(result.unbuilt)}.")
+    return lines

@@ -10,28 +10,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError, UsageError
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.evaluate.targets import Target, find_targets
-from passsearch.evolve.checks.examiner import Examiner, Failure
-from passsearch.evolve.checks.sanitizer import Sanitizer, find_sanitizer
+from passsearch.evolve.checks.examiner import Failure
+from passsearch.evolve.checks.examiners import Examiners
 from passsearch.evolve.endpoint.prompts import Prompter
 from passsearch.evolve.endpoint.replies import CutOffError, advice_in, source_in
 from passsearch.evolve.inner_search import InnerSearch
 from passsearch.evolve.source.compiler import Compiled, RewriteCompiler
-from passsearch.evolve.source.definition import as_bytes, written_name
-from passsearch.evolve.source.patching import save_result
+from passsearch.evolve.source.definition import as_bytes
+from passsearch.evolve.source.patching import edits_of, save_result
 from passsearch.evolve.tree.lessons import is_proof_of, teach
 from passsearch.evolve.tree.planner import Planner
 from passsearch.evolve.tree.store import Tree, folder_of, stem_of
 from passsearch.formats.blobs import digest
-from passsearch.formats.capture import capability
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest, Variant
-from passsearch.formats.results.evolution import ORIGINAL, Features, Measurement, Node, Result
+from passsearch.formats.results.evolution import ORIGINAL, Features, Node, Result
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.skills import library
 from passsearch.skills.traits import kernel_traits
@@ -72,7 +72,7 @@ class Evolution(contextlib.ExitStack):
     ) -> None:
         super().__init__()
         self._workspace, self._targets, self._kernel = inventory.workspace, targets, targets[0].kernel
-        self._manifest, self._options, self._observe = manifest, options, observe
+        self._inventory, self._manifest, self._options, self._observe = inventory, manifest, options, observe
         self._recording, identity = targets[0].samples[0].recording, self._kernel.identity
         self.folder, self.stem = folder_of(self._workspace, identity, options.rtol), stem_of(identity)
         self._skills = library.usable_skills()
@@ -82,19 +82,24 @@ class Evolution(contextlib.ExitStack):
                 self._workspace, [self._kernel], inventory.captures, min(16, len(os.sched_getaffinity(0)))
             )
             self._builder = opened.enter_context(contextlib.closing(builder))
-            self._compiler = RewriteCompiler(inventory, self._kernel, options.command)
+            self._sandbox = opened.enter_context(contextlib.closing(Sandbox()))
+            self._compiler = RewriteCompiler(inventory, self._kernel, options.command, self._sandbox)
             self._summary = self._builder.traits(identity.key).summary
             self._original, definition = self._compiler.original(), self._compiler.definition
             root = self.tree.nodes.get(ORIGINAL) or Node(name=ORIGINAL, role="original", fate="ok")
             self.tree.save(root.replace(source=definition.source, **self._describe(self._original)))
-            prompter = Prompter(self.tree, definition, self._recording, self._summary, options.rtol)
+            prompter = Prompter(
+                self.tree, self._compiler.parts, self._instances(), self._recording, self._summary, options.rtol
+            )
             self.planner = Planner(self.tree, prompter, self.stem, self._skills)
             self.push(opened.pop_all())
 
     def ready(self) -> None:
         """Replays and tunes the original. It fails for a kernel or a host that cannot judge a rewrite."""
         root = self.tree.original
-        if isinstance(timed := self._examiner.examine(self._original.candidate), Failure):
+        for instance in self._compiler.recorded_instances():
+            self._examiners.of(instance)
+        if isinstance(timed := self._examiners.of(self._kernel).examine(self._original.candidate), Failure):
             raise PassSearchError(f"the original does not pass its own checks: {timed.detail}. Record again.")
         # Every run goes on with it, since `tune` may have found more meanwhile.
         variant = self._inner.tune(self._kernel, self._options.seconds, self._manifest, self._skills.values())
@@ -115,28 +120,26 @@ class Evolution(contextlib.ExitStack):
 
     def conclude(self) -> Result | None:
         """Checks and times the best rewrite and the tuned original afresh, and writes the patch if it wins."""
-        definition, result = self._compiler.definition, None
+        result = None
         finalists = (node for node in self.tree if node.sanitizer and node.fate == "ok")
         for node in sorted(finalists, key=lambda node: -node.fitness):
             if self._promote(node, tunes=False).fate == "ok":
                 result = self._result(self.tree.nodes[node.name])
                 break
-        save_result(self.folder, result, definition)
+        save_result(self.folder, result, (part.definition for part in self._compiler.parts), self._workspace.root)
         return result
 
     @cached_property
-    def _examiner(self) -> Examiner:
-        examiner = Examiner(self._workspace, self._targets, self._summary, self._options.rtol, self._options.executor)
-        self.callback(examiner.executor.close)
-        (name, number), arch = examiner.executor.device(), self._kernel.identity.arch
-        if number != capability(arch):
-            raise PassSearchError(f"the kernel was recorded for {arch}, and this host's {name} is sm_{number}.")
-        examiner.open()
-        return examiner
+    def _examiners(self) -> Examiners:
+        options = self._options
+        examiners = Examiners(self._inventory, self._kernel, options.rtol, options.executor, self._sandbox)
+        self.callback(examiners.executor.close)
+        examiners.check_device()
+        return examiners
 
     @cached_property
     def _inner(self) -> InnerSearch:
-        gpu, rtol = self._examiner.executor, self._options.rtol
+        gpu, rtol = self._examiners.executor, self._options.rtol
         self._workspace.create()
         inner = InnerSearch(self._workspace, self.folder, self._targets[0], self._builder, gpu, rtol)
         self.callback(inner.close)
@@ -152,19 +155,21 @@ class Evolution(contextlib.ExitStack):
             if node.role == "summary":
                 name, _, body = advice_in(node.reply)
                 return node.replace(fate="ok", source=f"{name}: {body}"), None
-            node = node.replace(source=source_in(node.reply, written_name(self._kernel.code.name)))
+            node = node.replace(source=source_in(node.reply, self._compiler.definition.name))
             compiled = self._compiler.alone(node.source)
         except (DeclinedError, CompileError) as error:
             return _failed(node, error), None
         return node.replace(seconds=time.perf_counter() - started, **self._describe(compiled)), compiled
 
     def _examine(self, node: Node, compiled: Compiled) -> Node:
-        twin = next((other for other in self.tree if other.code == node.code and other.name != node.name), None)
+        twins = [other for other in self.tree if other.code == node.code and other.name != node.name]
+        # One that has yet to meet the other units may fail there, where this one would not.
+        settled = (t for t in twins if t.sanitizer or t.fate != "ok" or not (t.parent and self._compiler.is_shared))
+        twin = next(settled, None)
         if twin and node.role != "proof":
             return node.replace(fate="repeat", detail=f"it compiles to the code of {twin.name}")
         started = time.perf_counter()
-        outcome = self._examiner.examine(compiled.candidate)
-        return _examined(node, outcome).replace(seconds=round(node.seconds + time.perf_counter() - started, 3))
+        return self._examined(node, compiled).replace(seconds=round(node.seconds + time.perf_counter() - started, 3))
 
     def _most_promising(self) -> Node | None:
         best = max(node.plain_speedup for node in self.tree)
@@ -172,14 +177,23 @@ class Evolution(contextlib.ExitStack):
         node = max(untuned, key=lambda node: node.plain_speedup, default=None)
         return node if node and node.plain_speedup >= _PROMISING * best else None
 
+    def _examined(self, node: Node, compiled: Compiled) -> Node:
+        if isinstance(outcome := self._examiners.examine(compiled), Failure):
+            return node.replace(fate=outcome.fate, detail=outcome.detail)
+        return node.replace(fate="ok", measurement=outcome[0], others=outcome[1])
+
     def _promote(self, node: Node, tunes: bool = True) -> Node:
-        """From here on the code is that of the whole unit, as a build would make it."""
+        """From here on the code is that of the whole units, as a build would make them."""
         try:
             compiled, kernel = self._compiler.whole(node.source)
+            node = self._examined(node, compiled)
+            node = node.replace(unbuilt=self._compiler.build(node.source)) if node.fate == "ok" else node
         except (DeclinedError, CompileError) as error:
-            return self.keep(_failed(node, error))
-        node = _examined(node, self._examiner.examine(compiled.candidate))
-        if node.fate == "ok" and (node.code != compiled.code.hash or not node.sanitizer.startswith("passed")):
+            node = _failed(node, error)
+        if node.fate != "ok":
+            # What mends it for another unit may leave this one's code as it is, and is no repeat.
+            return self.keep(node.replace(code=""))
+        if node.code != compiled.fingerprint or not node.sanitizer.startswith("passed"):
             node = self._sanitized(node.replace(**self._describe(compiled)), compiled)
         if node.fate == "ok" and tunes:
             variant = self._inner.tune(kernel, self._options.seconds, self._manifest, self._skills.values())
@@ -189,12 +203,9 @@ class Evolution(contextlib.ExitStack):
         return self.keep(node) if tunes or node.fate != "ok" else self.tree.save(node)
 
     def _sanitized(self, node: Node, compiled: Compiled) -> Node:
-        assembler = self._compiler.assembler
-        if not self._options.sanitizes or not (program := find_sanitizer(assembler)):
-            return node.replace(sanitizer="not installed" if self._options.sanitizes else "turned off")
-        report = Sanitizer(program, self._workspace, assembler).check(
-            compiled, self._original, *self._examiner.launches
-        )
+        if not self._options.sanitizes:
+            return node.replace(sanitizer="turned off")
+        report = self._examiners.sanitize(compiled, self._original)
         if report.finding:
             return node.replace(fate="unsafe", detail=report.finding, sanitizer="")
         return node.replace(sanitizer=report.verdict)
@@ -217,6 +228,9 @@ class Evolution(contextlib.ExitStack):
             file=str(definition.path.relative_to(self._workspace.root)),
             file_digest=digest(as_bytes(definition.contents)),
             source=node.source,
+            edits=edits_of(self._compiler.splices(node.source), self._workspace.root),
+            others=node.others,
+            unbuilt=node.unbuilt,
             plain=node.measurement,
             sanitizer=node.sanitizer,
             variant=node.variant,
@@ -224,6 +238,9 @@ class Evolution(contextlib.ExitStack):
             gain=round(gain, 3),
             rtol=self._options.rtol,
         )
+
+    def _instances(self) -> list[str]:
+        return [self._kernel.code.name, *self._compiler.instances()]
 
     def _describe(self, compiled: Compiled) -> dict[str, Any]:
         resources, arch = compiled.resources, self._kernel.identity.arch
@@ -234,19 +251,13 @@ class Evolution(contextlib.ExitStack):
             instructions=len(re.findall(r"^[ \t]*[@a-z].*;", compiled.ptx, re.MULTILINE)),
         )
         traits = kernel_traits(compiled.ptx, arch, self._recording.launch, self._summary, resources)
-        return {"code": compiled.code.hash, "features": features, "traits": traits}
+        return {"code": compiled.fingerprint, "features": features, "traits": traits}
 
 
 def _failed(node: Node, error: PassSearchError) -> Node:
     fate = {CutOffError: "cut-off", CompileError: "compile-error"}.get(type(error), "refused")
     # A compiler names the file's whole path, which the model has no use for.
     return node.replace(fate=fate, detail=re.sub(r"/\S*/", "", str(error)) if fate == "compile-error" else str(error))
-
-
-def _examined(node: Node, outcome: Measurement | Failure) -> Node:
-    if isinstance(outcome, Failure):
-        return node.replace(fate=outcome.fate, detail=outcome.detail)
-    return node.replace(fate="ok", measurement=outcome)
 
 
 def _if_faster(variant: Variant | None, node: Node) -> Variant | None:

@@ -7,6 +7,7 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.trials import Status
+from passsearch.replay.integers import IntegerRun
 
 _Code = TypeVar("_Code", contravariant=True)
 Inputs = Literal["recorded", "scrambled", "nudged", "tiny", "non-finite"]
@@ -24,12 +25,16 @@ class Case:
     recording: Recording
     summary: KernelSummary
     inputs: Inputs = "recorded"
+    # Perturbed beside the floats.
+    integers: tuple[IntegerRun, ...] = ()
+    # Words for what else differs from the recording of this name: those integers, or the launch.
+    variation: str = ""
     # Whether the application mostly runs this kernel again and again, so that it meets its own cache state.
     follows_itself: bool = False
 
     @property
     def key(self) -> tuple[str, Inputs]:
-        return self.name, self.inputs
+        return self.name + self.variation, self.inputs
 
 
 @dataclass(frozen=True)

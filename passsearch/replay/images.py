@@ -9,8 +9,8 @@ from passsearch.formats.blobs import BlobStore
 from passsearch.formats.recording import CHUNK_BYTES, Buffer
 from passsearch.replay.driver import Gpu
 from passsearch.replay.executor import Inputs
-from passsearch.replay.floats import Bytes, FloatRun
-from passsearch.replay.perturb import perturb
+from passsearch.replay.floats import Bytes
+from passsearch.replay.perturb import Run, perturb
 
 
 class Images:
@@ -31,7 +31,7 @@ class Images:
             list(pool.map(fill, range(len(buffer.before))))
         return data
 
-    def input(self, buffer: Buffer, runs: Sequence[FloatRun], inputs: Inputs) -> int:
+    def input(self, buffer: Buffer, runs: Sequence[Run], inputs: Inputs) -> int:
         """The address of a copy of the buffer before the launch, with these runs perturbed."""
         # The address seeds the noise, so that two arrays of equal zeros become different.
         key = (buffer.before, tuple(runs), inputs, buffer.address) if runs else buffer.before

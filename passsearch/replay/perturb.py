@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passsearch.analysis.summary import FLOAT_SIZES, KernelSummary
-from passsearch.replay.executor import EXTREMES, Inputs
-from passsearch.replay.floats import Bytes, FloatRun
+from passsearch.formats.recording import Buffer
+from passsearch.replay.executor import EXTREMES, Case, Inputs
+from passsearch.replay.floats import Bytes, FloatRun, float_runs
+from passsearch.replay.integers import IntegerRun
 
 # A prime, so that the noise does not repeat along the rows of a matrix.
 _NOISE_LENGTH = 1_000_003
@@ -17,14 +19,26 @@ _SPREAD = {"scrambled": 0.5, "nudged": 2.0**-9}
 # The recorded numbers that stay, for every four extreme ones.
 _KEPT, _KEEP = {"tiny": 4, "non-finite": 28}, 1.0
 
+Run = FloatRun | IntegerRun
 
-def perturb(data: Bytes, runs: Sequence[FloatRun], inputs: Inputs, seed: int) -> None:
+
+def perturbed_runs(case: Case, buffer: Buffer) -> list[Run]:
+    if case.inputs == "recorded":
+        return []
+    integers = (run for run in case.integers if run.address == buffer.address)
+    return [*float_runs(case.recording, case.summary, buffer, writing=False), *integers]
+
+
+def perturb(data: Bytes, runs: Sequence[Run], inputs: Inputs, seed: int) -> None:
     """Scrambling moves each number by up to half, and fills zeros. Nudging keeps zeros and, mostly, order.
 
     The extremes put denormals and both zeros, or NaNs and infinities, among the recorded numbers.
     """
     random = np.random.default_rng([seed, inputs == "nudged"])
     for run in runs:
+        if isinstance(run, IntegerRun):
+            run.perturb(data)
+            continue
         bits, length = run.bits(data), min(run.count, _NOISE_LENGTH)
         limits = np.finfo(run.numbers(bits[:1]).dtype)
         with np.errstate(all="ignore"):

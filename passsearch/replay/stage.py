@@ -16,7 +16,7 @@ from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcom
 from passsearch.replay.fences import fences
 from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
-from passsearch.replay.perturb import perturb_arguments
+from passsearch.replay.perturb import perturb_arguments, perturbed_runs
 from passsearch.replay.program import Program
 from passsearch.workspace import Workspace
 
@@ -74,9 +74,7 @@ class Stage:
         is_perturbed = case.inputs != "recorded"
         if is_perturbed:
             arguments = perturb_arguments(recorded, case.summary, case.inputs)
-        runs = [
-            float_runs(recording, case.summary, b, writing=False) if is_perturbed else [] for b in recording.buffers
-        ]
+        runs = [perturbed_runs(case, buffer) for buffer in recording.buffers]
         before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
         original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
         scene = self._scenes[case.key] = Scene(case, arguments, original, before)

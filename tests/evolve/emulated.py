@@ -2,6 +2,7 @@
 
 import contextlib
 import zlib
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -16,22 +17,29 @@ from passsearch.evolve.source.front_end import FrontEnd
 from passsearch.formats.capture import code_store
 from passsearch.formats.recording import CHUNK_BYTES, Buffer, Launch, Recording, memory_store
 from passsearch.nvidia.ptx import PtxModule
-from passsearch.replay.executor import Baseline, Outcome, Race
+from passsearch.replay.compare import relative_error
+from passsearch.replay.executor import Baseline, Candidate, Outcome, Race
 from passsearch.replay.floats import float_runs
-from passsearch.replay.perturb import perturb, perturb_arguments
+from passsearch.replay.perturb import perturb, perturb_arguments, perturbed_runs
 from tests.recordings import BASE
 
 
 def add_launch(project, name, grid, block, *arguments):
-    """Arguments are numpy's arrays and scalars."""
-    kernel, store, buffers, words = project.kernel(name), memory_store(project.workspace), [], []
-    for argument in arguments:
+    """Arguments are numpy's arrays and scalars, and tuples of them for structs."""
+    kernel = project.kernel(name) if isinstance(name, str) else name
+    store, buffers = memory_store(project.workspace), []
+
+    def encoded(argument):
+        if isinstance(argument, tuple):
+            return b"".join(map(encoded, argument))
         if isinstance(argument, np.ndarray):
             data, address = argument.tobytes(), BASE + (len(buffers) + 1 << 24)
             chunks = [store.put(data[start : start + CHUNK_BYTES]) for start in range(0, len(data), CHUNK_BYTES)]
             buffers.append(Buffer(kind="device", address=address, size=len(data), before=chunks))
             argument = np.uint64(address)
-        words.append(argument.tobytes().hex())
+        return argument.tobytes()
+
+    words = [encoded(argument).hex() for argument in arguments]
     launch, code = (
         Launch(grid=grid, block=block, arguments=words),
         {"symbol": kernel.code.mangled, "cubin": kernel.capture.cubin},
@@ -41,31 +49,25 @@ def add_launch(project, name, grid, block, *arguments):
 
 
 @contextlib.contextmanager
-def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
+def emulation(project, sandbox, monkeypatch, seconds=0.5):
     """Yields an executor's factory. A candidate is only a cubin, so the compiler is watched for each one's bitcode."""
-    kernel, store = project.kernel(name), memory_store(project.workspace)
-    original, cubin = (
-        UnitCode.load(project.workspace, kernel.capture),
-        code_store(project.workspace).get(kernel.capture.cubin),
-    )
-    bitcodes, plain, compilers = {}, {}, {cubin: KernelCompiler(original, kernel.code)}
-    compile_unit, assemble, cpu = FrontEnd.compile, RewriteCompiler._assembled, CpuExecutor(store)
+    workspace, store = project.workspace, memory_store(project.workspace)
+    bitcodes, plain, compilers, cpu = {}, {}, {}, CpuExecutor(store)
+    for kernel in project.inventory.kernels:
+        original = Candidate(code_store(workspace).get(kernel.capture.cubin), kernel.code.mangled)
+        compilers[original] = KernelCompiler(UnitCode.load(workspace, kernel.capture), kernel.code)
+    compile_unit, assemble = FrontEnd.compile, RewriteCompiler._assembled
 
     def with_bitcode(self, text, *_, **__):
         ptx, bitcode = compile_unit(self, text, True)
-        bitcodes[PtxModule(ptx).subset([kernel.code.mangled])] = bitcode
+        module = PtxModule(ptx)
+        bitcodes.update({module.subset([entry.name]): bitcode for entry in module.entries})
         return ptx, bitcode
 
-    def remembered(self, *arguments, **options):
-        compiled = assemble(self, *arguments, **options)
-        unit = UnitCode(
-            **{
-                **vars(UnitCode.load(project.workspace, kernel.capture)),
-                "ptx_text": compiled.ptx,
-                "bitcode": bitcodes[compiled.ptx],
-            }
-        )
-        compilers[compiled.candidate.cubin] = KernelCompiler(unit, compiled.code)
+    def remembered(self, unit, *arguments, **options):
+        compiled = assemble(self, unit, *arguments, **options)
+        code = replace(UnitCode.load(workspace, unit.capture), ptx_text=compiled.ptx, bitcode=bitcodes[compiled.ptx])
+        compilers.setdefault(compiled.candidate, KernelCompiler(code, compiled.code))
         return compiled
 
     build = Builder.build
@@ -85,14 +87,17 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
     program = cache(lambda code: host_program(compilers[code], None, sandbox, traces=True))
     results = {}
 
-    def run(case, code):
+    def contents(case, buffer):
+        data = np.frombuffer(bytearray(b"".join(map(store.get, buffer.before))), np.uint8)
+        perturb(data, perturbed_runs(case, buffer), case.inputs, buffer.address)
+        return data
+
+    def run(case, code=None):
+        recording = case.recording
+        code = code or Candidate(code_store(workspace).get(recording.cubin), recording.symbol)
         if (case.key, code) not in results:
-            recording, inputs = case.recording, {}
+            inputs = {index: contents(case, buffer).tobytes() for index, buffer in enumerate(recording.buffers)}
             if case.inputs != "recorded":
-                for index, buffer in enumerate(recording.buffers):
-                    data = np.frombuffer(bytearray(b"".join(map(store.get, buffer.before))), np.uint8)
-                    perturb(data, float_runs(recording, case.summary, buffer, writing=False), case.inputs, index)
-                    inputs[index] = data.tobytes()
                 arguments = perturb_arguments(
                     list(map(bytes.fromhex, recording.launch.arguments)), case.summary, case.inputs
                 )
@@ -106,10 +111,12 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
     def time(result):
         return 1.0 + sum(len(found.addresses) for found in result.traces[0].accesses if found.space == "global")
 
-    def numbers(result):
-        """One NaN is as good as another."""
-        arrays = {index: np.frombuffer(data, np.float32) for index, data in result.written.items()}
-        return {index: np.where(np.isnan(array), np.nan, array).tobytes() for index, array in arrays.items()}
+    def differ(case, *outcomes):
+        def error(index, buffer):
+            sides = (np.frombuffer(bytearray(o.written.get(index, contents(case, buffer))), np.uint8) for o in outcomes)
+            return relative_error(*sides, float_runs(case.recording, case.summary, buffer, writing=True), 0)
+
+        return any(error(*item) for item in enumerate(case.recording.buffers))
 
     class Executor:
         """The inner search's variants are not run. They have 5 to 10% more speed than their source."""
@@ -121,23 +128,27 @@ def emulation(project, name, sandbox, monkeypatch, seconds=0.5):
             return "CPU executor", 90
 
         def baseline(self, case):
-            result = run(case, cubin)
-            return Baseline(result.status) if isinstance(result, Failed) else Baseline("ok", time(result))
+            runs = [perturbed_runs(case, buffer) for buffer in case.recording.buffers]
+            if case.inputs != "recorded" and not (any(runs) or case.summary.floats):
+                return Baseline("no-floats")
+            if isinstance(result := run(case), Failed):
+                return Baseline(result.status)
+            return Baseline("ok" if result.written else "writes-nothing", time(result))
 
         def evaluate(self, case, candidate, rtol, time_below):
             if candidate.cubin in plain:
                 return Outcome(
                     "ok", time(run(case, plain[candidate.cubin])) / (1.05 + zlib.crc32(candidate.cubin) % 6 / 100)
                 )
-            result = run(case, candidate.cubin)
+            result = run(case, candidate)
             if isinstance(result, Failed):
                 return Outcome(result.status, detail=result.detail)
-            if numbers(result) != numbers(run(case, cubin)):
+            if differ(case, run(case), result):
                 return Outcome("wrong", detail=f"its output differs on {case.inputs} inputs")
             return Outcome("ok", time(result))
 
         def race(self, case, candidate):
-            return Race((time(run(case, cubin)),) * 7, (self.evaluate(case, candidate, 0, 0).microseconds,) * 7)
+            return Race((time(run(case)),) * 7, (self.evaluate(case, candidate, 0, 0).microseconds,) * 7)
 
         def close(self):
             pass

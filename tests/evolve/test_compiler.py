@@ -36,11 +36,14 @@ def built(tmp_path_factory):
     return project
 
 
-def compiler(project, pattern):
-    return RewriteCompiler(project.inventory, project.inventory.matching(pattern)[0], ())
+@pytest.fixture
+def compiler(sandbox):
+    return lambda project, pattern: RewriteCompiler(
+        project.inventory, project.inventory.matching(pattern)[0], (), sandbox
+    )
 
 
-def test_a_kernel_in_a_header_is_found_among_overloads_through_the_compilation_database(built):
+def test_a_kernel_in_a_header_is_found_among_overloads_through_the_compilation_database(built, compiler):
     with pytest.raises(PassSearchError, match="-- nvcc ARG"):
         compiler(built, r"scale\(float")
     entry = {"directory": str(built.root / "out"), "file": "../src/k.cu", "arguments": ["nvcc", "-arch=sm_90", *FLAGS]}
@@ -54,8 +57,7 @@ def test_a_kernel_in_a_header_is_found_among_overloads_through_the_compilation_d
     hidden = source.replace("FACTOR;", "FACTOR; END void host() BEGIN")
     with pytest.raises(DeclinedError, match="macros expand"):
         found.whole(hidden)
-    with pytest.raises(PassSearchError, match="shares its definition"):
-        compiler(built, "fill<int>")
+    assert found.build(source) == [] and not (built.root / "out/unit.o").exists()
 
 
 # A stand-in for compute-sanitizer, whose output has the real one's form. $FAULTY is a pattern for its arguments.
@@ -68,7 +70,7 @@ echo "========= ERROR SUMMARY: $count errors"
 """
 
 
-def test_what_the_sanitizer_prints_decides_and_a_blind_racecheck_is_no_pass(project, monkeypatch):
+def test_what_the_sanitizer_prints_decides_and_a_blind_racecheck_is_no_pass(project, monkeypatch, compiler):
     project.write("k.cu", ORIGINAL)
     project.capture("-c", "k.cu")
     add_launch(project, "weigh", (99, 1, 1), (64, 1, 1), np.zeros(8, "f"), np.ones(8, "f"), np.int32(8))
@@ -78,7 +80,7 @@ def test_what_the_sanitizer_prints_decides_and_a_blind_racecheck_is_no_pass(proj
 
     def check(faulty):
         monkeypatch.setenv("FAULTY", faulty)
-        sanitizer = Sanitizer(program, project.workspace, found.assembler)
+        sanitizer = Sanitizer(program, project.workspace, staged.assembler)
         return sanitizer.check(staged, found.original(), target.samples[0].recording, [])
 
     assert check("planted$") == Report("", "passed memcheck and racecheck")

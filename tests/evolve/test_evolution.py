@@ -20,7 +20,7 @@ def steps(project, role="rewrite"):
     return [step for step in every if step["role"] == role]
 
 
-def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, evolve):
+def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, weigh, evolve):
     assert "no default model" in evolve(status=2)
     bad = [
         *rewrites.SUBTLE.values(),
@@ -47,7 +47,7 @@ def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, 
     assert "An idea. Result: " in later and prompts[0].read_text().startswith(later[: later.index("# Diagnosis")])
 
 
-def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, evolve, monkeypatch):
+def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, weigh, evolve, monkeypatch):
     monkeypatch.setenv("PASSSEARCH_API_KEY", "key-for-this-test-only")
     is_up = [False]
 
@@ -95,7 +95,7 @@ def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, 
 
 
 @pytest.mark.skipif("TEST_ENDPOINT" not in os.environ, reason="needs a local server; see docs/evolve.md")
-def test_a_real_small_model_is_asked_and_its_bad_rewrites_are_turned_down(project, evolve):
+def test_a_real_small_model_is_asked_and_its_bad_rewrites_are_turned_down(project, weigh, evolve):
     server = ("--endpoint", os.environ["TEST_ENDPOINT"], "--model", os.environ["TEST_MODEL"], "--timeout", "15m")
     printed = evolve(*server, "--generations", 2, "--width", 3, "--reply-tokens", 250, "--trajectories", "steps.jsonl")
     found = steps(project)

@@ -4,8 +4,10 @@ import pytest
 
 from passsearch.errors import DeclinedError
 from passsearch.evolve.endpoint.replies import CutOffError, advice_in, normalised, source_in
-from passsearch.evolve.source.definition import as_bytes, definitions_in
+from passsearch.evolve.source.definition import SourceFile, as_bytes
+from passsearch.evolve.source.parts import Part
 from passsearch.evolve.source.patching import patch_for
+from passsearch.evolve.source.splices import new_contents, splices_of
 from passsearch.evolve.source.vetting import vet_text
 from tests.evolve.rewrites import GOOD, HOST_CODE, ORIGINAL, kernel, reply
 
@@ -15,8 +17,8 @@ CONDITIONAL = kernel("#ifdef FAST\n  y[i] = 1;\n#else\n  y[i] = 2;\n#endif\n")
 
 def define(tmp_path, text):
     (tmp_path / "my k.cu").write_bytes(as_bytes(text))
-    (found,) = definitions_in(tmp_path / "my k.cu", "weigh")
-    return found
+    (found,) = SourceFile(tmp_path / "my k.cu").functions_named("weigh")
+    return [Part(found, "weigh", is_kernel=True)]
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,8 @@ def define(tmp_path, text):
     ],
 )
 def test_device_code_passes(tmp_path, source):
-    assert vet_text(source, define(tmp_path, CONDITIONAL), {"launch"}) is None
+    (replacement,) = vet_text(source, define(tmp_path, CONDITIONAL), {"launch"})
+    assert "".join(replacement[1:]) == source
 
 
 @pytest.mark.parametrize(
@@ -74,9 +77,11 @@ def test_a_patch_applies_and_keeps_the_files_own_bytes(tmp_path, head, ending):
             "\n", ending
         )
 
-    found = define(tmp_path, file(ORIGINAL))
+    parts = define(tmp_path, file(ORIGINAL))
+    found = parts[0].definition
+    (new,) = new_contents(splices_of(*vet_text(GOOD, parts, ()))).values()
     assert found.source == ORIGINAL
-    subprocess.run(["git", "apply"], input=patch_for(found, "my k.cu", GOOD), cwd=tmp_path, check=True)
+    subprocess.run(["git", "apply"], input=patch_for("my k.cu", found.contents, new), cwd=tmp_path, check=True)
     assert found.path.read_bytes() == as_bytes(file(GOOD))
 
 

@@ -81,10 +81,11 @@ def test_bad_rewrites_are_turned_down_and_a_sound_one_is_tuned(recorded):
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-def test_the_sanitizer_finds_what_no_result_shows(recorded):
+def test_the_sanitizer_finds_what_no_result_shows(recorded, sandbox):
     (target,) = find_targets(recorded.inventory, None)
-    compiler = RewriteCompiler(recorded.inventory, target.kernel, ())
-    sanitizer = Sanitizer(find_sanitizer(compiler.assembler), recorded.workspace, compiler.assembler)
+    compiler = RewriteCompiler(recorded.inventory, target.kernel, (), sandbox)
+    assembler = compiler.original().assembler
+    sanitizer = Sanitizer(find_sanitizer(assembler), recorded.workspace, assembler)
 
     def check(source):
         return sanitizer.check(compiler.alone(source), compiler.original(), target.samples[0].recording, [])

@@ -28,7 +28,7 @@ _SOURCES = "--endpoint URL --model NAME, or --export-prompts DIR and then --impo
 
 def run(
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- nvcc ARG...]", help="Compiles the kernel's file, if needed.")
+        list[str] | None, typer.Argument(metavar="[-- COMPILER ARG...]", help="Compiles the kernel's file, if needed.")
     ] = None,
     kernel: Annotated[str | None, typer.Option(metavar="RE", help="Default: the one with the most GPU time.")] = None,
     endpoint: Annotated[
@@ -100,4 +100,5 @@ def run(
     elif failure:
         raise failure
     if apply:
-        say(f"Patched {apply_result(workspace, folder)}. Rebuild, record and tune; tune tries its recipe first.")
+        patched = ", ".join(map(str, apply_result(workspace, folder)))
+        say(f"Patched {patched}. Rebuild, record and tune; tune tries its recipe first.")

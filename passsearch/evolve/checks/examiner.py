@@ -1,18 +1,21 @@
 """Checks a rewrite against the original on every recording, on perturbed inputs and on other launches, and times it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from passsearch.analysis.summary import KernelSummary
-from passsearch.errors import PassSearchError
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import DeclinedError
 from passsearch.evaluate.checker import Checker
-from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import Target
-from passsearch.evolve.checks.cases import other_launches
-from passsearch.formats.recording import Recording
+from passsearch.evolve.checks.cases import IntegerPlan, integer_plans, other_launches, single_changes, with_plan
+from passsearch.evolve.checks.integer_arrays import integer_arrays, integer_layouts
+from passsearch.formats.kernel_names import bare_name
+from passsearch.formats.recording import Launch, Recording, memory_store
 from passsearch.formats.results.evolution import Fate, Measurement
-from passsearch.replay.executor import Candidate, Case, Executor
+from passsearch.replay.executor import PERTURBATIONS, Candidate, Case, Executor
 from passsearch.workspace import Workspace
 
 _FATES: dict[str, Fate] = {"hang": "hang", "wrong": "wrong"}
@@ -25,66 +28,60 @@ class Failure:
 
 
 class Examiner:
-    def __init__(
-        self,
-        workspace: Workspace,
-        targets: Sequence[Target],
-        summary: KernelSummary,
-        rtol: float,
-        factory: ExecutorFactory,
-    ) -> None:
-        samples = [sample for target in targets for sample in target.samples]
-        self.executor: Executor = factory(workspace, [sample.recording for sample in samples])
-        self._checker = Checker(self.executor, rtol)
-        self._recorded = [Case(s.name, s.recording, summary, follows_itself=targets[0].follows_itself) for s in samples]
-        self._weights = [sample.weight for sample in samples]
-        self._timed: list[tuple[Case, float]] = []
-        self._perturbed: list[Case] = []
-        self._others: dict[str, Case] = {}
+    """For one kernel's targets. Raises DeclinedError where no case can tell right from wrong."""
 
-    def open(self) -> None:
-        """Runs the original on every case, and keeps those that can tell right from wrong."""
-        for case, weight in zip(self._recorded, self._weights, strict=True):
-            if not self._checker.obstacle(case):
-                self._timed.append((case, weight))
-            elif (status := self._checker.baseline(case).status) != "writes-nothing":
-                raise PassSearchError(
-                    f"the original's replay of {case.name} is {status}, so no rewrite can be checked on every "
-                    "recording. Record again, or pass --rtol if its results vary."
+    def __init__(
+        self, workspace: Workspace, targets: Sequence[Target], executor: Executor, rtol: float, sandbox: Sandbox
+    ) -> None:
+        kernel, samples = targets[0].kernel, [sample for target in targets for sample in target.samples]
+        compiler, name = (
+            KernelCompiler(UnitCode.load(workspace, kernel.capture), kernel.code),
+            bare_name(kernel.code.name),
+        )
+        summary, has_ir = compiler.summary(sandbox), not compiler.llvm_obstacle(sandbox)
+        self._layouts = sandbox.call(integer_layouts, compiler.prepared_ir(sandbox)) if has_ir else {}
+        self._executor, self._checker, self._store = executor, Checker(executor, rtol), memory_store(workspace)
+        self._recorded = [Case(s.name, s.recording, summary, follows_itself=targets[0].follows_itself) for s in samples]
+        weighted = list(zip(self._recorded, (sample.weight for sample in samples), strict=True))
+        self._timed = [(case, weight) for case, weight in weighted if self._survives(case)] or weighted
+        self._plans: list[IntegerPlan] = []
+        self._perturbed: list[Case] = []
+        for case in self._recorded:
+            if not self._survives(case) and (status := self._checker.baseline(case).status) != "writes-nothing":
+                raise DeclinedError(
+                    f"the original's replay of {name} on {case.name} is {status}, so no rewrite can be checked on "
+                    "every recording. Record again, or pass --rtol if its results vary."
                 )
-            self._perturbed += self._checker.perturbed(case) + self._checker.extremes(case)
+            floats = self._checker.perturbed(case)
+            self._perturbed += [*floats, *self._checker.extremes(case), *self._with_integers(case, floats)]
         if not self._perturbed:
-            raise PassSearchError(
-                "the kernel has no floating-point inputs that can be perturbed, so a rewrite that only knows the "
-                "recorded answer would pass. Choose another kernel."
+            raise DeclinedError(
+                f"{name} survives no perturbation of its inputs, so a rewrite that only knows the recorded answer "
+                "would pass. Choose another kernel."
             )
         first = self._perturbed[0]
-        self._timed = self._timed or list(zip(self._recorded, self._weights, strict=True))
-        for words, launch in other_launches(first.recording.launch, first.summary):
-            case = replace(first, name=f"{first.name}.{words}", recording=first.recording.replace(launch=launch))
-            if not self._checker.obstacle(case):
-                self._others[words] = case
+        self._general = list(self._relaunched(first, other_launches(first.recording.launch, summary)))
+        self._others = [*self._general, *self._relaunched(first, single_changes(first.recording.launch, summary))]
 
     @property
     def launches(self) -> tuple[Recording, list[Recording]]:
-        """The most telling recording, and the same memory with the other launches that the original copes with."""
-        recording = self._perturbed[0].recording
-        return recording, [recording.replace(launch=case.recording.launch) for case in self._others.values()]
+        """The most telling recording, and the same memory with other launches that the original copes with."""
+        return self._perturbed[0].recording, [case.recording for case in self._general]
 
     def examine(self, candidate: Candidate) -> Measurement | Failure:
         error = 0.0
-        checks = {"": [*self._recorded, *self._perturbed], **{words: [case] for words, case in self._others.items()}}
-        for words, cases in checks.items():
-            outcome = self._checker.check(candidate, cases)
+        for case in (*self._recorded, *self._perturbed, *self._others):
+            outcome = self._checker.check(candidate, [case])
             if outcome.status != "ok":
-                return Failure(_FATES.get(outcome.status, "fault"), outcome.detail + (words and f", with {words}"))
+                detail = outcome.detail + (case.variation and f", with {case.variation}")
+                return Failure(_FATES.get(outcome.status, "fault"), detail)
             error = max(error, outcome.error)
-        races = [self.executor.race(case, candidate) for case, _ in self._timed]
+        races = [self._executor.race(case, candidate) for case, _ in self._timed]
         if not all(race.baseline for race in races):
             return Failure("fault", "it could not be timed")
         result = estimate(races, [weight for _, weight in self._timed])
         return Measurement(
-            gpu=self.executor.device()[0],
+            gpu=self._executor.device()[0],
             baseline_us=round(result.baseline_us, 2),
             microseconds=round(result.variant_us, 2),
             speedup=_figure(result.speedup),
@@ -95,6 +92,24 @@ class Examiner:
             other_launches=len(self._others),
             error=error,
         )
+
+    def _survives(self, case: Case) -> bool:
+        return not self._checker.obstacle(case)
+
+    def _with_integers(self, recorded: Case, floats: Sequence[Case]) -> list[Case]:
+        """A fault restarts the replay, so later recordings get only what an earlier one survived."""
+        base = floats[0] if floats else replace(recorded, inputs=PERTURBATIONS[0], follows_itself=False)
+        arrays = integer_arrays(recorded.recording, recorded.summary, self._layouts)
+        self._plans = self._plans or integer_plans(base, arrays, self._store, self._survives)
+        cases = (with_plan(base, arrays, plan) for plan in self._plans)
+        return [case for case in cases if case.integers and self._survives(case)]
+
+    def _relaunched(self, case: Case, launches: Iterator[tuple[str, Launch]]) -> Iterator[Case]:
+        for words, launch in launches:
+            variation = " and ".join(filter(None, (case.variation, words)))
+            other = replace(case, variation=variation, recording=case.recording.replace(launch=launch))
+            if self._survives(other):
+                yield other
 
 
 def _figure(ratio: float) -> float:

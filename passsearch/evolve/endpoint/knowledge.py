@@ -16,6 +16,10 @@ def constraints(is_exact: bool) -> list[str]:
     return [_page(_TREE / "constraints" / f"{name}.md")[1] for name in names]
 
 
+def other_functions() -> str:
+    return _page(_TREE / "constraints" / "other_functions.md")[1]
+
+
 def hardware(arch: str) -> list[str]:
     """A page lists the architectures that it is for, as guidance lists traits."""
     pages = map(_page, sorted((_TREE / "hardware").glob("*.md")))

@@ -5,17 +5,21 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.errors import shortened
 from passsearch.evolve.endpoint import knowledge
 from passsearch.evolve.endpoint.diagnosis import diagnose
 from passsearch.evolve.endpoint.replies import explanation
-from passsearch.evolve.source.definition import Definition, readable
+from passsearch.evolve.source.definition import readable
+from passsearch.evolve.source.parts import Part
 from passsearch.evolve.tree.store import Tree
+from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.evolution import Node
 from passsearch.formats.skill import MAX_BODY
 
 _CONTEXT_CHARACTERS = 4000
 _HISTORY = 5
+_INSTANCES, _NAME_WIDTH = 12, 200
 # Requests on one parent differ in their last line, or a model that does not sample would repeat itself.
 _AIMS = (
     "Make the change that you expect to gain most.",
@@ -34,15 +38,24 @@ Advice: the steps, and what keeps the results equal"""
 
 class Prompter:
     def __init__(
-        self, tree: Tree, definition: Definition, recording: Recording, summary: KernelSummary, rtol: float
+        self,
+        tree: Tree,
+        parts: Sequence[Part],
+        instances: Sequence[str],
+        recording: Recording,
+        summary: KernelSummary,
+        rtol: float,
     ) -> None:
-        self._tree, self._recording = tree, recording
+        """`instances` are the kernels that are made from the first part, the timed one first."""
+        self._tree, self._recording, definition = tree, recording, parts[0].definition
         contents, start, end = definition.contents, definition.start, definition.end
         before, after = contents[max(0, start - _CONTEXT_CHARACTERS) : start], contents[end:][:_CONTEXT_CHARACTERS]
         self._stable = [
             *knowledge.constraints(is_exact=not rtol),
             *knowledge.hardware(recording.kernel.arch),
             "# The file around the kernel\n" + _fenced(readable(f"{before}/* THE KERNEL */{after}")),
+            _other_parts(parts[1:]),
+            _section("What is rewritten", _kind_facts(parts[0], instances)),
             _section("The recorded launch", _launch_facts(recording, summary, rtol)),
         ]
 
@@ -75,6 +88,26 @@ class Prompter:
             f"# Task\nRewrite this version so that it runs faster. {aim}",
         ]
         return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _other_parts(parts: Sequence[Part]) -> str:
+    code = "\n\n".join(part.definition.source for part in parts)
+    return code and "# The kernel's other functions\n" + knowledge.other_functions() + "\n" + _fenced(code)
+
+
+def _kind_facts(part: Part, instances: Sequence[str]) -> list[str]:
+    timed, *others = (shortened(bare_name(name), _NAME_WIDTH) for name in instances)
+    facts = []
+    if not part.is_kernel:
+        facts.append(f"It is a function that the kernel `{timed}` calls. Some threads of a block may never reach it.")
+    elif "<" in timed:
+        facts.append(f"The instance that is timed is `{timed}`.")
+    if part.definition.is_lambda:
+        facts.append("It is a lambda. Reply with the lambda alone, put no function before it, and capture nothing new.")
+    if others:
+        listed = ", ".join(f"`{name}`" for name in others[:_INSTANCES]) + ", and more" * (len(others) > _INSTANCES)
+        facts.append(f"It must also compile and be right as {listed}.")
+    return facts
 
 
 def _launch_facts(recording: Recording, summary: KernelSummary, rtol: float) -> list[str]:

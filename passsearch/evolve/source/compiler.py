@@ -1,23 +1,30 @@
-"""Compiles one kernel's rewrites. Only the device side of its unit is compiled, and no source file changes."""
+"""Compiles one kernel's rewrites, with all else that they change. No source file changes."""
 
+import contextlib
 import re
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
-from passsearch.evolve.source.commands import candidate_commands
-from passsearch.evolve.source.definition import Definition, as_bytes, definitions_in, written_name
-from passsearch.evolve.source.front_end import FrontEnd
+from passsearch.evolve.source.calls import closures
+from passsearch.evolve.source.commands import candidate_commands, given_command
+from passsearch.evolve.source.definition import as_bytes, written_name
+from passsearch.evolve.source.mirror import Contents
 from passsearch.evolve.source.shortcut import MARK, Shortcut
+from passsearch.evolve.source.splices import Replacement, Splice, marks_around, new_contents, splices_of
 from passsearch.evolve.source.tokens import tokenise
+from passsearch.evolve.source.units import Neighbours, Reproducer, Unit
 from passsearch.evolve.source.vetting import functions_in, vet_code, vet_text
-from passsearch.formats.capture import CapturedKernel, code_store
+from passsearch.formats.blobs import digest
+from passsearch.formats.capture import Capture, CapturedKernel, code_store
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.nvidia.assemble import Assembler
 from passsearch.nvidia.identity import identify
+from passsearch.nvidia.names import stable_name
 from passsearch.nvidia.ptx import PtxModule
 from passsearch.nvidia.resources import Resources, assemble_and_measure
 from passsearch.processes import DEFAULT_SECONDS
@@ -34,133 +41,233 @@ class Compiled:
     ptx: str
     candidate: Candidate
     resources: Resources
+    assembler: Assembler
+    others: tuple["Changed", ...] = ()
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for rewrites that give the same code in every kernel."""
+        hashes = [other.after.code.hash for other in self.others if other.after]
+        return digest(" ".join((self.code.hash, *hashes)), 16) if hashes else self.code.hash
+
+
+@dataclass(frozen=True)
+class Changed:
+    """Another kernel that a rewrite changes. Only one that can be replayed here has code."""
+
+    kernel: Kernel
+    before: Compiled | None = None
+    after: Compiled | None = None
 
 
 class RewriteCompiler:
-    """Its methods raise DeclinedError for a rewrite that breaks a rule, and CompileError. Threads may share it."""
+    """Its methods raise DeclinedError for a rewrite that breaks a rule, and CompileError. Threads may share `alone`."""
 
-    def __init__(self, inventory: Inventory, kernel: Kernel, command: Sequence[str]) -> None:
-        self._kernel, self._root, self._store = kernel, inventory.workspace.root, code_store(inventory.workspace)
-        if kernel.capture.compiler != "nvcc":
-            raise PassSearchError(f"{kernel.capture.unit} is compiled by clang, and evolve needs nvcc.")
-        self._name = written_name(kernel.code.name)
-        self.assembler = Assembler.of(inventory.workspace, kernel.capture, inventory.captures)
-        self._front_end, self._unit, self.definition = self._reproduce(command)
+    def __init__(self, inventory: Inventory, kernel: Kernel, command: Sequence[str], sandbox: Sandbox) -> None:
+        self._inventory, self._kernel, self._sandbox, self._lock = inventory, kernel, sandbox, threading.Lock()
+        root, capture, reproducer = inventory.workspace.root, kernel.capture, Reproducer(inventory, sandbox)
+        commands = [given_command(root, capture, command)] if command else candidate_commands(root, capture)
+        self._unit = unit = reproducer.unit(capture, commands, [kernel.code, *self._recorded_namesakes(capture)])
+        self._neighbours = Neighbours(reproducer, unit)
+        self._symbol = next(symbol for symbol, found in unit.kernels.items() if found.identity == kernel.identity)
+        self.parts = unit.parts_of(self._symbol)
+        if not self.parts:
+            cause = "a macro or a library defines it" if unit.bitcode else "the compiler gave no LLVM IR to find it by"
+            raise PassSearchError(
+                f"no function of {bare_name(kernel.code.name)} was found in the project's own files: {cause}. "
+                "Choose another kernel."
+            )
+        self.definition = self.parts[0].definition
         self._shortcut = self._faithful_shortcut()
-        self._taken = frozenset(re.findall(r"\w+", self._front_end.text))
-        self._reached = self._unit.reached([self._own(self._unit).mangled])
-        self.whole = lru_cache(_KEPT_UNITS)(self._whole)
+        self._taken = frozenset(re.findall(r"\w+", unit.front_end.text))
+        self.whole, self.build = lru_cache(_KEPT_UNITS)(self._whole), lru_cache(_KEPT_UNITS)(self._build)
 
     def original(self) -> Compiled:
-        return self._assembled(self._unit)
+        return self._assembled(self._unit, self._unit.ptx, self._symbol)
+
+    def instances(self) -> list[str]:
+        """The unit's other kernels that are made from the same definition."""
+        return [self._unit.codes[symbol].name for symbol in self._instances_in(self._unit)]
+
+    def recorded_instances(self) -> list[Kernel]:
+        """Of every unit. No rewrite can pass unless each can be compiled and replayed."""
+        units, unknown = self._neighbours.including([self.definition.path])
+        if capture := next(filter(self._recorded_namesakes, unknown), None):
+            raise PassSearchError(
+                f"{capture.unit} has a recorded kernel that may share the definition, and cannot be compiled as it was "
+                "built. Rebuild and record, with a compile_commands.json that lists it."
+            )
+        found = (unit.kernels.get(symbol) for unit in (self._unit, *units) for symbol in self._instances_in(unit))
+        return [kernel for kernel in found if kernel and self._is_replayable(kernel)]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other builds include the definition, so that `alone` does not show all that a rewrite does."""
+        return bool(self._neighbours.including([self.definition.path])[0])
+
+    def splices(self, source: str) -> list[Splice]:
+        return [splice for replacement in self._vetted(source) for splice in splices_of(replacement)]
 
     def alone(self, source: str) -> Compiled:
-        """The kernel by itself, as quickly as may be."""
-        vet_text(source, self.definition, self._taken)
-        try:
-            ptx = self._shortcut.compile(source) if self._shortcut else ""
-        except CompileError as error:
-            # The rewrite may need what was trimmed.
-            if not re.search("undefined|class or namespace|no member", str(error)):
-                raise
-            ptx = ""
-        return self._assembled(PtxModule(ptx or self._front_end.compile(self._preprocess(source), False)[0]))
+        """As quickly as may be, and with no look at other units."""
+        replacements = self._vetted(source)
+        if self._shortcut and len(replacements) == 1:
+            try:
+                return self._assembled(self._unit, PtxModule(self._shortcut.compile(source)), self._symbol)
+            except CompileError as error:
+                # The rewrite may need what was trimmed.
+                if not re.search("undefined|class or namespace|no member", str(error)):
+                    raise
+        unit = PtxModule(self._compile_own(replacements, with_bitcode=False)[0])
+        return replace(self._assembled(self._unit, unit, self._symbol), others=(*self._changes(self._unit, unit),))
+
+    def _build(self, source: str) -> list[str]:
+        """Runs each unit's whole command. Returns the units that may use the patched files but have no known one."""
+        contents, built = new_contents(self.splices(source)), set()
+        units, unknown = self._neighbours.including(contents)
+        for unit in (self._unit, *units):
+            if unit.front_end.command not in built:
+                built.add(unit.front_end.command)
+                with self._naming(unit):
+                    _build_with(unit, contents)
+        return sorted({capture.unit for capture in unknown})
 
     def _whole(self, source: str) -> tuple[Compiled, Kernel]:
-        """The unit as a build would compile it after the patch, and as a capture that the search can tune."""
-        ptx, bitcode = self._front_end.compile(self._preprocess(source), with_bitcode=True)
-        unit = PtxModule(ptx)
-        if others := self._changed(self._unit, unit) - {self._kernel.code.name}:
-            raise DeclinedError(f"it changes another kernel, {bare_name(min(others))}")
-        compiled, capture = self._assembled(unit, whole=ptx), self._kernel.capture
-        blobs = {"ptx": self._store.put(as_bytes(ptx)), "bitcode": bitcode and self._store.put(bitcode)}
-        capture = capture.replace(kernels=(compiled.code,), cubin=None, parameters=None, lowerings=None, **blobs)
+        """The units as a build would compile them after the patch. The kernel's is also a capture to tune."""
+        replacements, store = self._vetted(source), code_store(self._inventory.workspace)
+        ptx, bitcode = self._compile_own(replacements, with_bitcode=True)
+        others = list(self._changes(self._unit, unit := PtxModule(ptx), whole=ptx))
+        units, unknown = self._neighbours.including([found.part.definition.path for found in replacements])
+        strangers = [capture.unit for capture in unknown if capture.unit != self._unit.capture.unit]
+        if strangers and (shared := [r.part for r in replacements if r.part != self.parts[0]]):
+            raise DeclinedError(
+                f"it changes {shared[0].definition.name}, which {strangers[0]} may use unchecked; "
+                "change a copy with a new name"
+            )
+        for other in units:
+            with self._naming(other):
+                text = self._compile(other, self._preprocessed(other, replacements).replace(MARK, ""), False)[0]
+                others += self._changes(other, PtxModule(text), whole=text)
+        compiled = replace(self._assembled(self._unit, unit, self._symbol, whole=ptx), others=tuple(others))
+        blobs = {"ptx": store.put(as_bytes(ptx)), "bitcode": bitcode and store.put(bitcode)}
+        capture = self._unit.capture.replace(
+            kernels=(compiled.code,), cubin=None, parameters=None, lowerings=None, **blobs
+        )
         return compiled, Kernel(capture, compiled.code)
 
-    def _preprocess(self, source: str) -> str:
-        vet_text(source, self.definition, self._taken)
-        marked = self.definition.replaced(f" {MARK} {source}\n{MARK} ")
-        parts = self._front_end.preprocess(self.definition.path, marked).split(MARK)
-        expanded = [token for token in tokenise("".join(parts[1::2])) if token.kind != "directive"]
+    def _vetted(self, source: str) -> list[Replacement]:
+        return vet_text(source, self.parts, self._taken)
+
+    def _preprocessed(self, unit: Unit, replacements: Sequence[Replacement]) -> str:
+        splices = []
+        for replacement in replacements:
+            before, after = marks_around(replacement.part.definition, MARK)
+            splices += [before, *splices_of(replacement), after]
+        return unit.front_end.preprocess(new_contents(splices))
+
+    def _compile_own(self, replacements: Sequence[Replacement], with_bitcode: bool) -> tuple[str, bytes | None]:
+        pieces = self._preprocessed(self._unit, replacements).split(MARK)
+        written = (text for _, helpers, signature, body in replacements for text in (helpers, signature + body))
         # One of the project's macros could hide a brace.
-        if len(parts) != 3 or len(list(functions_in(expanded))) != len(list(functions_in(tokenise(source)))):
+        if len(pieces) != 2 * len(replacements) + 1 or _count("".join(pieces[1::2])) != _count("\n".join(written)):
             raise DeclinedError("its macros expand to more than its own functions")
-        return "".join(parts)
+        return self._compile(self._unit, "".join(pieces), with_bitcode)
 
-    def _assembled(self, unit: PtxModule, whole: str = "") -> Compiled:
-        code = self._own(unit)
-        vet_code(unit.reached([code.mangled]), self._reached)
-        ptx = unit.subset([code.mangled])
-        cubin, resources = assemble_and_measure(self.assembler, whole or ptx, code.mangled, DEFAULT_SECONDS)
-        return Compiled(code, ptx, Candidate(cubin, code.mangled), resources)
+    def _compile(self, unit: Unit, text: str, with_bitcode: bool) -> tuple[str, bytes | None]:
+        ptx, bitcode = unit.front_end.compile(text, with_bitcode or self.definition.is_lambda)
+        if self.definition.is_lambda:
+            for symbol in [self._symbol] * (unit is self._unit) + self._instances_in(unit):
+                self._vet_captures(unit, symbol, bitcode)
+        return ptx, bitcode
 
-    def _kernels(self, unit: PtxModule) -> list[CapturedKernel]:
-        return [identify(unit, entry, self._kernel.capture.arithmetic) for entry in unit.entries]
+    def _vet_captures(self, unit: Unit, symbol: str, bitcode: bytes | None) -> None:
+        """A further capture was never recorded. The replay would read padding in its place, and could pass."""
+        if not (unit.bitcode and bitcode):
+            raise CompileError("the compiler gave no LLVM IR that shows what the lambda captures")
+        with self._lock:
+            operators = [part.symbol for part in unit.parts_of(symbol) if part.definition.is_lambda]
+            old, new = (self._sandbox.call(closures, ir, unit.target, operators) for ir in (unit.bitcode, bitcode))
+        if any(fields and fields != before for fields, before in zip(new, old, strict=True)):
+            raise DeclinedError("its lambda captures a variable that the original does not")
 
-    def _own(self, unit: PtxModule) -> CapturedKernel:
-        found = [code for code in self._kernels(unit) if code.name == self._kernel.code.name]
-        if len(found) != 1:
-            raise DeclinedError(f"the unit has {len(found)} kernels named {self._kernel.code.name}")
-        return found[0]
-
-    def _changed(self, before: PtxModule, after: PtxModule) -> set[str]:
-        first, second = ({(code.name, code.hash) for code in self._kernels(unit)} for unit in (before, after))
-        return {name for name, _ in first ^ second}
-
-    def _reproduce(self, given: Sequence[str]) -> tuple[FrontEnd, PtxModule, Definition]:
-        """A command counts only if it makes the captured kernel of today's source."""
-        capture, objection = self._kernel.capture, ""
-        for command in candidate_commands(self._root, capture, given):
-            try:
-                front_end = FrontEnd(command, self._root / capture.unit, self._kernel.identity.arch)
-                with ThreadPoolExecutor() as pool:
-                    emptied = {found: pool.submit(self._emptied, front_end, found) for found in self._named(front_end)}
-                    unit = PtxModule(front_end.compile(front_end.text, False)[0])
-                if self._own(unit).hash != self._kernel.code.hash:
-                    raise DeclinedError("that gives other code than was captured")
-            except (CompileError, DeclinedError, OSError) as error:
-                objection = objection or f"With {command.origin}, {error}."
+    def _changes(self, unit: Unit, ptx: PtxModule, whole: str = "") -> Iterator[Changed]:
+        """A kernel that cannot be replayed may change only if it is made from the same definition."""
+        codes = unit.codes_in(ptx)
+        if codes.keys() != unit.codes.keys():
+            raise DeclinedError("it adds, renames or removes a kernel")
+        if exports := unit.changed_exports(ptx):
+            raise DeclinedError(f"it changes {stable_name(exports[0])}, which other kernels may use unchecked")
+        for symbol, code in unit.codes.items():
+            if codes[symbol].hash == code.hash or (unit is self._unit and symbol == self._symbol):
                 continue
-            changes = {found: self._changed(unit, other.result()) for found, other in emptied.items()}
-            return front_end, unit, self._choose(changes)
-        raise PassSearchError(
-            f"cannot compile {capture.unit} as it was built. {objection} If it has changed, rebuild and record. "
-            "Otherwise end the command with `-- nvcc ARG...`, or configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
-        )
+            kernel = unit.kernels.get(symbol, Kernel(unit.capture, code))
+            if self._is_replayable(kernel):
+                yield Changed(
+                    kernel, self._assembled(unit, unit.ptx, symbol), self._assembled(unit, ptx, symbol, whole)
+                )
+            elif self._is_instance(unit, symbol):
+                yield Changed(kernel)
+            else:
+                raise DeclinedError(
+                    f"it changes another kernel, {bare_name(code.name)}, which has no recording; "
+                    "change a copy of the shared function, with a new name"
+                )
 
-    def _named(self, front_end: FrontEnd) -> list[Definition]:
-        files = dict.fromkeys(file.resolve() for file in front_end.files)
-        return [
-            found for path in files if path.is_relative_to(self._root) for found in definitions_in(path, self._name)
-        ]
+    def _assembled(self, unit: Unit, ptx: PtxModule, symbol: str, whole: str = "") -> Compiled:
+        if symbol not in ptx.symbols:
+            raise DeclinedError("it adds, renames or removes a kernel")
+        vet_code(ptx.reached([symbol]), unit.ptx.reached([symbol]))
+        code, subset = identify(ptx, ptx.symbols[symbol], unit.capture.arithmetic), ptx.subset([symbol])
+        cubin, resources = assemble_and_measure(unit.assembler, whole or subset, symbol, DEFAULT_SECONDS)
+        return Compiled(code, subset, Candidate(cubin, symbol), resources, unit.assembler)
 
-    def _emptied(self, front_end: FrontEnd, found: Definition) -> PtxModule:
-        """The unit without this function's body, which shows what kernels it defines. Lines keep their numbers."""
-        empty = found.signature + "{ __trap();" + "\n" * found.contents.count("\n", found.body, found.end) + "}"
-        try:
-            return PtxModule(front_end.compile(front_end.preprocess(found.path, found.replaced(empty)), False)[0])
-        except CompileError:
-            return PtxModule(front_end.compile(front_end.text, False)[0])
+    def _instances_in(self, unit: Unit) -> list[str]:
+        others = (symbol for symbol in unit.codes if unit is not self._unit or symbol != self._symbol)
+        return [symbol for symbol in others if self._is_instance(unit, symbol)]
+
+    def _is_instance(self, unit: Unit, symbol: str) -> bool:
+        with self._lock:
+            return [part.definition for part in unit.parts_of(symbol)[:1]] == [self.definition]
+
+    def _is_replayable(self, kernel: Kernel) -> bool:
+        return kernel.identity.key in self._inventory.recordings and kernel.identity.arch == self._kernel.identity.arch
+
+    def _recorded_namesakes(self, capture: Capture) -> list[CapturedKernel]:
+        named = (code for code in capture.kernels if written_name(code.name) == written_name(self._kernel.code.name))
+        return [code for code in named if self._is_replayable(Kernel(capture, code))]
 
     def _faithful_shortcut(self) -> Shortcut | None:
+        """Trimming drops the host code that makes a template's instances."""
+        if self._unit.capture.compiler != "nvcc" or not self.parts[0].is_kernel or "template" in self.definition.head:
+            return None
         try:
-            shortcut = Shortcut(self._front_end, self.definition)
-            code = self._own(PtxModule(shortcut.compile(self.definition.source)))
+            shortcut = Shortcut(self._unit.front_end, self.definition)
+            code = self._unit.codes_in(PtxModule(shortcut.compile(self.definition.source))).get(self._symbol)
         except (CompileError, DeclinedError):
             return None
-        return shortcut if code.hash == self._kernel.code.hash else None
+        return shortcut if code and code.hash == self._kernel.code.hash else None
 
-    def _choose(self, changes: dict[Definition, set[str]]) -> Definition:
-        name = self._kernel.code.name
-        found = next((found for found, changed in changes.items() if name in changed), None)
-        if found is None:
+    @contextlib.contextmanager
+    def _naming(self, unit: Unit) -> Iterator[None]:
+        try:
+            yield
+        except (CompileError, DeclinedError) as error:
+            raise type(error)(f"in {unit.capture.unit}, {error}") from error
+
+
+def _build_with(unit: Unit, contents: Contents) -> None:
+    try:
+        unit.front_end.build(contents)
+    except CompileError:
+        try:
+            unit.front_end.build({})
+        except CompileError as error:
             raise PassSearchError(
-                f"the definition of {bare_name(name)} was not found in the project's own files. "
-                "A kernel that a macro or a library defines cannot be rewritten."
-            )
-        if others := changes[found] - {name}:
-            raise PassSearchError(
-                f"{bare_name(name)} shares its definition with {bare_name(min(others))}, "
-                "which a rewrite would change unchecked. Choose another kernel."
-            )
-        return found
+                f"{unit.capture.unit} does not build with {unit.front_end.command.origin}, even unpatched: {error}. "
+                f"End the command with `-- {unit.capture.compiler} ARG...`."
+            ) from error
+        raise
+
+
+def _count(text: str) -> int:
+    return len(list(functions_in([token for token in tokenise(text) if token.kind != "directive"])))

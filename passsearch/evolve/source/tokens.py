@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     |(?P<sign>/\*|<%|%>|%:|\S)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_CLOSING = {"(": ")", "{": "}"}
+_CLOSING = {"(": ")", "{": "}", "[": "]", "<": ">"}
 
 
 class Token(NamedTuple):

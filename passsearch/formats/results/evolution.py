@@ -25,7 +25,7 @@ class Features(Model):
 
 
 class Measurement(Model):
-    """A rewrite as nvcc compiles it, in turns with the original."""
+    """A rewrite as the project's compiler builds it, in turns with the original."""
 
     gpu: str
     baseline_us: Positive
@@ -38,6 +38,23 @@ class Measurement(Model):
     perturbed_inputs: Count
     other_launches: Count
     error: Annotated[float, Field(ge=0)] = 0.0
+
+
+class OtherKernel(Model):
+    """One that the rewrite changes too. Without a recording for this GPU, it was only compiled."""
+
+    kernel: Identity
+    measurement: Measurement | None = None
+
+
+class Edit(Model):
+    """`text` takes the place of a span of characters."""
+
+    # Relative to the project root.
+    file: str
+    file_digest: Digest
+    span: tuple[Count, Count]
+    text: str
 
 
 class Node(Document):
@@ -62,11 +79,14 @@ class Node(Document):
     features: Features | None = None
     traits: tuple[str, ...] = ()
     measurement: Measurement | None = None
+    others: tuple[OtherKernel, ...] = ()
     # To compile, check and time it.
     seconds: float = 0.0
     # Set once it has passed as a whole unit, and has been tuned.
     sanitizer: str = ""
     variant: Variant | None = None
+    # Units that may include the patched files, and whose command is not known.
+    unbuilt: tuple[str, ...] = ()
     has_taught: bool = False
 
     @property
@@ -83,7 +103,7 @@ class Node(Document):
 
 
 class Result(Document):
-    """The best rewrite. Every speed-up but `gain` is over the original as nvcc compiles it."""
+    """The best rewrite. Every speed-up but `gain` is over the original as the project's compiler builds it."""
 
     KIND = "result of evolve"
     REMEDY = "Run `passsearch evolve` again with an endpoint or replies."
@@ -96,6 +116,10 @@ class Result(Document):
     file: str
     file_digest: Digest
     source: str
+    # Early results have none.
+    edits: tuple[Edit, ...] = ()
+    others: tuple[OtherKernel, ...] = ()
+    unbuilt: tuple[str, ...] = ()
     plain: Measurement
     sanitizer: str
     variant: Variant | None = None

@@ -1,0 +1,68 @@
+"""Checks every recorded kernel that a rewrite changes, on one GPU."""
+
+from passsearch.compile.sandbox import Sandbox
+from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.evaluate.measurer import ExecutorFactory
+from passsearch.evaluate.targets import find_targets
+from passsearch.evolve.checks.examiner import Examiner, Failure
+from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
+from passsearch.evolve.source.compiler import Changed, Compiled
+from passsearch.formats.capture import Identity, capability
+from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.kernel_names import bare_name
+from passsearch.formats.results.evolution import Measurement, OtherKernel
+
+
+class Examiners:
+    def __init__(
+        self, inventory: Inventory, kernel: Kernel, rtol: float, factory: ExecutorFactory, sandbox: Sandbox
+    ) -> None:
+        self._workspace, self._kernel, self._rtol, self._sandbox = inventory.workspace, kernel, rtol, sandbox
+        self._targets = [t for t in find_targets(inventory, None) if t.kernel.identity.arch == kernel.identity.arch]
+        self.executor = factory(self._workspace, [s.recording for target in self._targets for s in target.samples])
+        self._opened: dict[Identity, Examiner] = {}
+
+    def check_device(self) -> None:
+        (name, number), arch = self.executor.device(), self._kernel.identity.arch
+        if number != capability(arch):
+            raise PassSearchError(f"the kernel was recorded for {arch}, and this host's {name} is sm_{number}.")
+
+    def of(self, kernel: Kernel) -> Examiner:
+        """Raises DeclinedError for a kernel whose rewrites cannot be judged."""
+        if kernel.identity not in self._opened:
+            same = [target for target in self._targets if target.kernel.identity == kernel.identity]
+            # Several objects can hold one kernel.
+            targets = [target for target in same if target.kernel == same[0].kernel]
+            self._opened[kernel.identity] = Examiner(self._workspace, targets, self.executor, self._rtol, self._sandbox)
+        return self._opened[kernel.identity]
+
+    def examine(self, compiled: Compiled) -> tuple[Measurement, list[OtherKernel]] | Failure:
+        if isinstance(own := self.of(self._kernel).examine(compiled.candidate), Failure):
+            return own
+        others = []
+        for other in compiled.others:
+            try:
+                outcome = self.of(other.kernel).examine(other.after.candidate) if other.after else None
+            except DeclinedError as error:
+                return Failure("refused", f"it changes another kernel, and {error}")
+            if isinstance(outcome, Failure):
+                return Failure(outcome.fate, _placed(other, outcome.detail))
+            others.append(OtherKernel(kernel=other.kernel.identity, measurement=outcome))
+        return own, others
+
+    def sanitize(self, compiled: Compiled, original: Compiled) -> Report:
+        if not (program := find_sanitizer(compiled.assembler)):
+            return Report("", "not installed")
+
+        def check(kernel: Kernel, after: Compiled, before: Compiled) -> Report:
+            return Sanitizer(program, self._workspace, after.assembler).check(after, before, *self.of(kernel).launches)
+
+        own = check(self._kernel, compiled, original)
+        for other in () if own.finding else compiled.others:
+            if other.before and other.after and (finding := check(other.kernel, other.after, other.before).finding):
+                return Report(_placed(other, finding), "")
+        return own
+
+
+def _placed(other: Changed, detail: str) -> str:
+    return f"in {bare_name(other.kernel.code.name)} of {other.kernel.capture.unit}, {detail}"

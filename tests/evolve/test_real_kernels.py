@@ -1,0 +1,220 @@
+"""Templates, integers, lambdas and clang. Each planted fault is right on the timed kernel's recording.
+
+The rewrites are model-written. They really run, on the CPU executor; their times are simulated.
+"""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from passsearch.evolve.tree.store import Tree, mark_of, stem_of
+from passsearch.formats.results.evolution import Node, Result
+from tests.evolve.emulated import add_launch
+from tests.evolve.rewrites import INDEX, reply
+from tests.project import compiler_command, link_flags
+
+SHAPE = (2, 1, 1), (32, 1, 1)
+
+
+def attempt(project, evolve, kernel, original, good, faults, *options):
+    """`faults` has a fate and words of its detail by source. Returns the result, and all that was printed."""
+    stem, mark = stem_of(kernel.identity), mark_of(Node(name="", role="original", fate="ok", source=original))
+    names = {source: f"{stem}-{mark}-{number}" for number, source in enumerate([*faults, good], 1)}
+    for source, name in names.items():
+        project.write(f"files/{name}.reply.md", reply(source))
+    exporting = ("--export-prompts", "next", "--width", 1)
+    printed = evolve("--kernel", kernel.code.mangled, "--import-replies", "files", *exporting, "--apply", *options)
+    (folder,) = project.workspace.evolutions.iterdir()
+    with contextlib.closing(Tree(folder)) as tree:
+        outcomes = [(tree.nodes[names[source]], expected) for source, expected in faults.items()]
+    assert not [(n.name, n.fate, n.detail) for n, (fate, words) in outcomes if n.fate != fate or words not in n.detail]
+    result = Result.load(folder / "result.json")
+    assert result.node == names[good]
+    return result, printed
+
+
+def planted(good, *changes):
+    assert all(old in good for old, *_ in changes)
+    return {good.replace(old, new): (fate, words) for old, new, fate, words in changes}
+
+
+def next_prompt(project):
+    return min((project.root / "next").glob("*[0-9].prompt.md")).read_text()
+
+
+WEIGHED = "template <class T> __device__ T weighed(T x, int j) { return x * T(j + 1); }"
+FOLD = f"""template <class T, int WIDTH>
+#if defined(__CUDA_ARCH__)
+__launch_bounds__(256)
+#endif
+__global__ void fold(T* y, const T* x, int rows, int columns) {{
+{INDEX}"""
+FOLD_LOOP = "  if (i < rows)\n    for (int j = 0; j < WIDTH; j++) y[i] += weighed(x[i * columns + j], j);\n}"
+FOLD_SUM = """  if (i >= rows) return;
+  T sum = y[i];
+  for (int j = 0; j < WIDTH; j++) sum += weighed(x[i * columns + j], j);
+  y[i] = sum;
+}"""
+FOLD_HEADER = f"""#pragma once
+{WEIGHED}
+{FOLD}{FOLD_LOOP}
+"""
+FIRST_UNIT = """#include "fold.cuh"
+template __global__ void fold<float, 8>(float*, const float*, int, int);
+template __global__ void fold<int, 3>(int*, const int*, int, int);
+template __global__ void fold<short, 2>(short*, const short*, int, int);
+__global__ void bystander(float* y) { *y = weighed(*y, __LINE__); }
+"""
+SECOND_UNIT = """#include "fold.cuh"
+#ifndef __CUDA_ARCH__
+#include "host_only.h"
+#endif
+template __global__ void fold<double, 5>(double*, const double*, int, int);
+"""
+
+
+def test_a_template_must_hold_for_every_recorded_instance_and_compile_for_the_rest(project, evolve):
+    header = project.write("include/fold.cuh", FOLD_HEADER)
+    project.write("host_only.h", "int taken_on_the_host;\n")
+    project.write("first.cu", FIRST_UNIT), project.write("second.cu", SECOND_UNIT)
+    build = ("-Iinclude", "-c", "first.cu", "second.cu")
+    project.capture(*build)
+    for name, kind in (("float, 8", "f"), ("int, 3", "i"), ("double, 5", "d")):
+        arrays = np.zeros(64, kind), np.ones(64 * 8, kind)
+        add_launch(project, f"fold<{name}>", *SHAPE, *arrays, np.int32(64), np.int32(8))
+    good = FOLD + FOLD_SUM
+    faults = planted(
+        good,
+        ("j < WIDTH", "j < 8", "wrong", "in fold<int, 3>"),
+        ("j < WIDTH", "j < (WIDTH & ~1)", "wrong", "in fold<int, 3>"),
+        ("T sum", "float sum", "wrong", "in fold<int, 3> of first.cu, its output differs on scrambled inputs, with"),
+        ("x[i * columns + j], j", "T(float(x[i * columns + j])), j", "wrong", "random integers"),
+        ("i * columns", "i * WIDTH", "wrong", "less 3"),
+        ("= y[i]", "= 0", "wrong", "scrambled"),
+        ("columns + j]", "columns + WIDTH - 1 - j]", "wrong", "scrambled"),
+        ("= sum;", "= sizeof(T) == 8 ? T(float(sum)) : sum;", "wrong", "in fold<double, 5> of second.cu"),
+        ("  T sum", "  static_assert(sizeof(T) > 2);\n  T sum", "compile-error", "static assertion"),
+        ("  T sum", "  static_assert(WIDTH != 5);\n  T sum", "compile-error", "in second.cu"),
+    )
+    faults[f"{WEIGHED.replace('j + 1', 'j < 8 ? j + 1 : 0')}\n{good}"] = "refused", "another kernel, bystander"
+    clash = "static __device__ int taken_on_the_host(int i) { return i ^ 1; }\n"
+    swapped = good.replace("= blockIdx.x * blockDim.x + threadIdx.x", "= blockIdx.x * blockDim.x + PAIR")
+    faults[clash + swapped.replace("PAIR", "taken_on_the_host(threadIdx.x)")] = "compile-error", "in second.cu, nvcc"
+    kernel, command = project.kernel("fold<float, 8>"), ("--", *compiler_command("nvcc"), *build)
+    result, printed = attempt(project, evolve, kernel, FOLD + FOLD_LOOP, good, faults, *command)
+    checked = {other.kernel.name.split("(")[0]: bool(other.measurement) for other in result.others}
+    assert checked == {"void fold<int, 3>": True, "void fold<short, 2>": False, "void fold<double, 5>": True}
+    assert "fold<double, 5> in second.cu passed too" in printed and "only compiled: 1, such as fold<short" in printed
+    assert header.read_text() == FOLD_HEADER.replace(FOLD + FOLD_LOOP, good)
+    assert "be right as `fold<int, 3>`, `fold<short, 2>`" in next_prompt(project) and WEIGHED in next_prompt(project)
+
+
+TALLY = f"""__global__ void tally(unsigned* sums, const int* starts, const int* columns, const int* values,
+                      const signed char* flags, int rows, int shift, unsigned seed) {{
+{INDEX}  if (i >= rows) return;
+"""
+TERM = "(unsigned(values[j] / 4 >> shift) + 1u) ^ seed"
+TALLY_LOOP = f"""  for (int j = starts[i]; j < starts[i + 1]; j++)
+    if (flags[columns[j]] >= 0) sums[i] += {TERM};
+}}"""
+TALLY_SUM = f"""  unsigned sum = sums[i];
+  for (int j = starts[i], end = starts[i + 1]; j < end; j++) {{
+    if (flags[columns[j]] < 0) continue;
+    sum += {TERM};
+  }}
+  sums[i] = sum;
+}}"""
+
+
+def test_an_integer_kernel_is_checked_on_other_integers(project, evolve):
+    source = project.write("tally.cu", TALLY + TALLY_LOOP + "\n")
+    project.capture("-c", "tally.cu")
+    starts, columns = np.arange(0, 65 * 8, 8, "i"), np.arange(64 * 8, dtype="i") % 64
+    arrays = np.zeros(64, "I"), starts, columns, np.full(64 * 8, 8, "i"), np.zeros(64, "b")
+    add_launch(project, "tally", *SHAPE, *arrays, np.int32(64), np.int32(0), np.uint32(0))
+    good = TALLY + TALLY_SUM
+    faults = planted(
+        good,
+        (TALLY_SUM, "  sums[i] = 24;\n}", "wrong", "random integers"),
+        ("= sums[i];", "= 0;", "wrong", "argument 0"),
+        ("unsigned sum", "unsigned short sum", "wrong", "random"),
+        ("end = starts[i + 1]", "end = j + 8", "fault", "redrawn"),
+        ("j = starts[i]", "j = 8 * i", "wrong", "redrawn"),
+        ("j < end", "j != end", "fault", "shuffled"),
+        ("columns[j]", "j % 64", "wrong", "redrawn"),
+        ("values[j]", "values[columns[j]]", "wrong", "random"),
+        ("values[j]", "short(values[j])", "wrong", "random"),
+        ("values[j] / 4", "(values[j] >> 2)", "wrong", "random"),
+        ("values[j]", "int(float(values[j]))", "wrong", "random"),
+        ("values[j]", "max(values[j], -0x7ffffff0)", "wrong", "extreme"),
+        ("< 0) continue", "< 0 || !values[j]) continue", "wrong", "extreme"),
+        ("< 0) continue", "!= 0) continue", "wrong", "random"),
+        ("continue", "break", "wrong", "random"),
+        ("    if (flags[columns[j]] < 0) continue;\n", "", "wrong", "random"),
+        (" >> shift", "", "wrong", "argument 6 as 1"),
+        (" ^ seed", " | seed", "wrong", "argument 7 as 1"),
+        ("  if (i >= rows) return;\n", "", "wrong", "less 3"),
+        ("blockDim.x", "32", "wrong", "half the width"),
+    )
+    attempt(project, evolve, project.kernel("tally"), TALLY + TALLY_LOOP, good, faults)
+    assert source.read_text() == good + "\n"
+
+
+ADD = "PORTABLE void add(float* y, const float* x, int i)"
+ADD_HEADER = f"""#define PORTABLE __host__ __device__ inline
+#define PORTABLE_LAMBDA [=] __host__ __device__
+template <class F> __global__ void each(F f) {{ f(blockIdx.x * blockDim.x + threadIdx.x); }}
+// caf\udce9
+{ADD} {{
+  for (int j = 0; j < 8; j++) y[i] += x[j];
+}}
+"""
+LAMBDA = "PORTABLE_LAMBDA(int i) {\n    if (i < n) add(y, x, i), y[i] -= z[i];\n  }"
+LAMBDA_UNIT = f"""#include "add.h"
+void run(float* y, const float* x, const float* z, int n, int spare) {{
+  each<<<2, 32>>>(PORTABLE_LAMBDA(int i) {{ y[i] = spare; }});
+  each<<<2, 32>>>({LAMBDA});
+}}
+int main() {{
+  float y[] = {{1}}, x[] = {{1, 2, 3, 4, 5, 6, 7, 8}};
+  add(y, x, 0);
+  return y[0];
+}}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+def test_a_lambda_and_its_callee_are_patched_for_the_device_alone_and_keep_their_captures(project, evolve, compiler):
+    (header := project.root / "add.h").write_bytes(ADD_HEADER.replace("\n", "\r\n").encode(errors="surrogateescape"))
+    project.write("run.cu", LAMBDA_UNIT)
+    build = ("run.cu", "-o", "app", *(["--extended-lambda"] if compiler == "nvcc" else link_flags(compiler)))
+    project.capture(*build, compiler=compiler)
+    kernel = max(project.inventory.kernels, key=lambda kernel: kernel.code.mangled.count("E0_"))
+    y, x, z = np.zeros(64, "f"), np.ones(64, "f"), np.ones(64, "f")
+    # nvcc ends such a closure with a pointer for the host.
+    add_launch(project, kernel, *SHAPE, (np.int32(64), np.int32(0), y, x, z, *[np.uint64(0)] * (compiler == "nvcc")))
+    helper = "static __device__ float sum_of(float s, const float* x) {\n  for (int j = 0; j < 8; j++) s += x[j];\n"
+    # It uses its captures in another order, and its callee cannot be compiled for the host.
+    body = "const float last = z[min(i, n - 1)];\n    if (i < n) add(y, x, i), y[i] -= last;"
+    good = f"{helper}  return s;\n}}\n{ADD} {{ y[i] = sum_of(y[i], x); }}\nPORTABLE_LAMBDA(int i) {{\n    {body}\n}}"
+    faults = planted(
+        good,
+        (body, "if (i < n) add(y, z, i), y[i] -= x[i];", "wrong", "scrambled"),
+        ("-= last", "-= last + spare", "refused", "captures a variable"),
+        ("s += x[j]", "s += x[0]", "wrong", "scrambled"),
+        (
+            "PORTABLE_LAMBDA",
+            "static __device__ int unity() { return 1; }\nPORTABLE_LAMBDA",
+            "refused",
+            "before a lambda",
+        ),
+    )
+    command = ("--", *compiler_command(compiler), *build) if compiler == "clang" else ()
+    result, _ = attempt(project, evolve, kernel, LAMBDA, good, faults, *command)
+    assert "It is a lambda" in next_prompt(project) and {edit.file for edit in result.edits} == {"add.h", "run.cu"}
+    patched = header.read_bytes()
+    assert b"sum_of" in patched and b"caf\xe9" in patched and b"\n" not in patched.replace(b"\r\n", b"")
+    project.capture(*build, compiler=compiler)
+    project.run("./app", status=37)
+    assert result.rewritten in [kernel.identity for kernel in project.inventory.kernels]

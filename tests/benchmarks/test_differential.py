@@ -34,7 +34,7 @@ def find_and_shrink():
     inner = (Statement("u += v;"), Statement("OUT(1) = A(1) * T(k);"))
     kernel = replace(random_kernel(chance, 9, False), element="float", origin="0", cooperates=False, takes_struct=False)
     kernel = replace(kernel, is_one_loop=False)
-    subject = random_subject(replace(kernel, body=(Statement("if (inside) { @ }", (inner,)),)), chance, 24)
+    subject = random_subject(replace(kernel, body=(Statement("if (inside) { @ }", (inner,)),)), chance, 12)
     subject = replace(subject, calls=tuple(replace(call, k=1, image=1) for call in subject.calls))
     recipe = Recipe(
         route="llvm", passes=DEFAULT_PASSES, aligned=True, scalars=[{"parameter": 8, "size": 4, "value": 1}]

@@ -64,7 +64,7 @@ FIRST_UNIT = """#include "fold.cuh"
 template __global__ void fold<float, 8>(float*, const float*, int, int);
 template __global__ void fold<int, 3>(int*, const int*, int, int);
 template __global__ void fold<short, 2>(short*, const short*, int, int);
-__global__ void bystander(float* y) { *y = weighed(*y, __LINE__); }
+__global__ void bystander(float* y) { *y = weighed(*y, 8 + __LINE__); }
 """
 SECOND_UNIT = """#include "fold.cuh"
 #ifndef __CUDA_ARCH__

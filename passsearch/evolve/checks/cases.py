@@ -1,6 +1,6 @@
 """What a rewrite is checked on. No guard stands before a patched kernel, so other integers and launches are too."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +17,8 @@ from passsearch.replay.integers import CHANGES, Change, IntegerRun
 _LEAST_SIZE = 8
 _MAX_SINGLE_CHANGES = 24
 
-# A change, and the arrays that get it together.
-IntegerPlan = tuple[Change, tuple[str, ...]]
+# Arrays that change together, each with its change.
+IntegerPlan = tuple[tuple[str, Change], ...]
 
 
 def other_launches(launch: Launch, summary: KernelSummary) -> Iterator[tuple[str, Launch]]:
@@ -56,29 +56,37 @@ def _with_integers(launch: Launch, values: Mapping[IntegerArgument, int]) -> Lau
 
 
 def with_plan(case: Case, arrays: Mapping[str, IntegerRun], plan: IntegerPlan) -> Case:
-    change, names = plan
-    runs = tuple(replace(arrays[name], change=change) for name in names if name in arrays)
-    return replace(case, integers=runs, variation=f"{change} integers in {', '.join(names)}")
+    runs = tuple(replace(arrays[name], change=change) for name, change in plan if name in arrays)
+    groups = ((change, ", ".join(name for name, own in plan if own == change)) for change in CHANGES)
+    words = " and ".join(f"{change} integers in {names}" for change, names in groups if names)
+    return replace(case, integers=runs, variation=words)
 
 
 def integer_plans(
     case: Case, arrays: Mapping[str, IntegerRun], store: BlobStore, survives: Callable[[Case], bool]
 ) -> list[IntegerPlan]:
-    """Each change on as many arrays as the original copes with, then each array by itself.
+    """Each change on as many arrays as the original copes with; then each array's widest, alone and with the others'.
 
-    Alone too, since one array's change can switch off the work on another.
+    One array's change can switch off the work on another, and a wrong index shows only where the data differ.
     """
+
+    def joined(changes: Iterable[tuple[str, Change]]) -> IntegerPlan:
+        plan: IntegerPlan = ()
+        for one in changes:
+            plan += (one,) * survives(with_plan(case, arrays, (*plan, one)))
+        return plan
+
     together: list[IntegerPlan] = []
-    alone: dict[str, IntegerPlan] = {}
+    widest: dict[str, Change] = {}
     for change in CHANGES:
-        kept: tuple[str, ...] = ()
-        for name, run in arrays.items():
-            is_idle = change == "shuffled" and _begins_constant(run, case.recording, store)
-            if not is_idle and survives(with_plan(case, arrays, (change, (name,)))):
-                alone.setdefault(name, (change, (name,)))
-                kept += (name,) * survives(with_plan(case, arrays, (change, (*kept, name))))
-        together += [(change, kept)] * bool(kept)
-    return list(dict.fromkeys((*together, *alone.values())))
+        busy = (
+            n for n, run in arrays.items() if change != "shuffled" or not _begins_constant(run, case.recording, store)
+        )
+        names = [name for name in busy if joined([(name, change)])]
+        together.append(joined((name, change) for name in names))
+        widest |= {name: change for name in names if name not in widest}
+    plans = (*together, *((one,) for one in widest.items()), joined(widest.items()))
+    return list(dict.fromkeys(filter(None, plans)))
 
 
 def _begins_constant(run: IntegerRun, recording: Recording, store: BlobStore) -> bool:

@@ -1,16 +1,16 @@
 """The quick part of the differential tester: real release builds and guards, with kernels on the CPU executor."""
 
 import os
-import random
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from benchmarks.differential import planted
-from benchmarks.differential.kernels import Statement, random_kernel
-from benchmarks.differential.tester import Plan, comparing, random_subject, shrink, try_seed
+from benchmarks.differential.kernels import Kernel, Statement
+from benchmarks.differential.launches import Call, memory_images
+from benchmarks.differential.program import Subject
+from benchmarks.differential.tester import Plan, comparing, shrink, try_seed
 from benchmarks.results import FOLDER
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 
@@ -30,12 +30,10 @@ def test_every_fault_can_still_be_planted(tmp_path, fault):
 
 
 def find_and_shrink():
-    chance = random.Random(0)
-    inner = (Statement("u += v;"), Statement("OUT(1) = A(1) * T(k);"))
-    kernel = replace(random_kernel(chance, 9, False), element="float", origin="0", cooperates=False, takes_struct=False)
-    kernel = replace(kernel, is_one_loop=False)
-    subject = random_subject(replace(kernel, body=(Statement("if (inside) { @ }", (inner,)),)), chance, 12)
-    subject = replace(subject, calls=tuple(replace(call, k=1, image=1) for call in subject.calls))
+    body = (Statement("if (inside) { @ }", ((Statement("u += v;"), Statement("OUT(1) = A(1) * T(k);")),)),)
+    kernel = Kernel("kernel_9", "float", "0", is_planar=False, takes_struct=False, cooperates=False, body=body)
+    call = Call((1, 1), (64, 1), w=64, h=1, pitch=64, k=1, lo=1, pointers=(0, 1 << 14, 2 << 14), image=1)
+    subject = Subject(kernel, (call,), tuple(memory_images(kernel, 0)))
     recipe = Recipe(
         route="llvm", passes=DEFAULT_PASSES, aligned=True, scalars=[{"parameter": 8, "size": 4, "value": 1}]
     )

@@ -11,10 +11,12 @@ from tests.recordings import add_recording
 from tests.search.test_tune import ENVIRONMENT, command
 
 EXAMPLE = Path(__file__).parent / "example" / "not_null.py"
+# The step `null` sees only tests of the argument itself. If it gave the same code, the example's would not be timed.
 SOURCE = """
 __global__ void k(float* y, const float* bias, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) y[i] += bias ? bias[i] : 1.25f;
+  const float* own = bias + i;
+  if (i < n) y[i] += own ? *own : 1.25f;
 }
 """
 STEP = {"name": "not-null", "options": {"parameter": 1}}

@@ -1,4 +1,4 @@
-"""The programs for shared-memory layouts and for MLIR."""
+"""The programs for shared-memory layouts, for restructuring and for MLIR."""
 
 import shlex
 from pathlib import Path
@@ -14,6 +14,14 @@ def layout_programs() -> list[Project]:
         Project(path.stem, "layouts", _TOP, f"$NVCC -O3 -arch=$ARCH layouts/{path.name} -o app", "app")
         for path in sorted(_TOP.glob("layouts/*.cu"))
     ]
+
+
+def structure_programs() -> list[Project]:
+    """Each is a group of its own, and so has its own figure in the summary."""
+    builds = {
+        path.stem: f"$NVCC -O3 -arch=$ARCH structures/{path.name} -o app" for path in _TOP.glob("structures/*.cu")
+    }
+    return [Project(f"structures_{name}", name, _TOP, build, "app") for name, build in sorted(builds.items())]
 
 
 def mlir_programs() -> list[Project]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import projects
-from benchmarks.named_groups import layout_programs, mlir_programs
+from benchmarks.named_groups import layout_programs, mlir_programs, structure_programs
 from benchmarks.peers import kernel_tuner_peer
 from benchmarks.peers.fixed_recipes import Bench
 from benchmarks.projects import Project
@@ -194,7 +194,7 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="Programs or groups. Default: all but `layouts` and `mlir`.")
+    parser.add_argument("names", nargs="*", help="Programs or groups. Default: the suite, or all of --projects.")
     parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, in place of the suite.")
     parser.add_argument("--seconds", type=float, default=15, help="Search time for each program.")
     parser.add_argument("--no-peers", action="store_true")
@@ -203,8 +203,8 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "h100.json")
     arguments = parser.parse_args()
     known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
-    # The two groups run only when they are named.
-    known = [*mlir_programs(), *known, *layout_programs()] if arguments.names else known
+    # These groups run only when they are named.
+    known = [*mlir_programs(), *known, *layout_programs(), *structure_programs()] if arguments.names else known
     chosen = [p for p in known if not arguments.names or {p.name, p.group} & set(arguments.names)]
     work = arguments.work.absolute()
     arguments.results.parent.mkdir(parents=True, exist_ok=True)

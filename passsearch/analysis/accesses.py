@@ -9,7 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from passsearch.analysis.arguments import argument_values, gep_offset
-from passsearch.analysis.effects import MARKERS, STAND_IN
+from passsearch.analysis.effects import MARKERS, REPORTING, STAND_IN
 from passsearch.analysis.ranges import BOUNDED_REGISTERS, Ranges, whole_range
 from passsearch.formats.guard import SMALL_LIMIT, Slot
 from passsearch.llvm.c_api import llvm
@@ -168,7 +168,7 @@ class Trace:
         if call.callee.kind != Kind.FUNCTION:
             return True
         if not llvm().GetIntrinsicID(call.callee.ref):
-            is_known = call.called_name in ("vprintf", "__assertfail") or call.called_name.startswith(STAND_IN)
+            is_known = call.called_name in REPORTING or call.called_name.startswith(STAND_IN)
             return call.callee.is_declaration and not is_known
         is_marker = call.called_name.startswith(MARKERS)
         return not is_marker and any(argument.type.kind == TypeKind.POINTER for argument in call.arguments)

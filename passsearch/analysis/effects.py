@@ -14,6 +14,8 @@ GEOMETRY = frozenset(f"{REGISTER}{name}.{axis}" for name in ("tid", "ntid", "cta
 # Intrinsics that take a pointer, and touch no memory.
 MARKERS = ("llvm.lifetime", "llvm.nvvm.isspacep", "llvm.invariant")
 
+# The runtime's functions that only print, or end the launch.
+REPORTING = ("vprintf", "__assertfail")
 # Functions that stand for a value while a kernel is rewritten.
 STAND_IN = "passsearch."
 # PTX that only computes. The carry flag would tie one statement to another.

@@ -4,7 +4,6 @@ from passsearch.analysis.effects import GEOMETRY, Effect, all_effects
 from passsearch.analysis.ranges import REGISTER
 from passsearch.formats.named import AXES
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import SHARED_SPACE
 from passsearch.llvm.values import Op, Value
 
 _WIDENING = (Op.ZEXT, Op.SEXT)
@@ -16,7 +15,7 @@ def free_axes(module: Module) -> str:
     An axis that the kernel never reads is not free: its threads repeat one another's work, and moving
     them to other blocks would change how they race.
     """
-    if any(variable.type.address_space == SHARED_SPACE for variable in module.variables):
+    if module.shared_variables:
         return ""
     if all_effects(module.instructions) & ~(Effect.READS | Effect.WRITES):
         return ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import SHARED_SPACE, Type, TypeKind
+from passsearch.llvm.types import Type, TypeKind
 from passsearch.llvm.values import Kind, Op, Value
 from passsearch.nvidia.names import stable_name
 
@@ -47,8 +47,7 @@ class SharedArray:
 
 
 def shared_arrays(module: Module) -> list[SharedArray]:
-    variables = (variable for variable in module.variables if variable.type.address_space == SHARED_SPACE)
-    return [_follow(module, variable) for variable in variables]
+    return [_follow(module, variable) for variable in module.shared_variables]
 
 
 def accesses_of(module: Module, instruction: Value) -> list[SharedAccess]:

@@ -21,7 +21,7 @@ from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm
 from passsearch.llvm.host import host_object
 from passsearch.llvm.module import Module, Target
-from passsearch.llvm.types import CONSTANT_SPACE, SHARED_SPACE, Type
+from passsearch.llvm.types import CONSTANT_SPACE, Type
 from passsearch.llvm.values import Linkage, Op, Value, attribute_kind
 from passsearch.nvidia.ptx import Parameter
 
@@ -183,15 +183,15 @@ def _replace_calls(module: Module, bodies: Bodies, name: str, approximations: tu
 
 def _place_shared_arrays(module: Module) -> tuple[dict[str, Extent], int]:
     """Returns the static arrays, and where dynamic shared memory begins."""
-    shared = [variable for variable in module.variables if variable.type.address_space == SHARED_SPACE]
+    shared = module.shared_variables
     arrays, end = {}, 0
     for variable in sorted(shared, key=lambda variable: variable.is_declaration):
         size = module.size_of(variable.value_type)
         if variable.is_declaration:
-            alignments = (llvm().GetAlignment(other.ref) for other in shared if other.is_declaration)
+            alignments = (other.alignment for other in shared if other.is_declaration)
             offset = end = _aligned(end, max(_LEAST_ALIGNMENT, *alignments))
         else:
-            offset = _aligned(end, llvm().GetAlignment(variable.ref) or _LEAST_ALIGNMENT)
+            offset = _aligned(end, variable.alignment or _LEAST_ALIGNMENT)
             arrays[variable.name], end = Extent(offset, size), offset + size
         address = Value.constant(Type.integer(64), SHARED_BASE + offset)
         variable.replace_with(Value(llvm().ConstIntToPtr(address.ref, variable.type.ref)))

@@ -5,15 +5,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator
 
-from passsearch.formats.document import Dim3
 from passsearch.formats.options.mlir_passes import split_mlir_pipeline
 from passsearch.formats.recipe import Route
 from passsearch.guard.rule import listed
 from passsearch.transforms.choices import Situation
-from passsearch.transforms.transform import Stage, Transform
+from passsearch.transforms.transform import ParticularTransform, Stage
 
 
-class Mlir(Transform):
+class Mlir(ParticularTransform):
     NAME = "mlir"
     SUMMARY = "Runs MLIR's passes ahead of LLVM's."
     STAGE = Stage.MEMORY
@@ -27,13 +26,6 @@ class Mlir(Transform):
     @property
     def complexity(self) -> int:
         return len(self.pipeline.split(","))
-
-    def lesson(self, block: Dim3) -> None:
-        """Another kernel's pipelines were prepared for it."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        return {}
 
     @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:

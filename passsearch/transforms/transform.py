@@ -101,6 +101,8 @@ class Transform(Options):
     RULES_OUT_WAITING: ClassVar[bool] = False
     # The heading under which a report gives what it is worth. Default: its name.
     PART: ClassVar[str] = ""
+    # The choice that its steps belong to. Default: its name.
+    TOPIC: ClassVar[str] = ""
 
     # Compiling. Any of these may raise DeclinedError with the reason why the step cannot apply.
 
@@ -148,7 +150,7 @@ class Transform(Options):
     @classmethod
     def topic(cls, options: dict[str, Any]) -> str:
         """The choice that such a step belongs to. Setting a choice replaces all steps of its topic."""
-        return cls.NAME
+        return cls.TOPIC or cls.NAME
 
     @property
     def complexity(self) -> int:
@@ -202,15 +204,8 @@ class Transform(Options):
         return ""
 
 
-class GivenTransform(Transform):
-    """Its step follows from the kernel or its launch, and is no gain: it is never cut, and teaches no skill."""
-
-    @property
-    def complexity(self) -> int:
-        return 0
-
-    def is_needed(self, route: Route) -> bool:
-        return True
+class ParticularTransform(Transform):
+    """Its options mean nothing to another kernel, so it teaches no skill. The model sees it only in the code."""
 
     def lesson(self, block: Dim3) -> None:
         return None
@@ -218,6 +213,17 @@ class GivenTransform(Transform):
     @classmethod
     def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
         return {}
+
+
+class GivenTransform(ParticularTransform):
+    """Its step follows from the kernel or its launch, and is no gain: it is never cut."""
+
+    @property
+    def complexity(self) -> int:
+        return 0
+
+    def is_needed(self, route: Route) -> bool:
+        return True
 
 
 Steps = tuple[Transform, ...]

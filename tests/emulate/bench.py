@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from passsearch.emulate.results import Finished
 from passsearch.formats.blobs import BlobStore
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.formats.recording import Buffer, Launch, Recording
+from tests.project import PROGRAMS, Project
 from tests.recordings import BASE
 
 SPACING = 1 << 24
@@ -119,3 +121,18 @@ def benches(folder, sandbox):
     store = BlobStore(folder, "")
     with contextlib.closing(CpuExecutor(store)) as executor:
         yield lambda project: Bench(project, sandbox, executor, store)
+
+
+@contextlib.contextmanager
+def benches_by_compiler(tmp_path_factory, sandbox, name, source=None):
+    """Yields a function from a compiler to its bench of one file: a test program, unless its source is given."""
+
+    @cache
+    def captured(compiler="nvcc"):
+        project = Project(tmp_path_factory.mktemp(compiler))
+        project.write(name, source or (PROGRAMS / name).read_text())
+        project.capture("-c", name, compiler=compiler)
+        return bench_for(project)
+
+    with benches(tmp_path_factory.mktemp("memory"), sandbox) as bench_for:
+        yield captured

@@ -1,9 +1,7 @@
-from functools import cache
-
 import pytest
 
-from tests.emulate.bench import benches
-from tests.project import PROGRAMS, Project
+from tests.emulate.bench import benches_by_compiler
+from tests.project import PROGRAMS
 
 
 @pytest.fixture(scope="session")
@@ -11,15 +9,7 @@ def bench_of(tmp_path_factory, sandbox):
     """Each compiler captures one unit that holds all the kernels, since its start costs more than they do."""
     programs = [(PROGRAMS / name).read_text() for name in ("emulated.cu", "transformed.cu")]
     source = "\n#undef KERNEL\n".join(programs)
-
-    @cache
-    def captured(compiler):
-        project = Project(tmp_path_factory.mktemp(compiler))
-        project.write("all.cu", source)
-        project.capture("-c", "all.cu", compiler=compiler)
-        return bench_for(project)
-
-    with benches(tmp_path_factory.mktemp("memory"), sandbox) as bench_for:
+    with benches_by_compiler(tmp_path_factory, sandbox, "all.cu", source) as captured:
         yield captured
 
 

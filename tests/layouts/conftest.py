@@ -1,21 +1,11 @@
-from functools import cache
-
 import pytest
 
-from tests.emulate.bench import benches
-from tests.project import Project
+from tests.emulate.bench import benches_by_compiler
 
 
 @pytest.fixture(scope="session")
 def tiles_of(tmp_path_factory, sandbox):
-    @cache
-    def captured(compiler):
-        project = Project(tmp_path_factory.mktemp(compiler))
-        project.add("shared_tiles.cu")
-        project.capture("-c", "shared_tiles.cu", compiler=compiler)
-        return bench_for(project)
-
-    with benches(tmp_path_factory.mktemp("memory"), sandbox) as bench_for:
+    with benches_by_compiler(tmp_path_factory, sandbox, "shared_tiles.cu") as captured:
         yield captured
 
 

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from passsearch.analysis.arguments import argument_values
 from passsearch.analysis.ranges import REGISTER
@@ -19,13 +19,14 @@ from passsearch.formats.guard import (
 from passsearch.formats.named import AXES, Named
 from passsearch.formats.recipe import Route
 from passsearch.guard.conditions import Condition, Equals, HasBlock, HasGrid, InRange
-from passsearch.guard.rule import listed, shape_words
+from passsearch.guard.rule import shape_words
 from passsearch.llvm.builder import Builder
 from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 from passsearch.transforms.choices import Choice, Generality, Situation
+from passsearch.transforms.facts.joint import JointFact
 from passsearch.transforms.transform import Entry, GivenTransform, Rewriting, Stage, Steps, Transform
 
 # Enough for the widest vector load of the smallest type.
@@ -33,21 +34,12 @@ _MAX_MULTIPLE = 16
 _TOPIC = "sizes"
 
 
-class _Size(Transform):
+class _Size(JointFact):
     """Scalars, ranges and the grid are one choice, of how much a variant knows."""
 
-    STAGE = Stage.FACTS
     ROUTES = ("llvm", "source")
     GENERALITY = Generality.FEW_SIZES
-    PART = _TOPIC
-
-    @classmethod
-    def choices(cls, situation: Situation) -> Sequence[Choice]:
-        return []
-
-    @classmethod
-    def topic(cls, options: dict[str, Any]) -> str:
-        return _TOPIC
+    PART = TOPIC = _TOPIC
 
     def is_needed(self, route: Route) -> bool:
         """Declared parameters' launch was worked out from these."""
@@ -60,10 +52,6 @@ class _Size(Transform):
     def adoptions(cls, lessons: Sequence[Named], offered: Sequence[Steps], block: Dim3) -> Sequence[Steps]:
         kinds = (Grid, Scalar) if cls is Grid else (cls,)
         return [steps for kind in kinds for steps in offered if any(isinstance(step, kind) for step in steps)]
-
-    @classmethod
-    def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
-        return [f"Knows that {listed([condition.words() for step in steps for condition in step.conditions()])}."]
 
 
 class Scalar(_Size, FixedInteger):

@@ -4,7 +4,7 @@ import math
 import struct
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self, cast
 
 from pydantic import model_validator
 
@@ -12,27 +12,25 @@ from passsearch.analysis.arguments import argument_values
 from passsearch.analysis.floats.constants import PossibleConstants
 from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import DeclinedError
-from passsearch.formats.document import Dim3
 from passsearch.formats.guard import Argument
-from passsearch.formats.recipe import Route
 from passsearch.formats.recording import Launch
 from passsearch.guard.conditions import Condition, Equals, HasFloat, IsNull
-from passsearch.guard.rule import listed
 from passsearch.llvm.builder import Builder, truth
 from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.types import FLOATS, TypeKind
 from passsearch.llvm.values import Kind, Op, Predicate, Value
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
-from passsearch.transforms.transform import Rewriting, Stage, Steps, Transform
+from passsearch.transforms.facts.joint import JointFact
+from passsearch.transforms.registry import transform_of
+from passsearch.transforms.transform import ParticularTransform, Rewriting, Steps
 
 _TOPIC = "switches"
 _CODES, _LEAST_NORMAL = {4: "<f", 8: "<d"}, {4: 2.0**-126, 8: sys.float_info.min}
 
 
-class _Switch(Transform, Argument):
-    STAGE = Stage.FACTS
+class _Switch(JointFact, ParticularTransform, Argument):
     REPEATS = True
-    PART = _TOPIC
+    PART = TOPIC = _TOPIC
 
     def fits(self, module: Module, value: Value) -> bool:
         raise NotImplementedError
@@ -47,27 +45,8 @@ class _Switch(Transform, Argument):
         return found
 
     @classmethod
-    def choices(cls, situation: Situation) -> Sequence[Choice]:
-        return []
-
-    @classmethod
-    def topic(cls, options: dict[str, Any]) -> str:
-        return _TOPIC
-
-    def lesson(self, block: Dim3) -> None:
-        """An argument means nothing to another kernel."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        return {}
-
-    @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:
         return f"{cls.NAME} arguments: {len(steps)}"
-
-    @classmethod
-    def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
-        return [f"Knows that {listed([condition.words() for step in steps for condition in step.conditions()])}."]
 
 
 class Flag(_Switch):
@@ -92,8 +71,7 @@ class Flag(_Switch):
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         """All that hold in every recording; and without the floats, which more often change."""
-        kinds: dict[str, type[_Switch]] = {kind.NAME: kind for kind in (Flag, Null, Float)}
-        found = (kinds[step.name].model_validate(step.options) for steps in situation.survey.offers for step in steps)
+        found = (cast(_Switch, transform_of(step)) for steps in situation.survey.offers for step in steps)
         every: Steps = tuple(step for step in found if all(map(step.holds, situation.launches)))
         lasting = tuple(step for step in every if not isinstance(step, Float))
         openings = [Opening(every, Generality.ALL_SIZES)] * (every != lasting)

@@ -7,7 +7,6 @@ from typing import Self
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import DeclinedError
-from passsearch.formats.document import Dim3
 from passsearch.formats.options.shared_layout import SharedLayout
 from passsearch.formats.recipe import Route
 from passsearch.formats.recording import Launch
@@ -17,10 +16,10 @@ from passsearch.transforms.layout.rewrite import apply_layouts
 from passsearch.transforms.layout.static_shared import StaticShared, make_static
 from passsearch.transforms.layout.words import layout_sentence
 from passsearch.transforms.registry import transform_of
-from passsearch.transforms.transform import Rewriting, Stage, Transform
+from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage, Transform
 
 
-class Layout(Transform, SharedLayout):
+class Layout(ParticularTransform, SharedLayout):
     NAME = "layout"
     SUMMARY = "Transposes, swizzles or pads a shared array. `pin --shared-layout auto` solves for one."
     STAGE = Stage.MEMORY
@@ -39,10 +38,10 @@ class Layout(Transform, SharedLayout):
         # Only a search pays for importing NumPy.
         from passsearch.transforms.layout.solver import launch_scalars, solve_layouts
 
-        module, first = ir.open()[0], list[Transform]()
-        with contextlib.suppress(DeclinedError):
-            if launch.shared_bytes:
-                make_static(module, launch.shared_bytes)
+        first = list[Transform]()
+        if launch.shared_bytes:
+            with contextlib.suppress(DeclinedError):
+                make_static(module := ir.open()[0], launch.shared_bytes)
                 ir, first = replace(ir, bitcode=module.bitcode()), [StaticShared(size=launch.shared_bytes)]
         choices, declined = solve_layouts(ir, launch.block, launch_scalars(summary, launch))
         sets = ((*first, *(cls(**dict(layout)) for layout in layouts)) for layouts in choices)
@@ -54,14 +53,6 @@ class Layout(Transform, SharedLayout):
         values = [tuple(map(transform_of, steps)) for steps in situation.survey.offers]
         levels = Generality.FEW_SIZES, Generality.ALL_SIZES
         return [Choice(cls.NAME, [(), *values], openings=[Opening(steps, n) for steps in values for n in levels])]
-
-    def lesson(self, block: Dim3) -> None:
-        """A map fits one array."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        """The model counts the wavefronts."""
-        return {}
 
     @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:

@@ -1,12 +1,11 @@
 """Gives `extern __shared__` memory a fixed size, so that it can take a layout or be copied for joined blocks."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from passsearch.errors import DeclinedError
-from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_SHARED_BYTES
 from passsearch.formats.options.shared_layout import WIDEST_ACCESS
 from passsearch.formats.recipe import Route
@@ -14,15 +13,16 @@ from passsearch.guard.launch_maps import LaunchMap, WithoutShared
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.transforms.choices import Choice, Generality, Situation
-from passsearch.transforms.transform import Rewriting, Stage, Transform
+from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage
 
 
-class StaticShared(Transform):
+class StaticShared(ParticularTransform):
     NAME = "static-shared"
     SUMMARY = "Takes launches to have so many bytes of dynamic shared memory, and makes it a static array."
     STAGE = Stage.FACTS
     GENERALITY = Generality.MANY_SIZES
     PART = "shared layout"
+    TOPIC = "layout"
     size: Annotated[int, Field(ge=1, le=MAX_SHARED_BYTES)]
 
     def rewrite(self, work: Rewriting) -> None:
@@ -35,17 +35,6 @@ class StaticShared(Transform):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         """It is tried with a layout."""
         return []
-
-    @classmethod
-    def topic(cls, options: dict[str, Any]) -> str:
-        return "layout"
-
-    def lesson(self, block: Dim3) -> None:
-        """A size fits one kernel."""
-
-    @classmethod
-    def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
-        return {}
 
     @classmethod
     def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:

@@ -91,11 +91,6 @@ class Retile(Restructuring, Shape):
         return [f"Runs the same threads in blocks of {shape_words(steps[0].extents)}, at any size."]
 
 
-def place_of(thread: int, copy: int, threads: int, run: int) -> int:
-    """The thread-value layout along one axis. A thread has runs of neighbours, a whole block's runs apart."""
-    return (copy // run * threads + thread) * run + copy % run
-
-
 def keeps_warps(old: Dim3, new: Dim3, run: int) -> bool:
     """Whether each copy of each new warp is one of the old warps, lane for lane."""
     if math.prod(new) % WARP_SIZE or run > 1:
@@ -121,8 +116,9 @@ def _regroup(work: Rewriting, company: Company, launch_map: Cover, run: int) -> 
         raise DeclinedError("it has warp operations, and these threads do not make whole warps")
 
     def place(builder: Builder, axis: int, copy: int) -> Value:
+        """The thread-value layout along one axis. A thread has runs of neighbours, a whole block's runs apart."""
         thread, adjacent = register(builder, f"tid.{AXES[axis]}", new[axis]), 1 if axis else run
-        return builder.index((thread, adjacent), plus=place_of(0, copy, new[axis], adjacent))
+        return builder.index((thread, adjacent), plus=copy // adjacent * new[axis] * adjacent + copy % adjacent)
 
     if company or new != tile:
         simplify(module)

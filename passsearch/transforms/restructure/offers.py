@@ -17,7 +17,7 @@ from passsearch.nvidia.limits import WARP_SIZE, multiprocessor_count
 from passsearch.transforms.choices import Survey
 from passsearch.transforms.facts import Aligned, Block, Grid, NoAlias, Scalar
 from passsearch.transforms.layout import Layout
-from passsearch.transforms.layout.solver import solve_layouts
+from passsearch.transforms.layout.solver import launch_scalars, solve_layouts
 from passsearch.transforms.registry import recipe_of
 from passsearch.transforms.restructure.jam import Jam, Retile
 from passsearch.transforms.restructure.private_bins import PrivateBins, tallied_arrays
@@ -35,7 +35,7 @@ _FULL_MULTIPROCESSOR = 2048
 
 def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
     facts: list[Transform] = [NoAlias(), Aligned(), Block.of(launch.block), Grid.of(launch.grid)]
-    facts += (Scalar(**dict(n), value=launch.integer(n.slot, n.size, signed=True)) for n in summary.integers)
+    facts += (Scalar(**dict(scalar)) for scalar in launch_scalars(summary, launch))
     try:
         company = company_of(*ir.open())
     except DeclinedError:
@@ -113,9 +113,11 @@ def _with_layouts(
     ir: KernelIr, summary: KernelSummary, facts: Sequence[Transform], jams: list[Steps]
 ) -> Iterator[Steps]:
     """Threads that run as one meet the banks otherwise, so their shared layout is solved on the jammed kernel."""
-    for steps in jams if summary.has_shared_memory else ():
+    if not (jams and summary.has_shared_memory):
+        return
+    arrays = [variable.name for variable in ir.open()[0].shared_variables]
+    for steps in jams:
         with contextlib.suppress(DeclinedError):
-            arrays = [variable.name for variable in ir.open()[0].shared_variables]
             work = _rewritten(ir, (*facts, *steps))
             work.module.run("globaldce")
             if work.block and arrays == [variable.name for variable in work.module.shared_variables]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from passsearch.analysis.effects import GEOMETRY, Effect, effects_of
+from passsearch.analysis.effects import GEOMETRY, REPORTING, Effect, effects_of
 from passsearch.analysis.ranges import REGISTER
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
@@ -24,7 +24,7 @@ PROMISING = "restructurable"
 UNROLLED_INSTRUCTIONS = 1500
 _BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all"
 _WARP_OPERATION = re.compile(r"llvm\.nvvm\.(?:(?:shfl|vote|match|redux|bar\.warp)\b.*\bsync|read\.ptx\.sreg\.lane)")
-_HARMLESS = ("vprintf", "__assertfail", f"{REGISTER}warpsize")
+_HARMLESS = (*REPORTING, f"{REGISTER}warpsize")
 _COMBINE = "instcombine<no-verify-fixpoint>,simplifycfg"
 _HOIST = f"{_COMBINE},loop-mssa(loop-rotate,licm),gvn,{_COMBINE},loop(indvars,loop-deletion,loop-unroll-full),sroa"
 _CANONICAL = "lower-switch,mergereturn,loop-simplify,lcssa"
@@ -43,7 +43,7 @@ class Company:
 
 
 class Restructuring(Transform):
-    PART = "restructuring"
+    PART = TOPIC = "restructuring"
     RULES_OUT_WAITING = True
 
     def inspect(self, work: Rewriting) -> None:
@@ -63,10 +63,6 @@ class Restructuring(Transform):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         """`jam` offers them all."""
         return []
-
-    @classmethod
-    def topic(cls, options: dict[str, Any]) -> str:
-        return cls.PART
 
     def lesson(self, block: Dim3) -> Named:
         """Its numbers are ranked afresh for each kernel."""

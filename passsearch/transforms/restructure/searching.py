@@ -26,7 +26,7 @@ def structure_choices(situation: Situation) -> Sequence[Choice]:
     openings += (Opening(steps, level) for level in (Generality.MANY_SIZES, Generality.ALL_SIZES) for steps in early)
     values = dict.fromkeys(tuple(step for step in steps if isinstance(step, Restructuring)) for steps in offers)
     weight = 8 if is_promising else 2
-    return [Choice(Restructuring.PART, [(), *values], weight, _nudged, weight, openings=openings)]
+    return [Choice(Restructuring.TOPIC, [(), *values], weight, _nudged, weight, openings=openings)]
 
 
 def _nudged(steps: Steps, chance: random.Random) -> Steps:

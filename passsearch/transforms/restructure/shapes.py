@@ -13,6 +13,7 @@ from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_BLOCK_THREADS
 from passsearch.formats.named import AXES
 from passsearch.formats.options.shared_layout import WIDEST_ACCESS
+from passsearch.guard.launch_maps import Cover
 from passsearch.nvidia.limits import (
     CACHE_BYTES_PER_CYCLE,
     MAX_THREAD_REGISTERS,
@@ -87,8 +88,7 @@ class Ranking:
 
     def _blocks(self, copies: Dim3) -> list[Dim3]:
         if self._company:
-            x, y, z = (old if old % n else old // n for old, n in zip(self._block, copies, strict=True))
-            return list(dict.fromkeys([(x, y, z), self._block]))
+            return list(dict.fromkeys([Cover(copies=copies).new_block(self._block), self._block]))
         extents = [_EXTENTS if free else [old] for free, old in zip(self._free, self._block, strict=True)]
         sizes = (16, 32, 128, 256) if copies == _ONE else (128, 256)
         shapes = ((x, y, z) for x, y, z in itertools.product(*extents) if x * y * z in sizes)

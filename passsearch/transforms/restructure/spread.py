@@ -80,7 +80,8 @@ def find_plan(module: Module, kernel: Value) -> Plan:
         raise DeclinedError("it does more than compute, load and store in its own body")
     if any(value.op == Op.ALLOCA for value in kernel.instructions):
         raise DeclinedError("it has local arrays, which may carry values from turn to turn")
-    loop = next((loop for loop in find_loops(graph) if any(loop.defines(v) and v.op == Op.STORE for v in acting)), None)
+    loops = find_loops(graph)
+    loop = next((loop for loop in loops if any(loop.defines(v) and v.op == Op.STORE for v in acting)), None)
     if not (loop and (counted := CountedLoop.of(module, kernel, loop))):
         raise DeclinedError("it has no outermost loop that stores, and whose turns can be counted")
     phis = [value for value in instructions_of(loop.header) if value.op == Op.PHI]
@@ -96,7 +97,7 @@ def find_plan(module: Module, kernel: Value) -> Plan:
         writes = access.op == Op.STORE
         address = counted.progression(access.operand(int(writes)))
         # A store that may run several times, or not at all, has no one address.
-        repeats = any(access.block in other.blocks for other in find_loops(graph))
+        repeats = any(access.block in other.blocks for other in loops)
         if not address or not (loop.defines(access) or (graph.dominates(access.block, loop.header) and not repeats)):
             raise DeclinedError("an address in memory that may be written does not move evenly with its loop")
         size = module.stored_size((access.operand(0) if writes else access).type)

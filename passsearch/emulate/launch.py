@@ -58,7 +58,8 @@ def run_job(job: Job) -> Finished | Failed:
     run_block = ctypes.CFUNCTYPE(None, ctypes.c_uint32)(entry)
     logs = {warp: np.zeros((WARP_SIZE, _LOG_WORDS), np.int64) for warp in job.warps}
     (width, height, _), block_index = launch.grid, layout.REGISTERS.index("ctaid.x")
-    signal.setitimer(signal.ITIMER_REAL, job.seconds)
+    # The kernel's own CPU time, so that a busy host makes no hang.
+    signal.setitimer(signal.ITIMER_VIRTUAL, job.seconds)
     for block in job.blocks:
         registers[block_index : block_index + 3] = [block % width, block // width % height, block // width // height]
         if shared_bytes:
@@ -66,7 +67,7 @@ def run_job(job: Job) -> Finished | Failed:
         if logs:
             _aim_cursors(cursors, {warp.index: log for warp, log in logs.items() if warp.block == block})
         run_block(threads)
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     if address := memory.stray_write():
         return Failed("fault", f"it wrote to {address:#x}, which lies in no buffer")
     pairs = zip(program.variables, job.variables, strict=True)

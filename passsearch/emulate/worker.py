@@ -37,7 +37,7 @@ def _run_forked(job: Job) -> Finished | Failed | Exception:
     with reader, contextlib.suppress(EOFError, OSError):
         result = reader.recv()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status == -signal.SIGALRM:
+    if status == -signal.SIGVTALRM:
         return Failed("hang", f"no end after {job.seconds:g} s")
     return result or _ENDINGS.get(status, Failed("fault", f"its process ended with status {status}"))
 

@@ -49,7 +49,7 @@ def add_launch(project, name, grid, block, *arguments):
 
 
 @contextlib.contextmanager
-def emulation(project, sandbox, monkeypatch, seconds=0.5):
+def emulation(project, sandbox, monkeypatch, seconds=3):
     """Yields an executor's factory. A candidate is only a cubin, so the compiler is watched for each one's bitcode."""
     workspace, store = project.workspace, memory_store(project.workspace)
     bitcodes, plain, compilers, cpu = {}, {}, {}, CpuExecutor(store)

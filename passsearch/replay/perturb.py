@@ -15,6 +15,8 @@ from passsearch.replay.integers import IntegerRun
 
 # A prime, so that the noise does not repeat along the rows of a matrix.
 _NOISE_LENGTH = 1_000_003
+# A prime too. Shuffling a million extremes for each array would take most of a recording's loading time.
+_EXTREMES_LENGTH = 32_771
 _SPREAD = {"scrambled": 0.5, "nudged": 2.0**-9}
 # The recorded numbers that stay, for every four extreme ones.
 _KEPT, _KEEP = {"tiny": 4, "non-finite": 28}, 1.0
@@ -63,8 +65,9 @@ def perturb(data: Bytes, runs: Sequence[Run], inputs: Inputs, seed: int) -> None
 def _extremes(inputs: Inputs, length: int, tiny: float, random: np.random.Generator) -> NDArray[np.float64]:
     """Even a few elements get one of each."""
     kinds = [float(tiny), -float(tiny), -0.0, 0.0] if inputs == "tiny" else [math.nan, math.inf, -math.inf, -math.nan]
-    cycle = np.resize(kinds + [_KEEP] * _KEPT[inputs], length)
-    return np.asarray(random.permutation(np.where(cycle == _KEEP, _KEEP, cycle * random.uniform(0.1, 0.9, length))))
+    cycle = np.resize(kinds + [_KEEP] * _KEPT[inputs], min(length, _EXTREMES_LENGTH))
+    varied = np.where(cycle == _KEEP, _KEEP, cycle * random.uniform(0.1, 0.9, len(cycle)))
+    return np.resize(random.permutation(varied), length)
 
 
 def perturb_arguments(arguments: Sequence[bytes], summary: KernelSummary, inputs: Inputs) -> list[bytes]:

@@ -1,5 +1,6 @@
 """Stand-ins for the compilers and the GPU, for measuring the search's own costs. Every time here is made up."""
 
+import math
 import zlib
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.builder import Builder, Built, Traits
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture
+from passsearch.formats.document import Dim3
 from passsearch.formats.guard import Guard, IntegerArgument
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.manifest import Toolchain
@@ -49,6 +51,9 @@ class SimulatedGpu:
 
     def evaluate(self, case: Case, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
         return Outcome("ok", 50 + zlib.crc32(candidate.cubin) % 1000 / 10)
+
+    def time_slice(self, case: Case, candidate: Candidate, grid: Dim3) -> float:
+        return self.evaluate(case, candidate, 0, 0).microseconds * math.prod(grid) / math.prod(case.recording.launch.grid)
 
     def race(self, case: Case, candidate: Candidate) -> Race:
         return Race((_BASELINE_US,) * 7, (self.evaluate(case, candidate, 0, 0).microseconds,) * 7)

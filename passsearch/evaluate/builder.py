@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile.sandbox import Sandbox
-from passsearch.compile.splice import Fragment
+from passsearch.compile.splice import WAITING, Fragment
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
@@ -63,6 +63,8 @@ class Built:
     # Only for one that was not: what the performance model reads.
     ptx: str = ""
     resources: Resources | None = None
+    # Whether each block would do the same if others were left out.
+    has_independent_blocks: bool = False
 
     @property
     def guard(self) -> Guard:
@@ -143,6 +145,7 @@ class Builder:
             toolchain=assembler.toolchain(variant.llvm),
             ptx=ptx,
             resources=resources,
+            has_independent_blocks=bool(ptx) and "%nctaid" not in ptx and not WAITING.search(ptx),
         )
 
     def close(self) -> None:

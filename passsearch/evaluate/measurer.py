@@ -9,6 +9,7 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import PassSearchError
 from passsearch.evaluate.builder import Built
 from passsearch.evaluate.checker import WRITES_NOTHING, Checker
+from passsearch.evaluate.slices import LEAST_MICROSECONDS, Slicer
 from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import ALWAYS_ORIGINAL, Target
 from passsearch.formats.manifest import Evidence
@@ -16,14 +17,17 @@ from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.trials import Trial
 from passsearch.guard.admission import refusal
-from passsearch.replay.executor import Candidate, Case, Executor, Outcome
-from passsearch.transforms.registry import is_exact
+from passsearch.replay.executor import LONG_MICROSECONDS, Candidate, Case, Executor, Outcome
+from passsearch.transforms.choices import Generality
+from passsearch.transforms.registry import generality, is_exact
 from passsearch.workspace import Workspace
 
 ExecutorFactory = Callable[[Workspace, Sequence[Recording]], Executor]
 
 # A candidate whose first run is this much slower than the best is not timed again.
 _CONTENDER = 1.15
+# And one whose slice is this much slower is not run whole.
+_OUTRUN = 1.5
 _REMEMBERED_CUBINS = 4096
 # Begins an objection that is no evidence against the candidate.
 UNJUDGED = "it cannot be judged"
@@ -46,8 +50,11 @@ class _Bench:
     perturbed: list[Case]
     extremes: list[Case]
     baseline_us: float
-    best_us: float
-    outcomes: OrderedDict[tuple[str, float], Outcome] = field(default_factory=OrderedDict)
+    # By generality: the best of the candidates that serve at least so many sizes.
+    best_us: list[float]
+    slicer: Slicer | None
+    # By machine code and tolerance, with whether each was thorough.
+    outcomes: OrderedDict[tuple[str, float], tuple[Outcome, bool]] = field(default_factory=OrderedDict)
 
 
 class Measurer:
@@ -74,7 +81,9 @@ class Measurer:
             perturbed = checker.open(recorded) if sample.is_ordinary else ALWAYS_ORIGINAL
             if not isinstance(perturbed, str):
                 time = checker.baseline(recorded).microseconds
-                bench = _Bench(tolerance, checker, recorded, perturbed, checker.extremes(recorded), time, time)
+                slicer = Slicer(self._executor, recorded) if time >= LEAST_MICROSECONDS else None
+                best = [time] * len(Generality)
+                bench = _Bench(tolerance, checker, recorded, perturbed, checker.extremes(recorded), time, best, slicer)
                 self._benches.setdefault(key, bench)
                 return Opening(sample=sample.name, microseconds=time)
             if sample.is_ordinary and not checker.obstacle(recorded):
@@ -90,9 +99,15 @@ class Measurer:
         rtol = bench.tolerance.limit if rtol is None else rtol
         if reason := refusal(built.guard, bench.recorded.recording):
             return Trial(recipe=built.recipe, status="guard-fails", detail=reason, cubin=built.code)
-        outcome = None if is_thorough else bench.outcomes.get((built.code, rtol))
-        if outcome is None:
-            outcome = bench.outcomes[built.code, rtol] = self._measure(bench, built, rtol, is_thorough)
+        outcome, was_thorough = bench.outcomes.get((built.code, rtol), (None, False))
+        # A second timing tells nothing new about a long launch.
+        if outcome is None or (is_thorough and not (was_thorough and outcome.microseconds >= LONG_MICROSECONDS)):
+            least = bench.slicer.least_time(built) if bench.slicer and not is_thorough else 0.0
+            if (lag := least / bench.best_us[generality(built.recipe)]) > _OUTRUN:
+                detail = f"on a slice of its grid, it was about {lag:.1f} times slower than the best"
+                return Trial(recipe=built.recipe, status="outrun", detail=detail, cubin=built.code)
+            outcome = self._measure(bench, built, rtol, is_thorough)
+            bench.outcomes[built.code, rtol] = outcome, is_thorough
             if len(bench.outcomes) > _REMEMBERED_CUBINS:
                 bench.outcomes.popitem(last=False)
         time = round(outcome.microseconds, 3) or None
@@ -153,12 +168,18 @@ class Measurer:
         return self._benches[key]
 
     def _measure(self, bench: _Bench, built: Built, rtol: float, is_thorough: bool) -> Outcome:
-        time_below = math.inf if is_thorough else _CONTENDER * bench.best_us + 10
+        time_below = math.inf if is_thorough else _CONTENDER * bench.best_us[0] + 10
         outcome = self._executor.evaluate(bench.recorded, built.candidate, rtol, time_below)
-        if outcome.status != "ok" or not (is_thorough or outcome.microseconds < min(time_below, bench.baseline_us)):
+        if outcome.status != "ok":
+            return outcome
+        time, level = outcome.microseconds, generality(built.recipe)
+        if bench.slicer:
+            bench.slicer.learn(built, time)
+        # One that leads only its generality sets the bar for slices, so it must be right too.
+        if not (is_thorough or time < min(time_below, bench.baseline_us) or (bench.slicer and time < bench.best_us[level])):
             return outcome
         checked = bench.checker.check(built.candidate, bench.perturbed + bench.extremes * is_thorough, rtol)
-        checked = replace(checked, microseconds=outcome.microseconds, error=max(checked.error, outcome.error))
+        checked = replace(checked, microseconds=time, error=max(checked.error, outcome.error))
         if checked.status == "ok" and checked.error <= bench.tolerance.limit:
-            bench.best_us = min(bench.best_us, outcome.microseconds)
+            bench.best_us[: level + 1] = (min(best, time) for best in bench.best_us[: level + 1])
         return checked

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.formats.document import Dim3
 from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.trials import Status
@@ -15,6 +16,8 @@ Inputs = Literal["recorded", "scrambled", "nudged", "tiny", "non-finite"]
 PERTURBATIONS: tuple[Inputs, ...] = ("scrambled", "nudged")
 # Apart, since one NaN spreads through a sum and hides all else.
 EXTREMES: tuple[Inputs, ...] = ("tiny", "non-finite")
+# One run of a launch this long is a careful timing.
+LONG_MICROSECONDS = 60_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,9 @@ class Runner(Protocol[_Code]):
 class Executor(Runner[Candidate], Protocol):
     def device(self) -> tuple[str, int]:
         """The device's name and compute capability."""
+
+    def time_slice(self, case: Case, candidate: Candidate, grid: Dim3) -> float:
+        """Runs only these of the candidate's blocks, and checks nothing. 0 if it fails."""
 
     def race(self, case: Case, candidate: Candidate) -> Race: ...
 

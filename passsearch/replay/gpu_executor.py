@@ -1,11 +1,14 @@
 """Replays on the GPU through one persistent worker, which is restarted after a fault or a hang."""
 
+import math
 import subprocess
+import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from passsearch.errors import PassSearchError
+from passsearch.formats.document import Dim3
 from passsearch.formats.recording import Recording
 from passsearch.processes import start_child
 from passsearch.replay.address_space import RESERVATION_BYTES, covering
@@ -36,6 +39,8 @@ class GpuExecutor:
         self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._loaded: dict[tuple[str, Inputs], Baseline] = {}
         self._seconds: dict[str, float] = {}
+        # What loading has cost this worker, and would cost its successor.
+        self._invested = 0.0
 
     def device(self) -> tuple[str, int]:
         name, capability = self._call(_FIRST_RUN_SECONDS, "device")
@@ -48,12 +53,24 @@ class GpuExecutor:
             return Baseline(lost.status, detail=str(lost))
 
     def evaluate(self, case: Case, candidate: Candidate, rtol: float, time_below: float) -> Outcome:
+        limit = patience = math.inf
         try:
             self._load(case)
-            outcome: Outcome = self._call(self._limit(case), "evaluate", case.key, candidate, rtol, time_below)
+            limit, patience = self._limit(case), self._patience(case, time_below)
+            outcome: Outcome = self._call(min(limit, patience), "evaluate", case.key, candidate, rtol, time_below)
         except _WorkerLostError as lost:
+            if lost.status == "hang" and patience < limit:
+                return Outcome("outrun", detail=f"it was stopped after {patience:.0f} s, far behind the original")
             return Outcome(lost.status, detail=str(lost))
         return outcome
+
+    def time_slice(self, case: Case, candidate: Candidate, grid: Dim3) -> float:
+        try:
+            self._load(case)
+            microseconds: float = self._call(self._limit(case), "time_slice", case.key, candidate, grid)
+        except _WorkerLostError:
+            return 0.0
+        return microseconds
 
     def race(self, case: Case, candidate: Candidate) -> Race:
         try:
@@ -71,16 +88,25 @@ class GpuExecutor:
             process.wait()
         self._worker = None
         self._loaded.clear()
+        self._invested = 0.0
 
     def _limit(self, case: Case) -> float:
         if case.name not in self._seconds:
             return _FIRST_RUN_SECONDS + _host_seconds(case)
         return _GRACE_SECONDS + _SLOWDOWN_LIMIT * self._seconds[case.name] + _host_seconds(case)
 
+    def _patience(self, case: Case, time_below: float) -> float:
+        """Only a restart stops a kernel. So a trial that has lost gets as long again as a restart would cost."""
+        if not time_below:
+            return math.inf
+        lost_after = max(time_below / 1e6, self._seconds[case.name])
+        return _GRACE_SECONDS + _host_seconds(case) + lost_after + self._invested
+
     def _load(self, case: Case) -> Baseline:
         for attempt in range(1, _ADDRESS_ATTEMPTS + 1):
             if case.key in self._loaded:
                 break
+            started = time.monotonic()
             try:
                 loaded = self._call(_LOAD_SECONDS, "load", case)
             except _WorkerLostError as lost:
@@ -92,6 +118,7 @@ class GpuExecutor:
             self._loaded = {key: baseline for key, baseline in self._loaded.items() if key in loaded}
             baseline = self._loaded[case.key] = self._call(2 * self._limit(case), "baseline", case.key)
             self._seconds[case.name] = max(self._seconds.get(case.name, 0.0), baseline.microseconds / 1e6)
+            self._invested += time.monotonic() - started
         return self._loaded[case.key]
 
     def _call(self, seconds: float, method: str, *arguments: Any) -> Any:

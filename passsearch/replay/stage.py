@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from passsearch.formats.capture import code_store
+from passsearch.formats.document import Dim3
 from passsearch.formats.recording import memory_store
 from passsearch.replay.address_space import Range
 from passsearch.replay.compare import relative_error
 from passsearch.replay.driver import Gpu
-from passsearch.replay.executor import Baseline, Candidate, Case, Inputs, Outcome, Race
+from passsearch.replay.executor import LONG_MICROSECONDS, Baseline, Candidate, Case, Inputs, Outcome, Race
 from passsearch.replay.fences import fences
 from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
@@ -28,6 +29,8 @@ _REPEATS_FOR_STABILITY = 3
 # Each is a least count, a greatest count, and the GPU time to aim for in microseconds.
 _TRIAL_RUNS = (1, 9, 3_000)
 _RACE_ROUNDS = (7, 101, 60_000)
+# For a long kernel whose candidate is so many times faster that no noise could explain it.
+_CLEAR_LEAD, _CLEAR_ROUNDS = 2, 3
 
 
 @dataclass
@@ -107,10 +110,10 @@ class Stage:
             scene.expected[index] = self._images.output(program.addresses[index], buffers[index].size)
         self._current = None
         noise = 0.0
-        for _ in range(_REPEATS_FOR_STABILITY if first < _RACE_ROUNDS[2] else 1):
+        for _ in range(_REPEATS_FOR_STABILITY if first < LONG_MICROSECONDS else 1):
             first = self._run(scene, [program])[0]
             noise = max(noise, self._error(scene, program, math.inf))
-        if scene.case.follows_itself and not noise:
+        if scene.case.follows_itself and not noise and first < LONG_MICROSECONDS:
             self._run(scene, [program], restores=False)
             scene.runs_on = not self._changed(scene, program)
         time = self._time(scene, program, first)
@@ -136,11 +139,22 @@ class Stage:
                 return Outcome("wrong", first, min(error, 1e300), f"its output differs on {key[1]} inputs")
             return Outcome("ok", self._time(scene, program, first) if first < time_below else first, error)
 
+    def time_slice(self, key: CaseKey, candidate: Candidate, grid: Dim3) -> float:
+        scene = self._scenes[key]
+        with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
+            program.launch = program.launch.replace(grid=grid)
+            time = self._run(scene, [program])[0]
+            # Nothing has checked what it wrote.
+            self._current = None
+            return time
+
     def race(self, key: CaseKey, candidate: Candidate) -> Race:
         scene = self._scenes[key]
         with contextlib.closing(Program(candidate, scene.case.recording, scene.arguments)) as program:
             pair = [scene.original, program]
-            rounds = _count(_RACE_ROUNDS, max(self._run(scene, pair)))
+            own, rival = self._run(scene, pair)
+            is_clear = own >= max(LONG_MICROSECONDS, _CLEAR_LEAD * rival)
+            rounds = _CLEAR_ROUNDS if is_clear else _count(_RACE_ROUNDS, max(own, rival))
             # The order flips each round, so that neither always inherits the other's cache.
             order = [pair[(turn + place) % 2] for turn in range(rounds) for place in (0, 1)]
             times = list(zip(order, self._run(scene, order, restores=not scene.runs_on), strict=True))
@@ -161,6 +175,8 @@ class Stage:
         return [self._gpu.microseconds(slot) for slot in range(len(programs))]
 
     def _time(self, scene: Scene, program: Program, first: float) -> float:
+        if first >= LONG_MICROSECONDS:
+            return first
         return statistics.median(self._run(scene, [program] * _count(_TRIAL_RUNS, first), restores=not scene.runs_on))
 
     def _broken_fences(self, scene: Scene) -> list[Range]:

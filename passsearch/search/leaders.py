@@ -2,16 +2,11 @@
 
 from collections.abc import Iterable
 
-from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 from passsearch.transforms.choices import Generality
-from passsearch.transforms.registry import steps_of
+from passsearch.transforms.registry import generality, steps_of
 
 _KEPT = 12
-
-
-def generality(recipe: Recipe) -> Generality:
-    return min((step.GENERALITY for step in steps_of(recipe)), default=Generality.ALL_SIZES)
 
 
 def _complexity(trial: Trial) -> int:

@@ -17,6 +17,7 @@ from passsearch.formats.named import NAME_PATTERN, Named
 from passsearch.formats.recipe import Recipe, Route
 from passsearch.guard.launch_maps import LaunchMap, mapped_block
 from passsearch.plugins import load_plugins
+from passsearch.transforms.choices import Generality
 from passsearch.transforms.transform import Transform
 
 # A value may hold commas, as a pipeline does.
@@ -113,6 +114,10 @@ def launch_maps(recipe: Recipe) -> list[LaunchMap]:
 
 def launched_block(recipe: Recipe) -> Dim3 | None:
     return recipe.block and mapped_block(launch_maps(recipe), recipe.block)
+
+
+def generality(recipe: Recipe) -> Generality:
+    return min((step.GENERALITY for step in steps_of(recipe)), default=Generality.ALL_SIZES)
 
 
 def is_exact(recipe: Recipe) -> bool:

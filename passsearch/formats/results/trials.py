@@ -13,7 +13,7 @@ from passsearch.formats.recipe import Recipe
 
 MAX_LINE_BYTES = 1 << 20
 
-Status = Literal["ok", "declined", "compile-error", "guard-fails", "fault", "hang", "wrong"]
+Status = Literal["ok", "declined", "compile-error", "guard-fails", "fault", "hang", "wrong", "outrun"]
 
 
 class Trial(Document):

@@ -16,10 +16,10 @@ from passsearch.formats.results.verdict import ToleranceOffer
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.contributions import contributions
 from passsearch.search.confirmation.shrink import shrink
-from passsearch.search.leaders import Leaders, generality
+from passsearch.search.leaders import Leaders
 from passsearch.search.space import Space, plain_recipes, with_steps
 from passsearch.transforms.choices import Generality
-from passsearch.transforms.registry import steps_of
+from passsearch.transforms.registry import generality, steps_of
 
 FINALISTS = 3
 _LOOSEST_OFFER = 1e-3

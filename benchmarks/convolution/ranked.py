@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.convolution.cubins import LayerBuild
 from passsearch.formats.recording import Recording, memory_store
 from passsearch.model.features import Features, features
-from passsearch.model.forest import forest_for, predicted_microseconds
+from passsearch.model.forest import SHIPPED, Forest, predicted_microseconds
 from passsearch.model.memory import RecordedMemory
 from passsearch.model.training_set import TimingTable
 from passsearch.model.workload import KernelCode
@@ -28,7 +28,8 @@ def _described(build: LayerBuild, recording: Recording, values: Mapping[str, int
 
 
 def best_tilings(build: LayerBuild, recording: Recording, gpu: str, count: int) -> list[dict[str, int]]:
-    forest, tilings = forest_for(gpu, build.workspace), [v for v in build.tilings if build.compiled(v).cubin]
+    shipped = Forest.load(SHIPPED)
+    forest, tilings = shipped if shipped.gpu == gpu else None, [v for v in build.tilings if build.compiled(v).cubin]
     candidates = [_described(build, recording, values) for values in tilings]
     times = [predicted_microseconds(found, forest) for found in candidates]
     return [tilings[index] for index in best_few(candidates, times, count)]

@@ -22,6 +22,7 @@ from passsearch.workspace import Workspace
 
 SHIPPED = DATA / "model" / "h100.json.gz"
 _OWN = "model.json.gz"
+_THE_SHIPPED_ONE = "shipped"
 LEAF = -1
 _MAX_CORRECTION = 20
 
@@ -96,16 +97,24 @@ def predicted_microseconds(candidate: Features, forest: Forest | None) -> float:
     return candidate[ANALYTICAL] * math.exp(correction)
 
 
+def _named() -> str:
+    return os.environ.get("PASSSEARCH_MODEL", "")
+
+
 def own_model(workspace: Workspace) -> Path:
-    return Path(os.environ.get("PASSSEARCH_MODEL") or workspace.path / _OWN)
+    return workspace.path / _OWN if _named() in ("", _THE_SHIPPED_ONE) else Path(_named())
 
 
 def forest_for(gpu: str, workspace: Workspace) -> Forest | None:
-    """The user's own before the one that ships; None if neither was trained on this GPU."""
-    own = own_model(workspace)
-    paths = (own, SHIPPED) if own.exists() or os.environ.get("PASSSEARCH_MODEL") else (SHIPPED,)
-    forests = (_loaded(path, path.stat().st_mtime_ns if path.exists() else 0) for path in paths)
-    return next((forest for forest in forests if forest.gpu == gpu), None)
+    """The user's own, if it was trained on this GPU.
+
+    On a new program the one that ships ranks no better than the formula, so it must be asked for.
+    """
+    path = SHIPPED if _named() == _THE_SHIPPED_ONE else own_model(workspace)
+    if not (path.exists() or _named()):
+        return None
+    forest = _loaded(path, path.stat().st_mtime_ns if path.exists() else 0)
+    return forest if forest.gpu == gpu else None
 
 
 @cache

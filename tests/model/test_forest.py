@@ -49,7 +49,9 @@ def test_the_stored_trees_predict_as_scikit_learns(monkeypatch):
     assert np.ptp(expected) > 0.05 and forest.sums(first.candidates) == pytest.approx(expected, abs=0.005)
 
 
-def test_the_shipped_forest_serves_only_its_own_gpu(project):
+def test_the_shipped_forest_serves_only_when_asked_for_and_only_its_own_gpu(project, monkeypatch):
+    assert forest_for(H100, project.workspace) is None
+    monkeypatch.setenv("PASSSEARCH_MODEL", "shipped")
     assert forest_for(H100, project.workspace).gpu == H100 and forest_for("NVIDIA A100", project.workspace) is None
 
 

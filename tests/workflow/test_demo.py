@@ -64,7 +64,7 @@ def test_installed_elsewhere_it_runs_the_demo_without_a_gpu(source, tmp_path, or
     (recorder,) = packages.rglob("libpasssearch_recorder.so")
     place.run(sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).InitializeInjection", recorder)
     output = place.run("env/bin/passsearch", "demo", "--budget", "2s", env=NO_GPU).stdout
-    labels = ("predicted by the model of the NVIDIA H100", "predicted, unconfirmed", "measured on an NVIDIA H100")
+    labels = ("predicted by the analytical score", "predicted, unconfirmed", "measured on an NVIDIA H100")
     assert all(words in output for words in ("has no GPU", "2 guarded variants", *labels))
     entries = Manifest.load(place.root / "passsearch-demo" / "passsearch.json").entries
     assert [variant.evidence.kind for entry in entries for variant in entry.variants] == ["predicted"] * 2

@@ -55,9 +55,9 @@ def through_shortlist(table: TimingTable, predicted: Sequence[float]) -> Iterato
     for index, found in enumerate(table.candidates):
         shortlist.add(index, found, predicted[index], index)
         if (index + 1) % _COMPILES_PER_TRIAL == 0:
-            yield shortlist.pop()
+            yield shortlist.pop()[1]
     while shortlist:
-        yield shortlist.pop()
+        yield shortlist.pop()[1]
 
 
 def one_seed(table: TimingTable, others: Sequence[TimingTable], seed: int) -> dict[str, float]:

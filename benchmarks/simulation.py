@@ -53,7 +53,9 @@ class SimulatedGpu:
         return Outcome("ok", 50 + zlib.crc32(candidate.cubin) % 1000 / 10)
 
     def time_slice(self, case: Case, candidate: Candidate, grid: Dim3) -> float:
-        return self.evaluate(case, candidate, 0, 0).microseconds * math.prod(grid) / math.prod(case.recording.launch.grid)
+        return (
+            self.evaluate(case, candidate, 0, 0).microseconds * math.prod(grid) / math.prod(case.recording.launch.grid)
+        )
 
     def race(self, case: Case, candidate: Candidate) -> Race:
         return Race((_BASELINE_US,) * 7, (self.evaluate(case, candidate, 0, 0).microseconds,) * 7)

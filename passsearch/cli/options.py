@@ -23,7 +23,7 @@ PatternArgument = Annotated[
     str, typer.Argument(metavar="RE", help="A regular expression for kernel names, a label or a source file.")
 ]
 KernelOption = Annotated[str | None, typer.Option(metavar="RE", help="Only kernels whose name matches.")]
-BudgetOption = Annotated[str | None, typer.Option(metavar="T", help="Search time, as in 90s, 5m or 1h.")]
+BudgetOption = Annotated[str | None, typer.Option(metavar="T", help="Wall time for tuning, as in 90s, 5m or 1h.")]
 RtolOption = Annotated[
     float | None, typer.Option(metavar="X", help="Relative error allowed in floating-point results.")
 ]

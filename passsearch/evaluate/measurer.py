@@ -176,7 +176,9 @@ class Measurer:
         if bench.slicer:
             bench.slicer.learn(built, time)
         # One that leads only its generality sets the bar for slices, so it must be right too.
-        if not (is_thorough or time < min(time_below, bench.baseline_us) or (bench.slicer and time < bench.best_us[level])):
+        if not (
+            is_thorough or time < min(time_below, bench.baseline_us) or (bench.slicer and time < bench.best_us[level])
+        ):
             return outcome
         checked = bench.checker.check(built.candidate, bench.perturbed + bench.extremes * is_thorough, rtol)
         checked = replace(checked, microseconds=time, error=max(checked.error, outcome.error))

@@ -11,8 +11,9 @@ from passsearch.evaluate.targets import Target, find_targets, for_other_architec
 from passsearch.formats.capture import Identity, capability
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest, Variant
-from passsearch.formats.results.verdict import ToleranceOffer, Verdict
+from passsearch.formats.results.verdict import Distance, ToleranceOffer, Verdict
 from passsearch.formats.results.verification import VerifiedKernel, VerifiedRun
+from passsearch.model.headroom import distance_words
 from passsearch.report.coverage import Coverage, cover
 from passsearch.report.spending import Spending, gpu_architecture, spending_by_architecture
 from passsearch.wrap.matching import is_wanted
@@ -35,6 +36,13 @@ class KernelResult:
     targets: tuple[Target, ...]
     # On the scale of the targets' shares.
     time_share: float
+    distance: Distance | None = None
+
+    @property
+    def distance_words(self) -> str:
+        if not self.distance:
+            return ""
+        return "once tuned, " * self.has_measured_variant + distance_words(self.distance.limit, self.distance.times)
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -143,6 +151,7 @@ class Results:
                 "trials": result.trials,
                 "note": result.note,
                 "tolerance_offer": result.offer and result.offer.model_dump(),
+                "estimated_distance": result.distance and result.distance.model_dump(),
                 "contributions": result.contributions,
                 "variants": [variant.model_dump(mode="json") for variant in result.variants],
             }
@@ -184,6 +193,7 @@ def gather(inventory: Inventory, manifest: Manifest) -> Results:
             contributions=verdict.contributions,
             targets=tuple(targets[key]),
             time_share=inventory.time_shares.get(key, 0.0),
+            distance=verdict.distance,
         )
         grouped[arch].append(result)
     runs = _verified_runs(inventory, manifest)

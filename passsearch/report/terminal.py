@@ -107,7 +107,7 @@ def _print_architecture(part: ArchitectureResults) -> None:
         offer = ""
         if result.offer:
             offer = f"--rtol {result.offer.rtol:g} would give about {result.offer.speedup:.2f}x (unconfirmed)"
-        if note := "; ".join(filter(None, (result.note, offer))):
+        if note := "; ".join(filter(None, (result.note, offer, result.distance_words))):
             rows.append((*(("", "", "") if result.variants else lead), "", "", "", note))
     columns = ("kernel", ">GPU time", ">trials", ">speed-up", ">microseconds", "evidence", "recipe")
     console().print(table(columns, rows))

@@ -1,23 +1,28 @@
 """Readies a target for its search: its traits, its baseline, and the plain recipes that agree with it."""
 
+import contextlib
+import itertools
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from passsearch.errors import DeclinedError, FormatError
+from passsearch.errors import DeclinedError
+from passsearch.evaluate.appraisal import ORIGINAL, Appraisal
 from passsearch.evaluate.builder import Traits
 from passsearch.evaluate.evaluator import Evaluator
+from passsearch.evaluate.measurer import Opening
 from passsearch.evaluate.replayed import ReplayEvaluator, Workers
 from passsearch.evaluate.targets import Target
 from passsearch.formats.blobs import digest
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.recipe import Recipe
-from passsearch.formats.results.trials import TrialStore
-from passsearch.model.forest import forest_for
+from passsearch.formats.results.trials import Trial, TrialStore
+from passsearch.model.forest import forest_for, predicted_microseconds
+from passsearch.model.headroom import Floor, floor_of
 from passsearch.processes import DEFAULT_SECONDS
-from passsearch.search.leaders import Leaders
-from passsearch.search.loop import Ranking, is_worth_ranking
+from passsearch.replay.executor import LONG_MICROSECONDS
+from passsearch.search.inheritance import from_manifest, from_stores, refitted
+from passsearch.search.loop import Ranking, Timing, is_worth_ranking
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.tilings import tilings
 from passsearch.transforms.registry import is_exact
@@ -25,8 +30,13 @@ from passsearch.workspace import Workspace
 
 _MIN_COMPILE_SECONDS = 10.0
 _COMPILE_SLOWDOWN_LIMIT = 6
-_INHERITED = 4
-_ROUND = 10
+_TRIED_AT_ONCE = 4
+_RANKED_STARTS = 16
+# A race's launches of the original, and its least time.
+_RACE_RUNS, _RACE_SECONDS = 8, 0.2
+
+# Held while a target's memory is loaded.
+Turn = contextlib.AbstractContextManager[None]
 
 
 @dataclass(frozen=True)
@@ -39,12 +49,14 @@ class Campaign:
     inherited: tuple[Recipe, ...]
     compile_seconds: float
     note: str
-    # Earlier runs' trials, counted coarsely: those that only opened the campaign make no round.
-    earlier_rounds: int
+    baseline_us: float
+    # The GPU time that confirming a winner should take.
+    confirming_seconds: float
     # The combinations of the kernel's declared parameters, in the order to try them.
     tilings: tuple[Recipe, ...] = ()
     # None where timing a candidate costs less than ranking it.
     ranking: Ranking | None = None
+    floor: Floor | None = None
 
     def evaluator(self, workers: Workers) -> ReplayEvaluator:
         return ReplayEvaluator(workers, self.target, self.traits.summary, self.compile_seconds)
@@ -54,7 +66,9 @@ class Campaign:
         return Space(self.target, self.traits, self.agreeing, self.tilings)
 
 
-def open_campaign(workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float) -> Campaign:
+def open_campaign(
+    workspace: Workspace, workers: Workers, target: Target, manifest: Manifest, rtol: float, turn: Turn | None = None
+) -> Campaign:
     """Raises DeclinedError, with the reason, for a target that cannot be searched."""
     if not (gpu := workers.gpu_name(target)):
         raise DeclinedError(f"it was recorded for {target.kernel.identity.arch}, and no GPU here has that architecture")
@@ -62,7 +76,10 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
     if traits.obstacle:
         raise DeclinedError(traits.obstacle)
     evaluator = ReplayEvaluator(workers, target, traits.summary)
-    opening = evaluator.open()
+    with turn or contextlib.nullcontext():
+        started = time.monotonic()
+        opening = evaluator.open()
+        confirming = _confirming_seconds(target, opening, time.monotonic() - started)
     if opening.obstacle:
         raise DeclinedError(opening.obstacle)
     # Times are comparable only on one recording, GPU, toolchain and tolerance.
@@ -78,50 +95,88 @@ def open_campaign(workspace: Workspace, workers: Workers, target: Target, manife
         # Trials under another declaration or source could lead, and then fail to compile.
         conditions = digest(conditions + parameters.model_dump_json(include={"declarations", "sources"}), 8)
     store = TrialStore(workspace.trials / f"{target.key}.{conditions}.jsonl")
-    earlier_rounds = sum(1 for _ in store) // _ROUND
-    started = time.monotonic()
-    agreeing = _agreeing(evaluator, [r for r in plain_recipes(target, traits) if tolerance or is_exact(r)], store)
-    seconds = max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started))
+
+    def is_usable(recipe: Recipe) -> bool:
+        return recipe.block == target.block and bool(tolerance or is_exact(recipe))
+
+    old, started = from_manifest(manifest, target), time.monotonic()
+    appraising = evaluator.appraise(ORIGINAL, sample) if workers.can_rank else None
+    retried = _tried(evaluator, list(filter(is_usable, old))[:_TRIED_AT_ONCE], store)
+    original = found if appraising and isinstance(found := appraising.result(), Appraisal) else None
+    is_ranked = original and is_worth_ranking(original, opening, workers.cores)
+    ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
+    plain = [recipe for recipe in plain_recipes(target, traits) if tolerance or is_exact(recipe)]
+    agreeing: tuple[Recipe, ...] = ()
+    if plain and ranking and opening.microseconds >= LONG_MICROSECONDS:
+        agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking)
+    agreeing = agreeing or _agreeing(plain, _tried(evaluator, plain, store))
+    seconds = min(max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started)), DEFAULT_SECONDS)
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
     if not (note or agreeing):
         note = "vendor route only: LLVM's code does not give the same results"
-    recipes = [*_from_manifest(manifest, target), *_from_stores(workspace, target, store.path)]
-    usable = [recipe for recipe in recipes if recipe.block == target.block and (tolerance or is_exact(recipe))]
     surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
-    note = "; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed))))
-    seconds = min(seconds, DEFAULT_SECONDS)
-    is_ranked = is_worth_ranking(evaluator, sample, opening)
-    ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
-    return Campaign(target, traits, agreeing, store, tuple(usable), seconds, note, earlier_rounds, declared, ranking)
+    space, held = Space(target, traits, agreeing), {trial.recipe.key for trial in retried if trial.score}
+    refits = (refitted(recipe, space) for recipe in old if recipe.key not in held)
+    return Campaign(
+        target=target,
+        traits=traits,
+        agreeing=agreeing,
+        store=store,
+        inherited=tuple(filter(is_usable, (*refits, *old, *from_stores(workspace, target, store.path)))),
+        compile_seconds=seconds,
+        note="; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed)))),
+        baseline_us=opening.microseconds,
+        confirming_seconds=confirming,
+        tilings=declared,
+        ranking=ranking,
+        floor=floor_of(original.workload, gpu, target.kernel.identity.arch) if original and original.workload else None,
+    )
 
 
-def _agreeing(evaluator: Evaluator, recipes: Sequence[Recipe], store: TrialStore) -> tuple[Recipe, ...]:
-    known = {trial.recipe.key: trial for trial in store if trial.recipe in recipes}
-    for trial in evaluator.try_thoroughly([recipe for recipe in recipes if recipe.key not in known]):
-        store.append(trial)
+def _confirming_seconds(target: Target, opening: Opening, loading_seconds: float) -> float:
+    """Opening loads four sets of inputs. Confirming loads a fifth, and two for each other recording, and races."""
+    race, count = max(_RACE_SECONDS, _RACE_RUNS * opening.microseconds / 1e6), len(target.samples)
+    return loading_seconds * (2 * count - 1) / 4 + 2 * count * race
+
+
+def _tried(evaluator: Evaluator, recipes: Sequence[Recipe], store: TrialStore) -> list[Trial]:
+    """Thoroughly, but for those that the store has."""
+    known = {trial.recipe.key: trial for trial in store if trial.recipe in recipes} if recipes else {}
+    new = {recipe.key: recipe for recipe in recipes if recipe.key not in known}
+    for future in [evaluator.submit(recipe, is_thorough=True) for recipe in new.values()]:
+        store.append(trial := future.result())
         known[trial.recipe.key] = trial
-    right = (trial for trial in (known[recipe.key] for recipe in recipes) if trial.status == "ok")
+    return [known[recipe.key] for recipe in recipes]
+
+
+def _agreeing(plain: Sequence[Recipe], trials: Sequence[Trial]) -> tuple[Recipe, ...]:
+    right = ((recipe, trial) for recipe, trial in zip(plain, trials, strict=True) if trial.status == "ok")
     # Exact recipes that give one cubin here are taken to be one.
     first: dict[str, Recipe] = {}
-    for trial in sorted(right, key=lambda trial: trial.error > 0):
-        first.setdefault(trial.cubin if is_exact(trial.recipe) else trial.recipe.key, trial.recipe)
+    for recipe, trial in sorted(right, key=lambda pair: pair[1].error > 0):
+        first.setdefault(trial.cubin if is_exact(recipe) else recipe.key, recipe)
     return tuple(first.values())
 
 
-def _from_manifest(manifest: Manifest, target: Target) -> list[Recipe]:
-    """Entries for this kernel's name, even if its code has changed since."""
-    identity = target.kernel.identity
-    entries = (e for e in manifest.entries if (e.kernel.unit, e.kernel.name) == (identity.unit, identity.name))
-    return [
-        variant.recipe.replace(block=variant.recipe.block or target.block) for e in entries for variant in e.variants
-    ]
+def _agreeing_at_speed(
+    evaluator: ReplayEvaluator, traits: Traits, plain: Sequence[Recipe], store: TrialStore, ranking: Ranking
+) -> tuple[tuple[Recipe, ...], Ranking]:
+    """Plain recipes are as slow as the original. So each is tried with the steps of the likeliest winner."""
 
+    def starts(recipe: Recipe) -> list[Recipe]:
+        space = Space(evaluator.target, traits, [recipe], with_vendor=False)
+        return list(itertools.islice(space.starts(), _RANKED_STARTS))
 
-def _from_stores(workspace: Workspace, target: Target, current: Path) -> Sequence[Recipe]:
-    recipes = []
-    for path in sorted(set(workspace.trials.glob(f"{target.key}.*.jsonl")) - {current}):
-        try:
-            recipes += [trial.recipe for trial in Leaders(TrialStore(path)).best()[:_INHERITED]]
-        except FormatError:
-            continue
-    return recipes
+    results = [future.result() for future in [evaluator.appraise(r, ranking.sample) for r in starts(plain[0])]]
+    predicted = {
+        place: predicted_microseconds(result.features, ranking.forest)
+        for place, result in enumerate(results)
+        if isinstance(result, Appraisal) and result.features
+    }
+    if not predicted:
+        return (), ranking
+    likeliest = min(predicted, key=predicted.__getitem__)
+    trials = _tried(evaluator, [starts(recipe)[likeliest] for recipe in plain], store)
+    best = max(trials, key=lambda trial: trial.score)
+    leader = Timing(best.microseconds, predicted[likeliest]) if best.score and best.microseconds else None
+    return _agreeing(plain, trials), replace(ranking, leader=leader)

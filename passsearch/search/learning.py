@@ -1,6 +1,6 @@
 """The skill library's part in a search: it briefs each target, and learns from the outcome."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -60,29 +60,30 @@ def train(skills: Skills, brief: Brief, rounds: Sequence[Round]) -> tuple[set[st
 
 
 class SkillLearning:
-    def __init__(self, workspace: Workspace, campaigns: Sequence[Campaign]) -> None:
-        skills, self._campaigns = usable_skills().values(), campaigns
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._skills = workspace, usable_skills()
+        self._briefs: dict[str, Brief] = {}
 
-        def brief(campaign: Campaign) -> tuple[str, Brief]:
-            traits, _ = characterise(workspace, campaign.target, campaign.traits.summary)
-            surveyed = (trait for survey in campaign.traits.surveys.values() for trait in survey.traits)
-            return campaign.target.key, brief_for(skills, (*traits, *surveyed))
+    def brief(self, campaign: Campaign) -> Brief:
+        traits, _ = characterise(self._workspace, campaign.target, campaign.traits.summary)
+        surveyed = (trait for survey in campaign.traits.surveys.values() for trait in survey.traits)
+        brief = self._briefs[campaign.target.key] = brief_for(self._skills.values(), (*traits, *surveyed))
+        return brief
 
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            self.briefs = dict(pool.map(brief, campaigns))
-        self.rounds: dict[str, list[Round]] = {key: [] for key in self.briefs}
-
-    def learn(self, manifest: Manifest, workers: Workers) -> None:
+    def learn(
+        self, campaigns: Sequence[Campaign], rounds: Mapping[str, Sequence[Round]], manifest: Manifest, workers: Workers
+    ) -> None:
         """A failure here costs only the lesson."""
         try:
             # Not a `with` block: after Ctrl-C, these threads end only once Ray has shut down.
             pool = ThreadPoolExecutor(_AT_ONCE)
-            lessons = list(pool.map(partial(self._new_skills, manifest, workers), self._campaigns))
+            lessons = list(pool.map(partial(self._new_skills, manifest, workers), campaigns))
             pool.shutdown()
             with editing() as skills:
                 winners, losers = set[str](), set[str]()
-                for campaign, found in zip(self._campaigns, lessons, strict=True):
-                    won, tried = train(skills, self.briefs[campaign.target.key], self.rounds[campaign.target.key])
+                for campaign, found in zip(campaigns, lessons, strict=True):
+                    key = campaign.target.key
+                    won, tried = train(skills, self._briefs[key], rounds.get(key, ()))
                     # A kernel that nothing helps says nothing against a skill.
                     winners, losers = winners | won, losers | (tried if found else set())
                 note_outcomes(skills, winners, losers)
@@ -99,5 +100,5 @@ class SkillLearning:
         if not winner or (winner.evidence.speedup or 0) < MIN_GAIN:
             return []
         found = distil(winner.recipe, campaign.space, campaign.evaluator(workers).try_thoroughly)
-        traits, gpu = self.briefs[target.key].traits, workers.gpu_name(target)
+        traits, gpu = self._briefs[target.key].traits, workers.gpu_name(target)
         return [as_skill(change, traits, verification(target.kernel.identity, gpu, gain)) for change, gain in found]

@@ -1,12 +1,13 @@
 """The one search loop. Recipes are evaluated as they come, or those first that the model ranks best."""
 
+import math
 import time
 from collections.abc import Callable
 from concurrent import futures
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from passsearch.evaluate.appraisal import ORIGINAL, Appraisal
+from passsearch.evaluate.appraisal import Appraisal
 from passsearch.evaluate.builder import Built
 from passsearch.evaluate.evaluator import Evaluator
 from passsearch.evaluate.measurer import Opening
@@ -22,24 +23,29 @@ from passsearch.search.strategies.strategy import Strategy
 RUNS_PER_TRIAL = 1.5
 # No sample is cheaper than timing a kernel shorter than this.
 _LEAST_RANKED_MICROSECONDS = 500
+# A long kernel's candidate that is predicted so many times slower than the leader is a gamble. After one, no other is
+# timed for so many times its length.
+_HOPELESS, _PAUSE = 3, 9
+
+
+class Timing(NamedTuple):
+    measured: float
+    predicted: float
 
 
 @dataclass(frozen=True)
 class Ranking:
     sample: Sample
     forest: Forest | None
+    # The best so far, for a kernel so long that a slow candidate is worth avoiding even if the GPU then waits.
+    leader: Timing | None = None
 
 
-def is_worth_ranking(evaluator: ReplayEvaluator, sample: Sample, opening: Opening) -> bool:
+def is_worth_ranking(original: Appraisal, opening: Opening, cores: int) -> bool:
     """Whether one GPU times the kernel more slowly than all the cores rank it."""
-    if opening.microseconds < _LEAST_RANKED_MICROSECONDS or not evaluator.workers.can_rank:
+    if opening.microseconds < _LEAST_RANKED_MICROSECONDS or original.obstacle:
         return False
-    original, timing = evaluator.appraise(ORIGINAL, sample).result(), RUNS_PER_TRIAL * opening.microseconds / 1e6
-    return (
-        isinstance(original, Appraisal)
-        and not original.obstacle
-        and timing > original.seconds / evaluator.workers.cores
-    )
+    return RUNS_PER_TRIAL * opening.microseconds / 1e6 > original.seconds / cores
 
 
 class Search:
@@ -75,7 +81,7 @@ class Search:
 
 
 class RankedSearch(Search):
-    """Compiles ahead of the GPU. Where the GPU keeps up, it still times every candidate."""
+    """Compiles ahead of the GPU. Where the GPU keeps up, it still times every candidate but a long kernel's worst."""
 
     def __init__(
         self, strategy: Strategy, evaluator: ReplayEvaluator, keep: Callable[[Trial], None], ranking: Ranking
@@ -86,14 +92,13 @@ class RankedSearch(Search):
         self._shortlist: Shortlist[Built] = Shortlist()
         self._timed = SeenKeys()
         self._timing: futures.Future[Trial] | None = None
+        self._predicted, self._leader, self._gambles_at = 0.0, ranking.leader, 0.0
 
     def _next_trials(self, width: int, seconds: float | None, is_gpu_free: bool) -> list[Trial] | None:
         while len(self._building) < width and (recipe := self._strategy.ask()):
             self._building.add(self._replay.appraise(recipe, self._ranking.sample))
-        if is_gpu_free and self._timing not in self._trials and self._shortlist:
-            built = self._shortlist.pop()
-            self._timed.add(built.code)
-            self._timing = self._time(built)
+        if is_gpu_free and self._timing not in self._trials:
+            self._time_next()
         if not (self._building or self._trials):
             return super()._next_trials(width, seconds, is_gpu_free=False) if self._shortlist else None
         running: list[futures.Future[Any]] = [*self._building, *self._trials]
@@ -101,10 +106,31 @@ class RankedSearch(Search):
         appraised, timed = {f for f in self._building if f.done()}, {f for f in self._trials if f.done()}
         self._building -= appraised
         self._trials -= timed
+        if self._timing in timed:
+            self._note(self._timing.result())
         results = [future.result() for future in appraised]
         for appraisal in (result for result in results if isinstance(result, Appraisal)):
             self._enter(appraisal)
         return [*(result for result in results if isinstance(result, Trial)), *(future.result() for future in timed)]
+
+    @property
+    def _bar(self) -> float:
+        return _HOPELESS * self._leader.predicted if self._leader else math.inf
+
+    def _time_next(self) -> None:
+        may_gamble = not self._building or time.monotonic() >= self._gambles_at
+        if self._shortlist and (may_gamble or self._shortlist.has_any(self._bar)):
+            self._predicted, built = self._shortlist.pop(below=self._bar)
+            self._timed.add(built.code)
+            self._timing = self._time(built)
+
+    def _note(self, trial: Trial) -> None:
+        if not (self._leader and trial.microseconds):
+            return
+        if trial.score and self._predicted and trial.microseconds < self._leader.measured:
+            self._leader = Timing(trial.microseconds, self._predicted)
+        elif self._predicted > self._bar:
+            self._gambles_at = time.monotonic() + _PAUSE * trial.microseconds / 1e6
 
     def _enter(self, appraisal: Appraisal) -> None:
         built = appraisal.built

@@ -1,8 +1,9 @@
 """`passsearch tune` with no GPU: candidates are ranked by the model, checked on the CPU and marked `predicted`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.evaluate.builder import Traits
@@ -10,10 +11,12 @@ from passsearch.evaluate.predicted import CpuWorkers, PredictedEvaluator
 from passsearch.evaluate.targets import Target, telling_sample
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest, Variant
+from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.formats.results.verdict import Verdict
 from passsearch.search.confirmation.finalists import FINALISTS, confirm_best
 from passsearch.search.entries import revise_entry, with_prediction
+from passsearch.search.inheritance import from_manifest, refitted
 from passsearch.search.leaders import Leaders
 from passsearch.search.loop import Search
 from passsearch.search.ray.scheduling import Standing
@@ -28,17 +31,25 @@ _MOST_CANDIDATES = 300
 _Observer = Callable[[Standing], None]
 
 
+class Allowance(NamedTuple):
+    """A target's seconds: for trying recipes, and for that with the CPU executor's runs before and after."""
+
+    searching: float
+    in_all: float
+
+
 def predict(
     workers: CpuWorkers,
     inventory: Inventory,
     target: Target,
     path: Path,
-    seconds: float,
+    allowance: Allowance,
     rtol: float,
     observe: _Observer,
 ) -> None:
     """Replaces the target's predicted variant, if it has one. A target that a GPU has judged stays as it is."""
-    entry = Manifest.load_or_empty(path).entry_for(target.kernel.identity)
+    manifest = Manifest.load_or_empty(path)
+    entry = manifest.entry_for(target.kernel.identity)
     old = entry.variants if entry else ()
     stores = map(TrialStore, inventory.workspace.trials.glob(f"{target.key}.*.jsonl"))
     was_timed = any(trial.microseconds for store in stores for trial in store)
@@ -46,7 +57,7 @@ def predict(
         return
     verdict, leaders = Verdict(kernel=target.kernel.identity), Leaders()
     try:
-        new = _search(workers, target, seconds, rtol, leaders, observe)
+        new = _search(workers, target, from_manifest(manifest, target), allowance, rtol, leaders, observe)
         revise_entry(path, inventory, target.kernel, lambda now: with_prediction(now, new, target.block))
     except (CompileError, DeclinedError) as error:
         verdict = verdict.replace(note=f"no prediction: {error}")
@@ -61,18 +72,25 @@ def predicting(workers: CpuWorkers, target: Target, rtol: float) -> tuple[Predic
 
 
 def _search(
-    workers: CpuWorkers, target: Target, seconds: float, rtol: float, leaders: Leaders, observe: _Observer
+    workers: CpuWorkers,
+    target: Target,
+    old: Sequence[Recipe],
+    allowance: Allowance,
+    rtol: float,
+    leaders: Leaders,
+    observe: _Observer,
 ) -> Variant:
+    started = time.monotonic()
     evaluator, traits = predicting(workers, target, rtol)
+    # Checking a winner takes about as long as checking the original did.
+    end = time.monotonic() + min(allowance.searching, allowance.in_all - 2 * (time.monotonic() - started))
 
     def keep(trial: Trial) -> None:
         leaders.add(trial)
         observe(Standing(leaders.count, leaders.speedup))
 
-    proposer, end = (
-        Proposer(Space(target, traits, [evaluator.reference], with_vendor=False), (), 0),
-        time.monotonic() + seconds,
-    )
+    space = Space(target, traits, [evaluator.reference], with_vendor=False)
+    proposer = Proposer(space, [refitted(recipe, space) for recipe in old if recipe.route == "llvm"], 0)
     Search(proposer, evaluator, keep).run(
         2 * workers.cores, lambda: leaders.count >= _MOST_CANDIDATES or time.monotonic() > end
     )

@@ -1,5 +1,6 @@
 """Compiled candidates that wait for the GPU."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -36,13 +37,17 @@ class Shortlist(Generic[_Candidate]):
         self._waiting[code] = _Place(predicted_time, launch_shape(found)), candidate
         return self._waiting.pop(max(self._waiting, key=self._score))[1] if len(self) > self._capacity else None
 
-    def pop(self, explores: bool = True) -> _Candidate:
-        """The best by prediction; when exploring, sometimes the one that has waited longest."""
-        is_unranked = explores and (self._timed.total() + 1) % _UNRANKED_EVERY == 0
-        code = next(iter(self._waiting)) if is_unranked else min(self._waiting, key=self._score)
+    def has_any(self, below: float) -> bool:
+        return any(place.predicted_time <= below for place, _ in self._waiting.values())
+
+    def pop(self, explores: bool = True, below: float = math.inf) -> tuple[float, _Candidate]:
+        """The best, and its predicted time. When exploring, sometimes the oldest of those predicted `below` a time."""
+        code = min(self._waiting, key=self._score)
+        if explores and (self._timed.total() + 1) % _UNRANKED_EVERY == 0:
+            code = next((old for old, (place, _) in self._waiting.items() if place.predicted_time <= below), code)
         place, candidate = self._waiting.pop(code)
         self._timed[place.shape] += 1
-        return candidate
+        return place.predicted_time, candidate
 
     def _score(self, code: Hashable) -> float:
         place = self._waiting[code][0]
@@ -54,4 +59,4 @@ def best_few(candidates: Sequence[Features], predicted_times: Sequence[float], c
     shortlist: Shortlist[int] = Shortlist(len(candidates))
     for index, (found, time) in enumerate(zip(candidates, predicted_times, strict=True)):
         shortlist.add(index, found, time, index)
-    return [shortlist.pop(explores=False) for _ in range(min(count, len(candidates)))]
+    return [shortlist.pop(explores=False)[1] for _ in range(min(count, len(candidates)))]

@@ -24,9 +24,14 @@ def is_enabled() -> bool:
     return os.environ.get("PASSSEARCH_SKILLS") != "off"
 
 
+def serves_searches() -> bool:
+    """Changes to recipes have not been seen to shorten a search, so they must be asked for."""
+    return is_enabled() and bool(os.environ.get("PASSSEARCH_SKILLS"))
+
+
 def named_path() -> Path | None:
     named = os.environ.get("PASSSEARCH_SKILLS")
-    return Path(named).absolute() if named and is_enabled() else None
+    return Path(named).absolute() if named and named not in ("on", "off") else None
 
 
 def library_path() -> Path:
@@ -42,10 +47,11 @@ def load_skills() -> Skills:
 def usable_skills() -> Skills:
     """For a search, which is worth more than its library."""
     try:
-        return load_skills() if is_enabled() else {}
+        skills = load_skills() if is_enabled() else {}
     except (PassSearchError, OSError) as error:
         warn(f"no skills are used: {error}")
         return {}
+    return {name: skill for name, skill in skills.items() if serves_searches() or not skill.change}
 
 
 @contextlib.contextmanager

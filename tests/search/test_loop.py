@@ -23,8 +23,6 @@ def done(value):
 class Bench:
     """A recipe's register limit is its predicted time."""
 
-    workers = SimpleNamespace(cores=4, can_rank=True)
-
     def __init__(self, limits, code=str):
         self.recipes = (Recipe(route="vendor", block=(32, 1, 1), max_registers=limit) for limit in limits)
         self.code, self.forgotten = code, []
@@ -68,4 +66,4 @@ def test_equal_code_takes_one_place():
 
 @pytest.mark.parametrize(("microseconds", "is_ranked"), [(50, False), (5000, False), (20_000, True)])
 def test_only_a_kernel_that_costs_more_to_time_is_ranked(microseconds, is_ranked):
-    assert is_worth_ranking(Bench([]), None, Opening(microseconds=microseconds)) == is_ranked
+    assert is_worth_ranking(Appraisal(None, {}, "", seconds=0.06), Opening(microseconds=microseconds), cores=4) == is_ranked

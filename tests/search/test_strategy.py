@@ -12,7 +12,6 @@ from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
-from passsearch.search.ray.scheduling import Budget, Standing
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.proposer import Proposer
 from tests.project import SCALE, Project
@@ -72,16 +71,6 @@ def test_a_winner_shrinks_to_what_matters():
         passes="gvn,default<O3>", aligned=True, min_blocks=2, options={**needed.options, "enable-pre": 0}
     )
     assert shrink(padded, lambda recipes: list(map(simulated, recipes))).recipe == needed
-
-
-def test_the_budget_follows_gpu_time_and_moves_on_from_a_plateau():
-    budget = Budget(100, {"large": 0.8, "small": 0.2}, lanes=1, width=20)
-    assert budget.widths({"large": Standing(), "small": Standing()}) == {"large": 16, "small": 4}
-    assert budget.widths({"large": Standing(trials_since_gain=900), "small": Standing()}) == {"large": 4, "small": 16}
-    assert [budget.should_stop("large", Standing(seconds=85), others_wait) for others_wait in (True, False)] == [
-        True,
-        False,
-    ]
 
 
 @pytest.mark.parametrize(("baseline", "variant", "wins"), [(5, 5, 0), (5, 4.8, 0), (100, 100, 0), (100, 90, 50)])

@@ -1,6 +1,7 @@
 """How a kernel's last search ended."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -16,6 +17,13 @@ class ToleranceOffer(Model):
     speedup: float
 
 
+class Distance(Model):
+    """An estimate: the kernel's time, with its fastest variant, over the least that the GPU's limit allows."""
+
+    limit: Literal["memory", "arithmetic"]
+    times: float
+
+
 class Verdict(Document):
     KIND = "search result"
     REMEDY = "Run `passsearch tune` again."
@@ -25,6 +33,7 @@ class Verdict(Document):
     trials: Count = 0
     note: str = ""
     offer: ToleranceOffer | None = None
+    distance: Distance | None = None
     # By a variant's recipe key, then by part: its speed over its speed without that part, from one trial each.
     contributions: dict[str, dict[str, float]] = Field(default_factory=dict)
 

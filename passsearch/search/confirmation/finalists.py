@@ -1,9 +1,8 @@
 """Turns a search's leaders into confirmed variants."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 from passsearch.evaluate.checker import round_up
 from passsearch.evaluate.evaluator import Evaluator
@@ -12,7 +11,7 @@ from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.formats.manifest import Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
-from passsearch.formats.results.verdict import ToleranceOffer
+from passsearch.formats.results.verdict import Distance, ToleranceOffer
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.contributions import contributions
 from passsearch.search.confirmation.shrink import shrink
@@ -24,6 +23,7 @@ from passsearch.transforms.registry import generality, steps_of
 FINALISTS = 3
 _LOOSEST_OFFER = 1e-3
 _WORTH_A_TOLERANCE = 1.05
+_HURRIED = "the budget ended before variants for more sizes were confirmed; run `tune` again"
 
 
 @dataclass(frozen=True)
@@ -34,24 +34,42 @@ class Confirmed:
     offer: ToleranceOffer | None
     label: str
     contributions: dict[str, dict[str, float]]
+    # The target's, of the GPU time.
+    share: float
+    distance: Distance | None
+    was_hurried: bool
 
 
-def confirm_best(evaluator: Evaluator, finalists: Sequence[Recipe]) -> Variant | str:
+def confirm_best(evaluator: Evaluator, finalists: Sequence[Recipe], shrinks: bool = True) -> Variant | str:
     """The shortest form of the first, or else the first that holds; or why none does."""
     objection = ""
-    for recipe in {r.key: r for r in (shrink(finalists[0], evaluator.try_all).recipe, *finalists)}.values():
+    shortest = shrink(finalists[0], evaluator.try_all).recipe if shrinks else finalists[0]
+    for recipe in {r.key: r for r in (shortest, *finalists)}.values():
         if not isinstance(result := evaluator.confirm(recipe), str):
             return result
         objection = f"the best recipe was turned down: {result}"
     return objection
 
 
-def _best_of(evaluator: Evaluator, leaders: Sequence[Trial]) -> Variant | str:
-    """The search's own times favour the lucky, so the leaders are ranked again before they are confirmed."""
+def _best_of(
+    evaluator: Evaluator, leaders: Sequence[Trial], is_late: Callable[[], bool], is_needed: bool
+) -> Variant | str | None:
+    """None where there was no time for it.
+
+    The search's own times favour the lucky, so the leaders are ranked again before they are confirmed.
+    """
     promising = [trial.recipe for trial in leaders[: 2 * FINALISTS] if trial.score >= MIN_SPEEDUP]
-    ranked = Leaders(evaluator.try_thoroughly(promising)).best()[:FINALISTS]
-    finalists = [trial.recipe for trial in ranked if trial.score >= MIN_SPEEDUP]
-    return confirm_best(evaluator, finalists) if finalists else ""
+    ranked = leaders if is_late() else Leaders(evaluator.try_thoroughly(promising)).best()
+    if not (finalists := [trial.recipe for trial in ranked[:FINALISTS] if trial.score >= MIN_SPEEDUP]):
+        return ""
+    return confirm_best(evaluator, finalists, shrinks=not is_late()) if is_needed or not is_late() else None
+
+
+def _distance(campaign: Campaign, variants: Sequence[Variant]) -> Distance | None:
+    if not campaign.floor:
+        return None
+    speedup = (variants[0].evidence.speedup if variants else None) or 1.0
+    return Distance(limit=campaign.floor.limit, times=round(campaign.floor.distance(campaign.baseline_us / speedup), 3))
 
 
 def _offer(campaign: Campaign, evaluator: Evaluator, leaders: Leaders) -> ToleranceOffer | None:
@@ -80,18 +98,34 @@ def _in_order(confirmed: Iterable[Variant]) -> list[Variant]:
     return kept
 
 
-def finish(campaign: Campaign, workers: Workers, rtol: float) -> Confirmed:
-    """The fastest variant comes first. If it serves only some sizes, the best for more sizes follow it."""
+def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[[], bool] = lambda: False) -> Confirmed:
+    """The fastest variant comes first. If it serves only some sizes, the best for more sizes follow it.
+
+    Once it is late, only the fastest is confirmed, as strictly as ever, and nothing is shrunk or explained.
+    """
     leaders, evaluator = Leaders(campaign.store), campaign.evaluator(workers)
     heads = {tuple(t.recipe.key for t in leaders.best(level)[: 2 * FINALISTS]): level for level in Generality}
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
-        offering = None if campaign.target.tolerance(rtol) else pool.submit(_offer, campaign, evaluator, leaders)
-        results = list(pool.map(partial(_best_of, evaluator), map(leaders.best, heads.values())))
-    variants = _in_order(result for result in results if not isinstance(result, str))
+        offers = not (campaign.target.tolerance(rtol) or is_late())
+        offering = pool.submit(_offer, campaign, evaluator, leaders) if offers else None
+        running = [
+            pool.submit(_best_of, evaluator, leaders.best(n), is_late, not place)
+            for place, n in enumerate(heads.values())
+        ]
+    results = [future.result() for future in running]
+    variants = _in_order(result for result in results if isinstance(result, Variant))
     objection = next((result for result in results if result and isinstance(result, str)), "no recipe was faster")
-    reasons = [campaign.note] if variants else [objection, campaign.note]
-    offer = offering.result() if offering else None
-    parts = {variant.recipe.key: contributions(variant.recipe, evaluator.try_thoroughly) for variant in variants[:1]}
-    note = "; ".join(filter(None, reasons))
-    return Confirmed(variants, leaders.count, note, offer, campaign.traits.summary.lambda_label, parts)
+    reasons = ("" if variants else objection, campaign.note, _HURRIED if None in results else "")
+    explained = () if is_late() else variants[:1]
+    return Confirmed(
+        variants=variants,
+        trials=leaders.count,
+        note="; ".join(filter(None, reasons)),
+        offer=offering.result() if offering else None,
+        label=campaign.traits.summary.lambda_label,
+        contributions={v.recipe.key: contributions(v.recipe, evaluator.try_thoroughly) for v in explained},
+        share=campaign.target.share,
+        distance=_distance(campaign, variants),
+        was_hurried=None in results,
+    )

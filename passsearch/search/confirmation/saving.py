@@ -13,6 +13,7 @@ from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.results.verdict import Verdict
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.finalists import Confirmed, finish
+from passsearch.search.deadline import Deadline
 from passsearch.search.entries import merge_variants, revise_entry, write_entries
 from passsearch.search.ray.scheduling import Standing
 
@@ -23,7 +24,8 @@ _INTERIM_GAIN = 1.03
 
 
 class WinnerSaver:
-    def __init__(self, inventory: Inventory, path: Path, workers: Workers, rtol: float) -> None:
+    def __init__(self, inventory: Inventory, path: Path, workers: Workers, rtol: float, deadline: Deadline) -> None:
+        self._deadline = deadline
         self._inventory, self._path, self._workers, self._rtol = inventory, path, workers, rtol
         self._pool = ThreadPoolExecutor(_TARGETS_AT_ONCE)
         self._saving = threading.Lock()
@@ -33,8 +35,11 @@ class WinnerSaver:
         self._interim: dict[str, tuple[float, float]] = {}
         self._concluded: set[str] = set()
 
-    def has_begun(self, campaign: Campaign) -> bool:
-        return campaign.target.key in self._interim
+    def has_begun(self, key: str) -> bool:
+        return key in self._interim
+
+    def confirming(self) -> list[str]:
+        return [key for key, future in self._latest.copy().items() if not future.done()]
 
     def observe(self, campaign: Campaign, standing: Standing) -> None:
         key, now = campaign.target.key, time.monotonic()
@@ -71,10 +76,13 @@ class WinnerSaver:
     def _confirm(self, campaign: Campaign) -> None:
         earlier = self._latest.get(campaign.target.key)
 
+        def is_late() -> bool:
+            return self._deadline.left_at_most < campaign.confirming_seconds / 2
+
         def run() -> None:
             if earlier:
                 earlier.exception()
-            self.save(campaign.target, finish(campaign, self._workers, self._rtol))
+            self.save(campaign.target, finish(campaign, self._workers, self._rtol, is_late))
 
         self._latest[campaign.target.key] = self._pool.submit(run)
 
@@ -88,6 +96,7 @@ class WinnerSaver:
             trials=sum(confirmed.trials for confirmed in confirmations.values()),
             note="; ".join(dict.fromkeys(filter(None, notes))),
             offer=next((confirmed.offer for confirmed in confirmations.values() if confirmed.offer), None),
+            distance=max(confirmations.values(), key=lambda c: c.share).distance if confirmations else None,
             contributions={
                 key: parts for confirmed in confirmations.values() for key, parts in confirmed.contributions.items()
             },
@@ -95,6 +104,6 @@ class WinnerSaver:
         verdict.save(verdict.path_in(self._inventory.workspace))
         if confirmations:
             new = [variant for confirmed in confirmations.values() for variant in confirmed.variants]
-            revise_entry(
-                self._path, self._inventory, kernel, lambda old: merge_variants(new, old, confirmations.keys())
-            )
+            # What a hurried confirmation had no time for is no reason to drop an earlier variant.
+            judged = [block for block, confirmed in confirmations.items() if not confirmed.was_hurried]
+            revise_entry(self._path, self._inventory, kernel, lambda old: merge_variants(new, old, judged))

@@ -1,14 +1,24 @@
-"""Shares the budget among targets: by their GPU time, and by whether they still gain."""
+"""Shares the budget among targets, by the GPU time that each can still save, and keeps enough of it to confirm."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-# Trials without a gain that halve a target's claim, and that end its search.
+from passsearch.evaluate.statistics import MIN_SPEEDUP
+from passsearch.search.deadline import Deadline
+
+# Trials without a gain that halve a target's claim.
 _HALF_LIFE = 60
-_PATIENCE = 1500
+# And that end its search: in any case, after half of its time if others wait, and at the GPU's limit.
+_PATIENCE, _PATIENCE_IN_A_QUEUE, _PATIENCE_AT_LIMIT = 1500, 150, 40
+_CLAIM_AT_LIMIT = 0.1
 _MIN_WIDTH = 2
 # Short kernels leave most of their part unused.
 _GPU_OVERBOOKING = 2
+# About what ranking, shrinking and explaining one target's winners takes.
+_CONFIRMING_TRIALS = 40
+_MOST_FOR_CONFIRMING = 0.4
+_LANES, _LANES_PER_GPU = 8, 2
 
 
 @dataclass(frozen=True)
@@ -19,29 +29,93 @@ class Standing:
     speedup: float = 1.0
     trials_since_gain: int = 0
     seconds: float = 0.0
+    # Of this run alone.
+    new_trials: int = 0
+    has_had_turn: bool = False
+    is_at_limit: bool = False
+    # The GPU time that confirming a winner would take.
+    confirming_seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class Budget:
-    seconds: float
-    shares: Mapping[str, float]
-    # Targets that are searched at once, and recipes that are in flight at once.
-    lanes: int
-    width: int
+class Schedule:
+    """`shares` are in the order of searching. `confirming` gives the targets whose confirmation has not ended."""
 
-    def widths(self, running: Mapping[str, Standing]) -> dict[str, int]:
-        """How many recipes each running target may have in flight."""
-        claims = {
-            key: self.shares[key] / standing.speedup**0.5 / (1 + standing.trials_since_gain / _HALF_LIFE)
-            for key, standing in running.items()
-        }
+    def __init__(
+        self,
+        deadline: Deadline,
+        shares: Mapping[str, float],
+        cores: int,
+        gpus: int,
+        confirming: Callable[[], Collection[str]],
+    ) -> None:
+        self._deadline, self._shares, self._gpus, self._confirming = deadline, shares, gpus, confirming
+        self.keys = list(shares)
+        # Targets that are searched at once, and recipes that are in flight at once.
+        self.lanes = min(len(shares), max(_LANES, _LANES_PER_GPU * gpus), max(2, cores // 2))
+        self._width = cores + cores // 2 + 1
+        self._standings: dict[str, Standing] = {}
+        self._unfinished = set(shares)
+        self._left_at_first_report = 0.0
+        self._is_late = False
+        self._lock = threading.RLock()
+
+    def report(self, key: str, standing: Standing) -> None:
+        with self._lock:
+            if not self._standings:
+                self._left_at_first_report = self._deadline.left + standing.seconds
+            self._standings[key] = standing
+
+    def end(self, key: str) -> None:
+        with self._lock:
+            self._unfinished.discard(key)
+
+    def may_begin(self, key: str) -> bool:
+        """The first target gets its turn however late it is."""
+        is_stretched = self._deadline.is_short and self._deadline.left_at_most > 0
+        return key == self.keys[0] or is_stretched or self._seconds_left() > 0
+
+    def goes_on(self, key: str) -> bool:
+        standing = self._standings.get(key, Standing())
+        if key not in self._unfinished:
+            return False
+        if not standing.has_had_turn:
+            return self.may_begin(key)
+        left, stalled = self._seconds_left(), standing.trials_since_gain
+        if left <= 0 or stalled >= (_PATIENCE_AT_LIMIT if standing.is_at_limit else _PATIENCE):
+            return False
+        if len(self._unfinished) <= self.lanes:
+            return True
+        part = self._shares[key] / (sum(self._shares[other] for other in self._unfinished.copy()) or 1.0)
+        allowance = (standing.seconds + left) * self.lanes * part
+        return standing.seconds < (allowance / 2 if stalled >= _PATIENCE_IN_A_QUEUE else allowance)
+
+    def is_over(self) -> bool:
+        """Whether all that is left are targets that will not get their turn."""
+        return not self._running() and not any(map(self.may_begin, self._unfinished.copy()))
+
+    def allowances(self) -> dict[str, tuple[int, float]]:
+        """Each running target's recipes in flight, and its part of the GPU, so that a long kernel starves no other."""
+        claims = {key: self._claim(key) for key in self._running()}
         total = sum(claims.values()) or 1.0
-        return {key: max(_MIN_WIDTH, round(self.width * claim / total)) for key, claim in claims.items()}
+        widths = {key: max(_MIN_WIDTH, round(self._width * claim / total)) for key, claim in claims.items()}
+        return {key: (width, min(1.0, _GPU_OVERBOOKING * width / self._width)) for key, width in widths.items()}
 
-    def gpu_share(self, width: int) -> float:
-        """The part of the GPU's time that a target may take, so that a long kernel does not starve the others."""
-        return min(1.0, _GPU_OVERBOOKING * width / self.width)
+    def _running(self) -> set[str]:
+        return self._unfinished & self._standings.keys()
 
-    def should_stop(self, key: str, standing: Standing, others_wait: bool) -> bool:
-        allowance = self.seconds * self.lanes * self.shares[key] / (sum(self.shares.values()) or 1.0)
-        return standing.trials_since_gain >= _PATIENCE or (others_wait and standing.seconds >= allowance)
+    def _claim(self, key: str) -> float:
+        standing = self._standings[key]
+        still_taken = self._shares[key] / standing.speedup * (_CLAIM_AT_LIMIT if standing.is_at_limit else 1)
+        return still_taken / (1 + standing.trials_since_gain / _HALF_LIFE)
+
+    def _seconds_left(self) -> float:
+        """For searching. Once that is none, it stays so, though confirmations end."""
+        with self._lock:
+            left, keys = self._deadline.left, self._running() | (self._standings.keys() & self._confirming())
+            trials = sum(standing.new_trials for standing in self._standings.values())
+            per_trial = (self._left_at_first_report - left) / max(trials, _CONFIRMING_TRIALS)
+            winners = (self._standings[key] for key in keys if self._standings[key].speedup >= MIN_SPEEDUP)
+            needed = sum(_CONFIRMING_TRIALS * per_trial + won.confirming_seconds / self._gpus for won in winners)
+            left -= min(needed, _MOST_FOR_CONFIRMING * self._deadline.seconds)
+            self._is_late |= left <= 0
+            return 0.0 if self._is_late else left

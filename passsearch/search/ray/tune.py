@@ -3,9 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -15,84 +14,117 @@ from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from passsearch.errors import PassSearchError
 from passsearch.formats.results.trials import Trial
 from passsearch.search.campaign import Campaign
-from passsearch.search.learning import SkillLearning
 from passsearch.search.loop import RUNS_PER_TRIAL, RankedSearch, Search
 from passsearch.search.ray.nodes import home_node
+from passsearch.search.ray.opener import Handover
 from passsearch.search.ray.roster import Roster
-from passsearch.search.ray.scheduling import Budget, Standing
+from passsearch.search.ray.scheduling import Schedule, Standing
 from passsearch.search.ray.workers import RayWorkers
-from passsearch.search.strategies.advisor import Advisor
+from passsearch.search.strategies.advisor import Advisor, Round
 from passsearch.search.strategies.proposer import Proposer
+from passsearch.skills.selector import Brief
 
-_STEP_SECONDS = 1.0
+_STEP_SECONDS, _POLL_SECONDS = 1.0, 0.05
 _GAIN = 1.01
-_LANES, _LANES_PER_GPU = 8, 2
 _RESTARTS = 2
+# A search has had its turn after so many trials, or so much of its kernel's time.
+_TURN_TRIALS, _TURN_MICROSECONDS = 24, 3e6
+# Until the scheduler has heard of a search.
+_FIRST_WIDTH = 8
 
-# Called with a target's key, its standing, and whether its search has ended.
-Observer = Callable[[str, Standing, bool], None]
+# Called with a target's key, its standing if it has begun, and whether its search has ended.
+Observer = Callable[[str, Standing | None, bool], None]
 
 
 class Ledger:
-    """Carries the scheduler's decisions, and the clock, to the running searches."""
+    """Carries the scheduler's decisions to the running searches."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._started: float | None = None
-        self._widths = budget.widths(dict.fromkeys(list(budget.shares)[: budget.lanes], Standing()))
+    def __init__(self) -> None:
+        self._allowances: dict[str, tuple[int, float]] = {}
 
-    def set_widths(self, widths: dict[str, int]) -> None:
-        self._widths = widths
+    def allow(self, allowances: dict[str, tuple[int, float]]) -> None:
+        self._allowances = allowances
 
-    def allowance(self, key: str) -> tuple[int, float, float]:
-        """A search's recipes in flight, its part of the GPU, and the seconds left. The clock starts at first use."""
-        self._started = self._started or time.monotonic()
-        width = self._widths.get(key, 2)
-        return width, self._budget.gpu_share(width), self._budget.seconds - (time.monotonic() - self._started)
+    def allowance(self, key: str) -> tuple[int, float]:
+        return self._allowances.get(key, (_FIRST_WIDTH, 1.0))
 
 
-class TargetSearch(tune.Trainable):
-    def setup(self, config: dict[str, Any], **shared: Any) -> None:
-        self._campaign: Campaign = shared["campaigns"][config["target"]]
-        self._workers = RayWorkers(shared["roster"])
-        self._ledger = shared["ledger"]
-        campaign = self._campaign
-        seed = sum(1 for _ in campaign.store)
-        brief = shared["briefs"].get(config["target"])
-        self._advisor = Advisor(brief, campaign.space, seed) if brief and brief.retrieved else None
-        self._proposer = Proposer(campaign.space, campaign.inherited, seed, self._advisor)
+class _Running:
+    """One target's search, once its campaign is open."""
+
+    def __init__(self, campaign: Campaign, brief: Brief | None, workers: RayWorkers) -> None:
+        self._campaign, seed = campaign, sum(1 for _ in campaign.store)
+        self.advisor = Advisor(brief, campaign.space, seed) if brief and brief.retrieved else None
+        self._proposer = Proposer(campaign.space, campaign.inherited, seed, self.advisor)
         for trial in campaign.store:
             self._proposer.tell(trial)
-        parts = self._proposer, campaign.evaluator(self._workers), self._keep
+        parts = self._proposer, campaign.evaluator(workers), self._keep
         self._search = RankedSearch(*parts, campaign.ranking) if campaign.ranking else Search(*parts)
         self._started = self._gpu_paid_until = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
+        self._trials, self._microseconds = 0, 0.0
 
-    def step(self) -> dict[str, Any]:
-        width, gpu_share, seconds_left = ray.get(self._ledger.allowance.remote(self._campaign.target.key))
-        leaders, failure = self._proposer.leaders, ""
-        try:
-            has_ended = self._try_for(min(_STEP_SECONDS, seconds_left), width, gpu_share)
-        except PassSearchError as error:
-            # Tune would start the search again, which mends only a lost process.
-            has_ended, failure = True, str(error)
-        since_gain, is_late = leaders.count - self._gain[1], seconds_left <= _STEP_SECONDS
-        standing = Standing(leaders.count, leaders.speedup, since_gain, time.monotonic() - self._started)
-        result = {"standing": asdict(standing), "rounds": self._advisor.rounds if self._advisor else []}
-        return {**result, "is_late": is_late, "failure": failure, "done": has_ended or is_late}
+    @property
+    def standing(self) -> Standing:
+        campaign, leaders = self._campaign, self._proposer.leaders
+        return Standing(
+            trials=leaders.count,
+            speedup=leaders.speedup,
+            trials_since_gain=leaders.count - self._gain[1],
+            seconds=time.monotonic() - self._started,
+            new_trials=self._trials,
+            has_had_turn=self._has_had_turn,
+            is_at_limit=bool(campaign.floor and campaign.floor.is_reached(campaign.baseline_us / leaders.speedup)),
+            confirming_seconds=campaign.confirming_seconds,
+        )
 
-    def _try_for(self, seconds: float, width: int, gpu_share: float) -> bool:
+    def step(self, width: int, gpu_share: float) -> bool:
         """Whether the recipes have run out."""
-        end = time.monotonic() + seconds
+        end = time.monotonic() + _STEP_SECONDS
         while (remaining := end - time.monotonic()) > 0:
             debt = self._gpu_paid_until - time.monotonic() - _STEP_SECONDS
             trials = self._search.advance(width, min(debt, remaining) if debt > 0 else remaining, debt <= 0)
             if trials is None:
                 return True
-            for trial in trials:
-                cost = RUNS_PER_TRIAL * (trial.microseconds or 0) / 1e6 / gpu_share if gpu_share < 1 else 0
+            for trial in trials if gpu_share < 1 and self._has_had_turn else ():
+                cost = RUNS_PER_TRIAL * (trial.microseconds or 0) / 1e6 / gpu_share
                 self._gpu_paid_until = max(self._gpu_paid_until, time.monotonic()) + cost
         return False
+
+    @property
+    def _has_had_turn(self) -> bool:
+        return self._trials >= _TURN_TRIALS or self._microseconds >= _TURN_MICROSECONDS
+
+    def _keep(self, trial: Trial) -> None:
+        self._campaign.store.append(trial)
+        self._trials, self._microseconds = self._trials + 1, self._microseconds + (trial.microseconds or 0)
+        leaders = self._proposer.leaders
+        if leaders.speedup > _GAIN * self._gain[0]:
+            self._gain = leaders.speedup, leaders.count
+
+
+class TargetSearch(tune.Trainable):
+    def setup(self, config: dict[str, Any], **shared: Any) -> None:
+        self._key, self._ledger = config["target"], shared["ledger"]
+        self._handover: Handover = shared["handover"]
+        self._workers = RayWorkers(shared["roster"])
+        self._running: _Running | None = None
+
+    def step(self) -> dict[str, Any]:
+        if not self._running:
+            if not self._wait_for_campaign():
+                return {"done": False}
+            if not (opened := self._handover.get(self._key)):
+                return {"done": True}
+            self._running = _Running(*opened, self._workers)
+        running, failure = self._running, ""
+        try:
+            has_ended = running.step(*ray.get(self._ledger.allowance.remote(self._key)))
+        except PassSearchError as error:
+            # Tune would start the search again, which mends only a lost process.
+            has_ended, failure = True, str(error)
+        rounds = running.advisor.rounds if running.advisor else []
+        return {"standing": asdict(running.standing), "rounds": rounds, "failure": failure, "done": has_ended}
 
     def cleanup(self) -> None:
         self._workers.close()
@@ -103,42 +135,39 @@ class TargetSearch(tune.Trainable):
         self.setup(new_config)
         return True
 
-    def _keep(self, trial: Trial) -> None:
-        self._campaign.store.append(trial)
-        leaders = self._proposer.leaders
-        if leaders.speedup > _GAIN * self._gain[0]:
-            self._gain = leaders.speedup, leaders.count
+    def _wait_for_campaign(self) -> bool:
+        end = time.monotonic() + _STEP_SECONDS
+        while not self._handover.has(self._key) and time.monotonic() < end:
+            time.sleep(_POLL_SECONDS)
+        return self._handover.has(self._key)
 
 
 class BudgetScheduler(FIFOScheduler):
-    def __init__(self, budget: Budget, ledger: Any, observe: Observer) -> None:
+    def __init__(self, schedule: Schedule, ledger: Any, observe: Observer) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._budget = budget
-        self._ledger = ledger
-        self._observe = observe
-        self._running: dict[str, Standing] = {}
-        self._started: set[str] = set()
+        self._schedule, self._ledger, self._observe = schedule, ledger, observe
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        key, standing = self._note(trial, result)
-        self._running[key] = standing
-        others_wait = len(self._budget.shares) > max(len(self._started), self._budget.lanes)
-        if self._budget.should_stop(key, standing, others_wait):
-            del self._running[key]
-        self._observe(key, standing, key not in self._running)
-        self._ledger.set_widths.remote(self._budget.widths(self._running))
-        return TrialScheduler.CONTINUE if key in self._running else TrialScheduler.STOP
+        return TrialScheduler.CONTINUE if self._note(trial, result, may_go_on=True) else TrialScheduler.STOP
 
     def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
-        key, standing = self._note(trial, result)
-        self._running.pop(key, None)
-        self._observe(key, standing, True)
+        self._note(trial, result, may_go_on=False)
 
-    def _note(self, trial: Any, result: dict[str, Any]) -> tuple[str, Standing]:
-        key = trial.config["target"]
-        standing = Standing(**{name: result[f"standing/{name}"] for name in asdict(Standing())})
-        self._started.add(key)
-        return key, standing
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        if not trial.should_recover():
+            self._note(trial, {}, may_go_on=False)
+
+    def _note(self, trial: Any, result: dict[str, Any], may_go_on: bool) -> bool:
+        key, standing = trial.config["target"], None
+        if "standing/trials" in result:
+            standing = Standing(**{name: result[f"standing/{name}"] for name in asdict(Standing())})
+            self._schedule.report(key, standing)
+        goes_on = may_go_on and self._schedule.goes_on(key)
+        self._observe(key, standing, not goes_on)
+        if not goes_on:
+            self._schedule.end(key)
+        self._ledger.allow.remote(self._schedule.allowances())
+        return goes_on
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune saves its experiment at the end, but the trial store is what a search resumes from.
@@ -148,64 +177,52 @@ class BudgetScheduler(FIFOScheduler):
 class _Ending(tune.Stopper):
     """Ends all searches, the waiting ones too, when the time is up or the event is set."""
 
-    def __init__(self, stop: threading.Event) -> None:
-        self._stop, self._is_late = stop, False
+    def __init__(self, schedule: Schedule, stop: threading.Event) -> None:
+        self._schedule, self._stop = schedule, stop
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        self._is_late |= result["is_late"]
         return False
 
     def stop_all(self) -> bool:
-        return self._is_late or self._stop.is_set()
+        return self._stop.is_set() or self._schedule.is_over()
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
 def search(
-    campaigns: Sequence[Campaign],
-    roster: Roster,
-    seconds: float,
-    scratch: Path,
-    observe: Observer,
-    stop: threading.Event,
-    learning: SkillLearning | None = None,
-) -> list[PassSearchError]:
-    """Returns why searches failed, if any did."""
+    schedule: Schedule, handover: Handover, roster: Roster, observe: Observer, stop: threading.Event
+) -> tuple[dict[str, list[Round]], list[PassSearchError]]:
+    """Returns each target's rounds of skills, and why searches failed, if any did."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    # A run that was cut short goes on with the targets that it did not reach.
-    ordered = sorted(campaigns, key=lambda c: c.earlier_rounds / (c.target.share or 1.0))
-    shares = {campaign.target.key: campaign.target.share for campaign in ordered}
-    lanes = min(len(campaigns), max(_LANES, _LANES_PER_GPU * len(roster.measurers)), max(2, roster.cores // 2))
-    budget = Budget(seconds, shares, lanes, width=roster.cores + roster.cores // 2 + 1)
     # The searches write the trial stores, so they run beside the workspace.
     home = home_node()
     place = tune.PlacementGroupFactory([{"memory": 1 << 20}], bundle_label_selector=[{"ray.io/node-id": home.id}])
     keeping = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": home.placement}
-    ledger = ray.remote(Ledger).options(**keeping).remote(budget)
-    by_key = {campaign.target.key: campaign for campaign in campaigns}
-    briefs = learning.briefs if learning else {}
-    trainable = tune.with_parameters(TargetSearch, campaigns=by_key, roster=roster, ledger=ledger, briefs=briefs)
+    ledger = ray.remote(Ledger).options(**keeping).remote()
+    trainable = tune.with_parameters(TargetSearch, handover=handover, roster=roster, ledger=ledger)
     results = tune.Tuner(
         tune.with_resources(trainable, place),
-        param_space={"target": tune.grid_search(list(shares))},
+        param_space={"target": tune.grid_search(schedule.keys)},
         tune_config=tune.TuneConfig(
-            scheduler=BudgetScheduler(budget, ledger, observe), max_concurrent_trials=lanes, reuse_actors=True
+            scheduler=BudgetScheduler(schedule, ledger, observe),
+            max_concurrent_trials=schedule.lanes,
+            reuse_actors=True,
         ),
         run_config=tune.RunConfig(
             name="search",
-            storage_path=str(scratch),
+            storage_path=str(handover.folder),
             verbose=0,
-            stop=_Ending(stop),
+            stop=_Ending(schedule, stop),
             failure_config=tune.FailureConfig(max_failures=_RESTARTS),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     ).fit()
-    for result in (results[index] for index in range(len(results))):
-        if learning and result.config and result.metrics:
-            learning.rounds[result.config["target"]] = result.metrics.get("rounds", [])
-    reported = ((results[index].metrics or {}).get("failure") for index in range(len(results)))
-    return [*map(PassSearchError, filter(None, reported)), *map(_for_the_user, results.errors)]
+    every = (results[index] for index in range(len(results)))
+    metrics = {result.config["target"]: result.metrics for result in every if result.config and result.metrics}
+    reported = (PassSearchError(last["failure"]) for last in metrics.values() if last.get("failure"))
+    rounds = {key: last.get("rounds", []) for key, last in metrics.items()}
+    return rounds, [*reported, *map(_for_the_user, results.errors)]
 
 
 def _for_the_user(error: BaseException) -> PassSearchError:

@@ -12,7 +12,7 @@ from passsearch.errors import UsageError
 from passsearch.toolchain import DATA
 
 HEADING = "#!/bin/bash\n# Written by `passsearch cluster slurm`. Submit it again to go on with the search."
-# For starting Ray, replaying the baselines and confirming the winners, which lie outside the budget.
+# For starting Ray on the nodes, which lies outside the budget, and for a confirmation that runs over.
 _SPARE_MINUTES = 15
 _WARNING_SECONDS = 90
 _SET_BY_THE_SCRIPT = ("--address", "--nodes", "--budget")

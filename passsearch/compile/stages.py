@@ -88,10 +88,16 @@ def watched_sites(ir: KernelIr, recipe: Recipe, with_integers: bool) -> dict[int
     return flushing.outcomes(_optimised(ir, recipe), with_integers)
 
 
-def _optimised(ir: KernelIr, recipe: Recipe) -> Module:
+def settings_of(recipe: Recipe) -> Optimising:
+    """All that optimising takes from a recipe."""
     settings = Optimising()
     for step in applicable_steps(recipe):
         step.configure(settings)
+    return settings
+
+
+def _optimised(ir: KernelIr, recipe: Recipe) -> Module:
+    settings = settings_of(recipe)
     set_options([_NO_SMALL_JUMP_TABLES, *(f"-{name}={value}" for name, value in settings.options.items())])
     module = Module(ir.bitcode, replace(ir.target, codegen_level=settings.codegen_level))
     module.run(llvm_pipeline(settings.pipeline))

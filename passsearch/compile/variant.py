@@ -1,12 +1,12 @@
 """The one way from a recipe to PTX and a guard, for the search and for release builds alike."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
+from passsearch.compile.memo import Memo
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.compile.prepare.extract import KernelSource
@@ -16,6 +16,7 @@ from passsearch.compile.source.parameters import ParameterisedKernel
 from passsearch.compile.splice import WAITING, Fragment, finished, llvm_fragment, vendor_fragment
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError, UnsafeError
+from passsearch.formats.blobs import digest
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
 from passsearch.formats.lowerings import STOCK
@@ -31,7 +32,7 @@ from passsearch.transforms.choices import Survey
 from passsearch.transforms.registry import all_transforms, applicable_steps, is_exact, launch_maps, recipe_of, steps_of
 from passsearch.transforms.transform import Stage, Transform
 
-_KEPT_SPECIALISATIONS = 64
+_KEPT_OF_A_STAGE = 64
 _NO_IR = "the compiler gave no LLVM IR for this unit"
 
 
@@ -59,11 +60,11 @@ class KernelCompiler:
         self.unit = unit
         self.kernel = kernel
         self._reached = unit.ptx.reached([kernel.mangled])
-        self._lock = threading.Lock()
         # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[str, stages.Prepared | str] = {}
         self._preparing: dict[str, threading.Lock] = {}
-        self._specialised: OrderedDict[Hashable, tuple[KernelIr, list[Condition]]] = OrderedDict()
+        self._specialised: Memo[tuple[KernelIr, list[Condition]]] = Memo(_KEPT_OF_A_STAGE)
+        self._optimised: Memo[str] = Memo(_KEPT_OF_A_STAGE)
         self._folded_by_baseline: dict[str, frozenset[int]] = {}
         self._seen_safe: set[Hashable] = set()
 
@@ -120,7 +121,9 @@ class KernelCompiler:
             else:
                 protected = self._endangered_sites(recipe, sandbox, is_draft)
                 ir, found, llvm = self._specialise(recipe, sandbox, protected)
-                ptx = sandbox.call(stages.optimise, ir, recipe)
+                # Recipes that differ only in their PTX steps, or in facts that change nothing, meet here.
+                inputs = digest(ir.bitcode), repr(stages.settings_of(recipe))
+                ptx = self._optimised.get(inputs, lambda: sandbox.call(stages.optimise, ir, recipe))
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
         check_recursion(self.unit, mangled, fragment, sandbox.seconds)
@@ -196,8 +199,8 @@ class KernelCompiler:
     ) -> tuple[KernelIr, list[Condition], str]:
         prepared = self._open_route(sandbox, recipe.mlir if self.unit.lowerings else STOCK)
         facts = recipe_of(recipe.route, (step for step in steps_of(recipe) if step.STAGE < Stage.PASSES))
-        result = self._specialised.get((facts.key, protected))
-        if result is None:
+
+        def specialise() -> tuple[KernelIr, list[Condition]]:
             unit = self.unit
             result = sandbox.call(stages.specialise, prepared.ir, facts, unit.arithmetic, unit.is_clang, protected)
             if recipe.mlir and not self.unit.lowerings:
@@ -208,11 +211,9 @@ class KernelCompiler:
                 result = result[0], self._specialise(assumed, sandbox)[1]
             elif self.unit.lowerings:
                 result = result[0], list(map(_with_forward_pointers, result[1]))
-            with self._lock:
-                self._specialised[facts.key, protected] = result
-                if len(self._specialised) > _KEPT_SPECIALISATIONS:
-                    self._specialised.popitem(last=False)
-        return *result, prepared.llvm
+            return result
+
+        return *self._specialised.get((facts.key, protected), specialise), prepared.llvm
 
     def _prepare(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared | str:
         with self._preparing.setdefault(pipeline, threading.Lock()):

@@ -3,13 +3,13 @@
 import contextlib
 import queue
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from passsearch.analysis.summary import KernelSummary
+from passsearch.compile.memo import Memo
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splice import WAITING, Fragment
 from passsearch.compile.unit import UnitCode
@@ -93,7 +93,7 @@ class Builder:
         self._lock = threading.Lock()
         self._unit = lru_cache(_KEPT_KERNELS)(self._load_unit)
         self._compiler = lru_cache(_KEPT_KERNELS)(self._make_compiler)
-        self._assembled: OrderedDict[str, _Assembled] = OrderedDict()
+        self._assembled: Memo[_Assembled] = Memo(_KEPT_CUBINS)
         self._sandboxes = [Sandbox() for _ in range(threads)]
         self._idle: queue.SimpleQueue[Sandbox] = queue.SimpleQueue()
         for sandbox in self._sandboxes:
@@ -155,18 +155,13 @@ class Builder:
     def _assemble_alone(self, key: str, recipe: Recipe, fragment: Fragment, seconds: float) -> _Assembled:
         """Many recipes give the same PTX, but for the names."""
         compiler, assembler = self._tools(key)
-        name = digest(key + fragment.text.replace(recipe.key, ""))
-        result = self._assembled.get(name)
-        if result is None:
+
+        def assemble() -> _Assembled:
             ptx = f"{compiler.unit.ptx.subset(fragment.references)}\n{fragment.text}"
             cubin, resources = assemble_and_measure(assembler, ptx, fragment.symbol, seconds)
-            result = _Assembled(cubin, fragment.symbol, ptx, resources)
-        with self._lock:
-            self._assembled[name] = result
-            self._assembled.move_to_end(name)
-            if len(self._assembled) > _KEPT_CUBINS:
-                self._assembled.popitem(last=False)
-        return result
+            return _Assembled(cubin, fragment.symbol, ptx, resources)
+
+        return self._assembled.get(digest(key + fragment.text.replace(recipe.key, "")), assemble)
 
     @contextlib.contextmanager
     def _sandbox(self, seconds: float) -> Iterator[Sandbox]:

@@ -1,6 +1,7 @@
 """The recipes that are worth trying for one target, from the choices that the transforms offer."""
 
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from passsearch.evaluate.builder import Traits
 from passsearch.evaluate.targets import Target
 from passsearch.formats.document import Dim3
-from passsearch.formats.recipe import Recipe, Route
+from passsearch.formats.recipe import MAX_BLOCK_THREADS, Recipe, Route
 from passsearch.formats.skill import Change
 from passsearch.guard.admission import launched
 from passsearch.skills.changes import lessons_by_topic
@@ -108,8 +109,11 @@ class Space:
         }
 
     def fits(self, recipe: Recipe) -> bool:
-        """Whether the recipe's shape divides the most telling launch."""
-        return bool(launched(launch_maps(recipe), self._target.samples[0].recording.launch))
+        """Whether the recipe's shape divides the most telling launch, and the GPU has room for its steps."""
+        launch = launched(launch_maps(recipe), self._target.samples[0].recording.launch)
+        if not launch or math.prod(launch.block) > MAX_BLOCK_THREADS:
+            return False
+        return all(step.has_room(launch.block, self._target.kernel.identity.arch) for step in steps_of(recipe))
 
     def starts(self) -> Iterator[Recipe]:
         """Recipes that often win, the likeliest first."""

@@ -10,7 +10,13 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.formats.named import Named
 from passsearch.formats.recipe import Route
-from passsearch.nvidia.limits import MAX_THREAD_REGISTERS, MULTIPROCESSOR_REGISTERS, WARP_SIZE, limits_of
+from passsearch.nvidia.limits import (
+    MAX_THREAD_REGISTERS,
+    MULTIPROCESSOR_REGISTERS,
+    WARP_SIZE,
+    limits_of,
+    resident_blocks,
+)
 from passsearch.transforms.choices import Choice, Opening, Situation
 from passsearch.transforms.transform import Entry, Stage, Steps, Transform
 
@@ -58,6 +64,10 @@ class Bounds(Transform):
         by_registers = [(cls(max_registers=limit),) for limit in (32, 40, 48, 64, 96, 128) if limit <= max(by_limit)]
         openings = [Opening(steps, turn=2) for steps in by_blocks]
         return [Choice(cls.NAME, [(), *by_blocks, *by_registers], weight=5, openings=openings)]
+
+    def has_room(self, block: Dim3, arch: str) -> bool:
+        """ptxas ignores a count of blocks that could never be resident."""
+        return (self.min_blocks or 1) <= resident_blocks(limits_of(arch), math.prod(block), registers=1, shared_bytes=0)
 
     def lesson(self, block: Dim3) -> Named:
         """A count of blocks means little without their size."""

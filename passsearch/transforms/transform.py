@@ -147,6 +147,10 @@ class Transform(Options):
         values = [(step,) for step in cls.worth_trying(situation)]
         return [Choice(cls.NAME, [(), *values], openings=list(map(Opening, values)))]
 
+    def has_room(self, block: Dim3, arch: str) -> bool:
+        """Whether the GPU has room for it. `block` is what its variant is launched with. A search compiles no other."""
+        return True
+
     @classmethod
     def topic(cls, options: dict[str, Any]) -> str:
         """The choice that such a step belongs to. Setting a choice replaces all steps of its topic."""

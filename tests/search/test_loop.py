@@ -66,4 +66,7 @@ def test_equal_code_takes_one_place():
 
 @pytest.mark.parametrize(("microseconds", "is_ranked"), [(50, False), (5000, False), (20_000, True)])
 def test_only_a_kernel_that_costs_more_to_time_is_ranked(microseconds, is_ranked):
-    assert is_worth_ranking(Appraisal(None, {}, "", seconds=0.06), Opening(microseconds=microseconds), cores=4) == is_ranked
+    assert (
+        is_worth_ranking(Appraisal(None, {}, "", seconds=0.06), Opening(microseconds=microseconds), cores=4)
+        == is_ranked
+    )

@@ -1,7 +1,8 @@
-"""How the search scales: python -m benchmarks.scaling compiles|memory
+"""How the search scales: python -m benchmarks.scaling compiles|memory|commands
 
 `compiles` is real: the builders' throughput on one core and on all. `memory` runs the real driver, Ray and Tune
-on 200 kernels, with simulated compilers and a simulated GPU.
+on 200 kernels, with simulated compilers and a simulated GPU. `commands` takes the CPU time of commands on a
+file of 20 kernels and on one of 200.
 """
 
 import argparse
@@ -121,16 +122,38 @@ def memory(root: Path, kernels: int, seconds: float) -> dict[str, Any]:
     }
 
 
+def commands(root: Path) -> dict[str, Any]:
+    """Seconds of CPU time, which a busy host changes least, by the count of kernels."""
+    steps = {
+        "kernels": "passsearch kernels",
+        "pin": "passsearch pin . --no-alias",
+        "release": "passsearch-cc --manifest=passsearch.json nvcc -O3 -arch=sm_90 -c k.cu",
+        "check": "passsearch check k.o",
+    }
+    row: dict[str, dict[int, float]] = {name: {} for name in steps}
+    for count in (20, 200):
+        (folder := root / str(count)).mkdir()
+        _capture(folder, "".join(map(_KERNEL.format, range(count))))
+        for name, command in steps.items():
+            before = sum(os.times()[2:4])
+            subprocess.run(command.split(), cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            row[name][count] = round(sum(os.times()[2:4]) - before, 1)
+    return row
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("compiles", "memory"))
+    parser.add_argument("what", choices=("compiles", "memory", "commands"))
     parser.add_argument("--kernels", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=600, help="The simulated search's budget.")
     parser.add_argument("--results", type=Path, default=FOLDER / "scaling.json")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        row = compiles(root) if arguments.what == "compiles" else memory(root, arguments.kernels, arguments.seconds)
+        jobs = {"compiles": compiles, "commands": commands}
+        row = (
+            jobs[arguments.what](root) if arguments.what in jobs else memory(root, arguments.kernels, arguments.seconds)
+        )
     print(row)
     save_rows(arguments.results, {**load_rows(arguments.results), arguments.what: {**stamp(), **row}})
 

@@ -100,8 +100,9 @@ class Measurer:
         if reason := refusal(built.guard, bench.recorded.recording):
             return Trial(recipe=built.recipe, status="guard-fails", detail=reason, cubin=built.code)
         outcome, was_thorough = bench.outcomes.get((built.code, rtol), (None, False))
-        # A second timing tells nothing new about a long launch.
-        if outcome is None or (is_thorough and not (was_thorough and outcome.microseconds >= LONG_MICROSECONDS)):
+        if outcome and outcome.status == "ok" and is_thorough and was_thorough:
+            outcome = self._timed_again(bench, built, rtol, outcome)
+        elif outcome is None or is_thorough:
             least = bench.slicer.least_time(built) if bench.slicer and not is_thorough else 0.0
             if (lag := least / bench.best_us[generality(built.recipe)]) > _OUTRUN:
                 detail = f"on a slice of its grid, it was about {lag:.1f} times slower than the best"
@@ -166,6 +167,13 @@ class Measurer:
             name = self.targets[key].kernel.code.name
             raise PassSearchError(f"after a worker was lost, {name} cannot go on: {obstacle}. Run `tune` again.")
         return self._benches[key]
+
+    def _timed_again(self, bench: _Bench, built: Built, rtol: float, earlier: Outcome) -> Outcome:
+        """For code that has passed every perturbed input. A second timing tells nothing new about a long launch."""
+        if earlier.microseconds >= LONG_MICROSECONDS:
+            return earlier
+        outcome = self._executor.evaluate(bench.recorded, built.candidate, rtol, math.inf)
+        return replace(outcome, error=max(outcome.error, earlier.error))
 
     def _measure(self, bench: _Bench, built: Built, rtol: float, is_thorough: bool) -> Outcome:
         time_below = math.inf if is_thorough else _CONTENDER * bench.best_us[0] + 10

@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import os
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -57,6 +59,8 @@ class Campaign:
     # None where timing a candidate costs less than ranking it.
     ranking: Ranking | None = None
     floor: Floor | None = None
+    # Added to the count of trials so far, so that a resumed search does not repeat its draws.
+    seed: int = 0
 
     def evaluator(self, workers: Workers) -> ReplayEvaluator:
         return ReplayEvaluator(workers, self.target, self.traits.summary, self.compile_seconds)
@@ -127,6 +131,7 @@ def open_campaign(
         note="; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed)))),
         baseline_us=opening.microseconds,
         confirming_seconds=confirming,
+        seed=zlib.crc32(os.fsencode(os.environ.get("PASSSEARCH_SEED", ""))),
         tilings=declared,
         ranking=ranking,
         floor=floor_of(original.workload, gpu, target.kernel.identity.arch) if original and original.workload else None,

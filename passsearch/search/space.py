@@ -11,7 +11,8 @@ from typing import NamedTuple
 from passsearch.evaluate.builder import Traits
 from passsearch.evaluate.targets import Target
 from passsearch.formats.document import Dim3
-from passsearch.formats.recipe import MAX_BLOCK_THREADS, Recipe, Route
+from passsearch.formats.guard import MAX_BLOCK_THREADS
+from passsearch.formats.recipe import Recipe, Route
 from passsearch.formats.skill import Change
 from passsearch.guard.admission import launched
 from passsearch.skills.changes import lessons_by_topic

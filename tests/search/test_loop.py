@@ -10,7 +10,7 @@ from passsearch.evaluate.measurer import Opening
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 from passsearch.model.features import ANALYTICAL
-from passsearch.search.loop import RankedSearch, Ranking, is_worth_ranking
+from passsearch.search.loop import RankedSearch, Ranking, Timing, is_worth_ranking
 from passsearch.search.shortlist import CAPACITY
 
 
@@ -43,8 +43,8 @@ class Bench:
     def time(self, built):
         return done(Trial(recipe=built.recipe, status="ok"))
 
-    def timed(self, width):
-        search = RankedSearch(self, self, print, Ranking(None, None))
+    def timed(self, width, leader=None):
+        search = RankedSearch(self, self, print, Ranking(None, None, leader))
         return [t.recipe.max_registers for trials in iter(lambda: search.advance(width, 0), None) for t in trials]
 
 
@@ -62,6 +62,13 @@ def test_a_gpu_that_keeps_up_times_everything():
 def test_equal_code_takes_one_place():
     bench = Bench(range(20, 120), code=lambda limit: str(limit % 2))
     assert len(bench.timed(width=200)) == 2 and len(bench.forgotten) == 98
+
+
+def test_a_long_kernels_hopeless_candidates_wait_while_better_ones_may_come():
+    bench = Bench([200, 201, 202, 203, 20, 21])
+    # One gamble is allowed, and by its length no second one for days.
+    bench.time = lambda built: done(Trial(recipe=built.recipe, status="ok", microseconds=1e11))
+    assert bench.timed(width=1, leader=Timing(1e6, 20)) == [200, 20, 21, 201, 202, 203]
 
 
 @pytest.mark.parametrize(("microseconds", "is_ranked"), [(50, False), (5000, False), (20_000, True)])

@@ -5,7 +5,16 @@ import random
 import pytest
 
 from passsearch.formats.skill import Change, Library, Skill, Verification
-from passsearch.skills.library import STARTER, admit, editing, load_skills, note_outcomes, usable_skills
+from passsearch.skills.library import (
+    STARTER,
+    admit,
+    editing,
+    library_path,
+    load_skills,
+    note_outcomes,
+    serves_searches,
+    usable_skills,
+)
 from passsearch.skills.retrieval import bm25, retrieve
 from passsearch.skills.selector import Brief, gradient, leave_one_out, pick_set, trained
 
@@ -98,3 +107,10 @@ def test_skills_travel_between_libraries(project, library):
     team.write_text(team.read_text().replace('"max_registers": 33', '"passes": "print"'))
     assert "allow-list" in project.passsearch("skills", "import", "team.json", status=1).stderr
     assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize(("setting", "is_used"), [("", False), ("off", False), ("on", True), ("mine.json", True)])
+def test_changes_to_recipes_are_used_only_when_asked_for(monkeypatch, setting, is_used):
+    monkeypatch.setenv("PASSSEARCH_SKILLS", setting)
+    assert serves_searches() == any(found.change for found in usable_skills().values()) == is_used
+    assert library_path().name == ("mine.json" if setting == "mine.json" else "skills.json")

@@ -53,7 +53,7 @@ class _Running:
     """One target's search, once its campaign is open."""
 
     def __init__(self, campaign: Campaign, brief: Brief | None, workers: RayWorkers) -> None:
-        self._campaign, seed = campaign, sum(1 for _ in campaign.store)
+        self._campaign, seed = campaign, campaign.seed + sum(1 for _ in campaign.store)
         self.advisor = Advisor(brief, campaign.space, seed) if brief and brief.retrieved else None
         self._proposer = Proposer(campaign.space, campaign.inherited, seed, self.advisor)
         for trial in campaign.store:

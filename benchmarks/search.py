@@ -1,0 +1,159 @@
+"""The search's own figures, on a GPU: python -m benchmarks.search [seeds|start|suite|skills ...] [--projects F]
+
+`seeds` and `skills` take the outside programs of --projects, which the starter skills have not seen.
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks import projects
+from benchmarks.projects import Project
+from benchmarks.results import FOLDER, PROGRAMS, load_rows, save_rows, stamp
+from benchmarks.speed import WRAPPERS, Batch
+from passsearch.errors import PassSearchError
+from passsearch.evaluate.targets import Target, find_targets
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.manifest import Manifest
+from passsearch.replay.probe import find_gpu, has_gpu
+
+TUNE = (sys.executable, "-m", "passsearch", "tune")
+_MIN_SHARE = 0.01
+_SEEDS = 3
+_LONG_BUDGET = 60
+_SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
+_MANY_KERNELS = Project("many_kernels", "start", PROGRAMS, "$NVCC -O3 -arch=$ARCH many_kernels.cu -o app", "app")
+
+
+def prepared(chosen: Sequence[Project], work: Path) -> Batch:
+    shutil.rmtree(work, ignore_errors=True)
+    batch = Batch(chosen, work, f"sm_{find_gpu().capability}")
+    batch.build("plain", **WRAPPERS)
+    batch.record()
+    return batch
+
+
+def search(batch: Batch, seconds: float, seed: int = 0, uses_skills: bool = False) -> dict[str, Any]:
+    """The command itself, from no trials and no manifest, timed from outside."""
+    trials, manifest, library = batch.workspace.trials, batch.manifest("ours"), batch.work / "skills.json"
+    for path in (*trials.glob("*"), manifest, library):
+        path.unlink(missing_ok=True)
+    least = _MIN_SHARE / len(batch.projects)
+    command = [*TUNE, "--budget", f"{seconds}s", "--min-share", str(least), "--manifest", str(manifest)]
+    settings = {"PASSSEARCH_SKILLS": str(library) if uses_skills else "off", "PASSSEARCH_SEED": str(seed)}
+    started, first = time.monotonic(), None
+    with subprocess.Popen(command, cwd=batch.workspace.root, env={**os.environ, **settings}) as tuning:
+        while first is None:
+            has_ended = tuning.poll() is not None
+            first = time.monotonic() - started if has_ended or any(trials.glob("*.jsonl")) else None
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                tuning.wait(0.05)
+    wall = time.monotonic() - started
+    if tuning.returncode or not any(trials.glob("*.jsonl")):
+        raise PassSearchError(f"the search in {batch.workspace.root} failed, or tried nothing.")
+    targets = [target for target in find_targets(Inventory(batch.workspace), None) if target.share >= least]
+    tables, entries = {target.key: batch.trials(target) for target in targets}, Manifest.load(manifest)
+    return {
+        "budget": seconds,
+        "wall_seconds": round(wall, 1),
+        "first_trial_seconds": round(first, 1),
+        "candidates": sum(len({trial.cubin for trial in table if trial.microseconds}) for table in tables.values()),
+        "speedups": {project.name: _speedup(project, targets, entries, batch) for project in batch.projects},
+        "scores": {key: [trial.score for trial in table] for key, table in tables.items()},
+    }
+
+
+def _speedup(project: Project, targets: Sequence[Target], manifest: Manifest, batch: Batch) -> float:
+    """By its kernels' confirmed replays. Each program of a batch has an equal share."""
+    saved = 0.0
+    for target in (target for target in targets if target.kernel.identity.unit.startswith(f"{project.name}/")):
+        entry = manifest.entry_for(target.kernel.identity)
+        own = (v.evidence.speedup or 1 for v in (entry.variants if entry else ()) if v.guard.block == target.block)
+        saved += target.share * len(batch.projects) * (1 - 1 / next(own, 1))
+    return round(1 / (1 - saved), 3)
+
+
+def trials_to_goal(runs: dict[str, list[dict[str, list[float]]]]) -> dict[str, dict[str, float]]:
+    """By kernel and arm: the median trials to 95% of any run's best gain. A miss counts as the longest run."""
+    every, counts = [run for arm in runs.values() for run in arm], {}
+    for key in every[0]:
+        best, longest = max(max(run[key], default=0) for run in every), max(len(run[key]) for run in every)
+        goal = 1 + _SHARE_OF_GAIN * (best - 1)
+        if best >= _LEAST_GAIN:
+            counts[key] = {
+                name: statistics.median(
+                    next((n for n, score in enumerate(run[key], 1) if score >= goal), longest) for run in arm
+                )
+                for name, arm in runs.items()
+            }
+    return counts
+
+
+def summarise(rows: dict[str, Any]) -> dict[str, float]:
+    """Only what the rows show."""
+    summary = {}
+    if row := rows.get("seeds"):
+        found = [run["speedups"] for run in row["runs"]]
+        best = {name: max(row["best_known"].get(name, 1), *(run[name] for run in found)) for name in found[0]}
+        summary["worst_of_seeds"] = min(run[name] / best[name] for run in found for name in best)
+    if row := rows.get("start"):
+        summary["first_trial_seconds"] = row["runs"][0]["first_trial_seconds"]
+    if long := [run for row in rows.values() for run in row["runs"] if run["budget"] >= _LONG_BUDGET]:
+        summary["wall_over_budget"] = max(run["wall_seconds"] / run["budget"] for run in long)
+    if row := rows.get("suite"):
+        summary["trials_per_second"] = row["runs"][0]["candidates"] / row["runs"][0]["budget"]
+    if counts := rows.get("skills", {}).get("trials"):
+        summary["skills_ratio"] = statistics.geometric_mean(n["with"] / n["without"] for n in counts.values())
+    return {name: round(value, 3) for name, value in summary.items()}
+
+
+def measure(what: str, outside: Sequence[Project], work: Path, seconds: float, known: Path | None) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    if what == "start":
+        runs = [search(prepared([_MANY_KERNELS], work), _LONG_BUDGET)]
+    elif what == "suite":
+        runs = [search(prepared(projects.suite(), work), seconds * len(projects.suite()))]
+    else:
+        batch, budget = prepared(outside, work), seconds * len(outside)
+        runs = [search(batch, budget, seed) for seed in range(_SEEDS)]
+        if what == "seeds":
+            row["best_known"] = {n: r["replay_speedup"] for n, r in load_rows(known).items()} if known else {}
+        else:
+            advised = [search(batch, budget, seed, uses_skills=True) for seed in range(_SEEDS)]
+            arms = {"without": runs, "with": advised}
+            row["trials"] = trials_to_goal({name: [run["scores"] for run in arm] for name, arm in arms.items()})
+    return {**stamp(), **row, "runs": [{k: v for k, v in run.items() if k != "scores"} for run in runs]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", nargs="*", help="Default: start and suite, and with --projects all four.")
+    parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, as for benchmarks.speed.")
+    parser.add_argument("--best-known", type=Path, help="Results of benchmarks.speed for those projects.")
+    parser.add_argument("--seconds", type=float, default=8, help="The budget for each program.")
+    parser.add_argument("--work", type=Path, default=Path("build/search"))
+    parser.add_argument("--results", type=Path, default=FOLDER / "search.json")
+    arguments = parser.parse_args()
+    outside = projects.outside(arguments.projects.absolute()) if arguments.projects else []
+    possible = ["start", "suite", *(["seeds", "skills"] if outside else [])]
+    if not set(arguments.what) <= set(possible):
+        parser.error("name start or suite; or, with --projects, seeds or skills")
+    if not has_gpu():
+        parser.error("these figures need a GPU")
+    for what in arguments.what or possible:
+        row = measure(what, outside, arguments.work.absolute() / what, arguments.seconds, arguments.best_known)
+        rows = {**load_rows(arguments.results), what: row}
+        save_rows(arguments.results, rows, summarise(rows))
+        print(what, summarise(rows), flush=True)
+
+
+if __name__ == "__main__":
+    main()

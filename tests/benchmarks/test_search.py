@@ -1,0 +1,21 @@
+"""The search benchmark's arithmetic, on made-up runs."""
+
+from benchmarks.search import summarise, trials_to_goal
+
+
+def run(budget=160, wall=160, **speedups):
+    return {"budget": budget, "wall_seconds": wall, "first_trial_seconds": 9, "candidates": 800, "speedups": speedups}
+
+
+def test_the_summary_has_only_the_figures_that_were_measured():
+    seeds = {"runs": [run(a=4, b=1), run(wall=176, a=2, b=1.1)], "best_known": {"a": 5}}
+    assert summarise({"seeds": seeds}) == {"worst_of_seeds": 0.4, "wall_over_budget": 1.1}
+    skills = {"runs": [], "trials": {"a": {"with": 10, "without": 80}, "b": {"with": 20, "without": 10}}}
+    rows = {"start": {"runs": [run(60, 63)]}, "suite": {"runs": [run(20, 90)]}, "skills": skills}
+    expected = {"first_trial_seconds": 9, "wall_over_budget": 1.05, "trials_per_second": 40, "skills_ratio": 0.5}
+    assert summarise(rows) == expected
+
+
+def test_a_search_that_misses_the_goal_counts_as_the_longest_and_a_kernel_with_no_gain_not_at_all():
+    runs = {"with": [{"a": [1, 3], "flat": [1]}], "without": [{"a": [1, 0, 2.8, 2], "flat": [1.01]}]}
+    assert trials_to_goal(runs) == {"a": {"with": 2, "without": 4}}

@@ -59,7 +59,7 @@ def test_time_is_kept_for_confirming_winners_alone():
         return next(t for t in range(200) if not schedule.hears("only", t, seconds=t, new_trials=10 * t, **fields))
 
     assert last_second() == 97 and last_second(speedup=2) == 93
-    assert [last_second(speedup=2, confirming_seconds=seconds) for seconds in (20, 500)] == [73, 57]
+    assert [last_second(speedup=2, confirming_seconds=seconds) for seconds in (20, 500)] == [73, 63]
 
 
 def test_a_confirmation_that_has_not_ended_keeps_its_time_and_no_search_begins_again():

@@ -17,7 +17,8 @@ _MIN_WIDTH = 2
 _GPU_OVERBOOKING = 2
 # About what ranking, shrinking and explaining one target's winners takes.
 _CONFIRMING_TRIALS = 40
-_MOST_FOR_CONFIRMING = 0.4
+# The most of the budget that is kept for those trials, which a late confirmation goes without, and for its launches.
+_MOST_FOR_TRIALS, _MOST_FOR_LAUNCHES = 0.1, 0.3
 _LANES, _LANES_PER_GPU = 8, 2
 
 
@@ -114,8 +115,9 @@ class Schedule:
             left, keys = self._deadline.left, self._running() | (self._standings.keys() & self._confirming())
             trials = sum(standing.new_trials for standing in self._standings.values())
             per_trial = (self._left_at_first_report - left) / max(trials, _CONFIRMING_TRIALS)
-            winners = (self._standings[key] for key in keys if self._standings[key].speedup >= MIN_SPEEDUP)
-            needed = sum(_CONFIRMING_TRIALS * per_trial + won.confirming_seconds / self._gpus for won in winners)
-            left -= min(needed, _MOST_FOR_CONFIRMING * self._deadline.seconds)
+            winners = [self._standings[key] for key in keys if self._standings[key].speedup >= MIN_SPEEDUP]
+            launches = sum(winner.confirming_seconds for winner in winners) / self._gpus
+            left -= min(len(winners) * _CONFIRMING_TRIALS * per_trial, _MOST_FOR_TRIALS * self._deadline.seconds)
+            left -= min(launches, _MOST_FOR_LAUNCHES * self._deadline.seconds)
             self._is_late |= left <= 0
             return 0.0 if self._is_late else left

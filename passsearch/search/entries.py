@@ -10,14 +10,19 @@ from passsearch.formats.locking import locked
 from passsearch.formats.manifest import MAX_VARIANTS, Entry, Manifest, Variant
 
 
-def merge_variants(new: Sequence[Variant], old: Sequence[Variant], searched: Collection[Dim3]) -> list[Variant]:
-    """A search replaces what was measured for the block shapes that it covered. Pinned variants stay, last."""
+def merge_variants(
+    new: Sequence[Variant], old: Sequence[Variant], searched: Collection[Dim3], spared: Collection[str] = ()
+) -> list[Variant]:
+    """A search replaces what was measured for the block shapes that it covered.
+
+    Pinned variants stay, last, and so do those whose recipes' keys are `spared`.
+    """
     recipes = {variant.recipe.key for variant in new}
     kept = [
         variant
         for variant in old
         if variant.recipe.key not in recipes
-        and (variant.evidence.kind == "pinned" or variant.guard.block not in searched)
+        and (variant.evidence.kind == "pinned" or variant.guard.block not in searched or variant.recipe.key in spared)
     ]
     return [*new, *kept][:MAX_VARIANTS]
 

@@ -161,12 +161,13 @@ def test_an_old_entry_is_tried_first_and_refitted_where_its_sizes_are_gone(built
     assert campaign.space.fits(PLAIN.replace(reshape=(1024, 1, 1), min_blocks=2))
 
 
-def test_a_late_confirmation_takes_only_the_fastest_and_keeps_the_old_variants(built, bench, tmp_path):
+def test_a_late_confirmation_takes_only_the_fastest_and_keeps_old_variants_that_still_gain(built, bench, tmp_path):
     project, (target, workers, _) = bench[0], bench[1]("scale")
     workers.can_rank = False
     general, path = PLAIN.replace(no_alias=True), tmp_path / "passsearch.json"
     fixed = general.replace(scalars=[{**SIZE, "value": 1024}], aligned=True)
-    (manifest := Manifest().with_entries([entry(built, target, general)])).save(path)
+    old, outdated = (entry(built, target, recipe) for recipe in (general, PLAIN))
+    (manifest := Manifest().with_entries([old.replace(variants=old.variants + outdated.variants)])).save(path)
     campaign = open_campaign(project.workspace, workers, target, manifest, 0.0)
     campaign = replace(campaign, confirming_seconds=0, floor=Floor("memory", SECOND / 60, is_firm=True))
     campaign.store.append(campaign.evaluator(workers).submit(fixed).result())

@@ -37,22 +37,27 @@ class Confirmed:
     # The target's, of the GPU time.
     share: float
     distance: Distance | None
-    was_hurried: bool
+    # The keys of recipes that gained in their trials, and that a late confirmation had no time to judge.
+    unjudged: frozenset[str]
 
 
-def confirm_best(evaluator: Evaluator, finalists: Sequence[Recipe], shrinks: bool = True) -> Variant | str:
+def confirm_best(
+    evaluator: Evaluator, finalists: Sequence[Recipe], shrinks: bool = True, refused: set[str] | None = None
+) -> Variant | str:
     """The shortest form of the first, or else the first that holds; or why none does."""
     objection = ""
     shortest = shrink(finalists[0], evaluator.try_all).recipe if shrinks else finalists[0]
     for recipe in {r.key: r for r in (shortest, *finalists)}.values():
         if not isinstance(result := evaluator.confirm(recipe), str):
             return result
+        if refused is not None:
+            refused.add(recipe.key)
         objection = f"the best recipe was turned down: {result}"
     return objection
 
 
 def _best_of(
-    evaluator: Evaluator, leaders: Sequence[Trial], is_late: Callable[[], bool], is_needed: bool
+    evaluator: Evaluator, leaders: Sequence[Trial], is_late: Callable[[], bool], is_needed: bool, refused: set[str]
 ) -> Variant | str | None:
     """None where there was no time for it.
 
@@ -62,7 +67,7 @@ def _best_of(
     ranked = leaders if is_late() else Leaders(evaluator.try_thoroughly(promising)).best()
     if not (finalists := [trial.recipe for trial in ranked[:FINALISTS] if trial.score >= MIN_SPEEDUP]):
         return ""
-    return confirm_best(evaluator, finalists, shrinks=not is_late()) if is_needed or not is_late() else None
+    return confirm_best(evaluator, finalists, not is_late(), refused) if is_needed or not is_late() else None
 
 
 def _distance(campaign: Campaign, variants: Sequence[Variant]) -> Distance | None:
@@ -105,18 +110,20 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
     """
     leaders, evaluator = Leaders(campaign.store), campaign.evaluator(workers)
     heads = {tuple(t.recipe.key for t in leaders.best(level)[: 2 * FINALISTS]): level for level in Generality}
+    refused: set[str] = set()
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
         offers = not (campaign.target.tolerance(rtol) or is_late())
         offering = pool.submit(_offer, campaign, evaluator, leaders) if offers else None
         running = [
-            pool.submit(_best_of, evaluator, leaders.best(n), is_late, not place)
+            pool.submit(_best_of, evaluator, leaders.best(n), is_late, not place, refused)
             for place, n in enumerate(heads.values())
         ]
     results = [future.result() for future in running]
     variants = _in_order(result for result in results if isinstance(result, Variant))
     objection = next((result for result in results if result and isinstance(result, str)), "no recipe was faster")
     reasons = ("" if variants else objection, campaign.note, _HURRIED if None in results else "")
+    gainers = (trial.recipe.key for trial in campaign.store if trial.score >= MIN_SPEEDUP) if None in results else ()
     explained = () if is_late() else variants[:1]
     return Confirmed(
         variants=variants,
@@ -127,5 +134,5 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
         contributions={v.recipe.key: contributions(v.recipe, evaluator.try_thoroughly) for v in explained},
         share=campaign.target.share,
         distance=_distance(campaign, variants),
-        was_hurried=None in results,
+        unjudged=frozenset(gainers) - refused,
     )

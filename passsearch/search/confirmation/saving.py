@@ -104,6 +104,7 @@ class WinnerSaver:
         verdict.save(verdict.path_in(self._inventory.workspace))
         if confirmations:
             new = [variant for confirmed in confirmations.values() for variant in confirmed.variants]
-            # What a hurried confirmation had no time for is no reason to drop an earlier variant.
-            judged = [block for block, confirmed in confirmations.items() if not confirmed.was_hurried]
-            revise_entry(self._path, self._inventory, kernel, lambda old: merge_variants(new, old, judged))
+            spared = {key for confirmed in confirmations.values() for key in confirmed.unjudged}
+            revise_entry(
+                self._path, self._inventory, kernel, lambda old: merge_variants(new, old, confirmations.keys(), spared)
+            )

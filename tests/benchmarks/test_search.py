@@ -1,6 +1,6 @@
 """The search benchmark's arithmetic, on made-up runs."""
 
-from benchmarks.search import summarise, trials_to_goal
+from benchmarks.search.figures import summarise, trials_to_goal
 
 
 def run(budget=160, wall=160, **speedups):

@@ -1,0 +1,1 @@
+"""How quickly the search finds its wins, and how well it keeps its budget."""

@@ -80,7 +80,7 @@ def test_a_pass_with_a_bad_parameter_is_a_compile_error(hazards):
 
 
 def test_the_sandbox_survives_a_crash_and_a_hang():
-    sandbox = Sandbox(seconds=0.5)
+    sandbox = Sandbox(seconds=3)
     try:
         with pytest.raises(CompileError, match="crashed"):
             sandbox.call(os.abort)

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(wildcard passsearch/record/native/* cmake/* toolchain_wrappers/*)
+NATIVE := $(wildcard passsearch/record/native/* passsearch/guard/attributes.hpp cmake/* toolchain_wrappers/*)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test quick test-gpu lint setup wheels

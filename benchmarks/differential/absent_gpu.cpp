@@ -28,7 +28,8 @@ SUCCEEDS(__cudaInitModule) SUCCEEDS(__cudaRegisterFunction) SUCCEEDS(__cudaRegis
 SUCCEEDS(__cudaLaunchKernel) SUCCEEDS(__cudaLaunchKernel_ptsz) SUCCEEDS(cudaLaunchKernel) SUCCEEDS(cudaLaunchKernel_ptsz)
 SUCCEEDS(cudaMemcpy) SUCCEEDS(cudaMemcpyAsync) SUCCEEDS(cudaFree) SUCCEEDS(cudaFuncSetAttribute)
 SUCCEEDS(cudaFuncSetCacheConfig) SUCCEEDS(cudaGetLastError) SUCCEEDS(cudaPeekAtLastError) SUCCEEDS(cudaGetErrorName)
-SUCCEEDS(cudaFuncSetSharedMemConfig) SUCCEEDS(cudaGetFuncBySymbol)
+SUCCEEDS(cudaFuncSetSharedMemConfig) SUCCEEDS(cudaGetFuncBySymbol) SUCCEEDS(cudaSetDevice)
+SUCCEEDS(cudaLaunchKernelExC) SUCCEEDS(cudaLaunchKernelExC_ptsz) SUCCEEDS(cudaLaunchCooperativeKernel) SUCCEEDS(cudaLaunchCooperativeKernel_ptsz)
 
 extern "C" {
 int __cudaPushCallConfiguration(dim3 blocks, dim3 threads) { return grid = blocks, block = threads, 0; }

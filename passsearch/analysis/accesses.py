@@ -109,16 +109,16 @@ class Trace:
     def _derive(self, value: Value) -> Iterator[tuple[Root, Place]]:
         if value.op != Op.GEP:
             for source in value.operands[1:] if value.op == Op.SELECT else value.operands:
-                yield from self._roots(source).items()
+                yield from self.roots(source).items()
             return
         offset = self._offsets.get(value) or gep_offset(self._module, value)
         least = offset.constant + sum(self.ranges[index][0] * scale for index, scale in offset.terms)
-        for root, place in self._roots(value.operand(0)).items():
+        for root, place in self.roots(value.operand(0)).items():
             stride = math.gcd(place.stride, offset.stride)
             is_forward = place.is_forward and least >= 0
             yield root, Place(place.start + offset.constant, stride, is_forward, is_forward * (place.least + least))
 
-    def _roots(self, pointer: Value) -> dict[Root, Place]:
+    def roots(self, pointer: Value) -> dict[Root, Place]:
         if pointer in self._derived:
             return self._derived[pointer]
         if pointer in self.arguments:
@@ -135,7 +135,7 @@ class Trace:
 
     def _accesses(self, value: Value) -> Iterator[Access]:
         def through(pointer: Value, writes: bool, elements: tuple[Element, ...] = ()) -> Access:
-            return Access(value, self._roots(pointer), writes, elements)
+            return Access(value, self.roots(pointer), writes, elements)
 
         op = value.op
         if op == Op.LOAD:

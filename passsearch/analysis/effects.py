@@ -44,7 +44,7 @@ class Effect(Flag):
 _INTRINSICS = {
     ("bar.warp",): Effect.COLLECTIVE,
     ("bar",): Effect.BARRIER,
-    ("membar", "fence", "atomic", "mbarrier", "cp"): Effect.ORDERED,
+    ("membar", "fence", "atomic", "mbarrier", "cp", "griddepcontrol"): Effect.ORDERED,
     ("shfl", "vote", "match", "redux", "activemask", "wmma", "mma", "read", "elect", "nanosleep"): Effect.COLLECTIVE,
 }
 

@@ -3,11 +3,11 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 
+from passsearch.analysis.reach.intervals import Interval
+from passsearch.analysis.reach.intervals import whole as whole_of
 from passsearch.formats.guard import GRID_LIMITS, MAX_BLOCK_THREADS, SMALL_LIMIT
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
-
-Interval = tuple[int, int]
 
 # With no more blocks than this, blockIdx.x * blockDim.x + threadIdx.x stays below 2^31.
 MAX_GRID_X = SMALL_LIMIT // MAX_BLOCK_THREADS
@@ -30,8 +30,7 @@ _CHANGES_BEFORE_WIDENING = 3
 
 
 def whole_range(value: Value) -> Interval:
-    half = 1 << (value.type.bits if value.type.kind == TypeKind.INTEGER else 64) - 1
-    return -half, half - 1
+    return whole_of(value.type.bits if value.type.kind == TypeKind.INTEGER else 64)
 
 
 def inputs_of(value: Value) -> list[Value]:

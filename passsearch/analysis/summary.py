@@ -9,6 +9,7 @@ from passsearch.analysis.accesses import Access, Element, Elsewhere, Root, Trace
 from passsearch.analysis.floats.half_floats import half_kind
 from passsearch.analysis.geometry import free_axes
 from passsearch.formats.guard import IntegerArgument, Slot
+from passsearch.formats.recording import Launch
 from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
@@ -49,6 +50,11 @@ class KernelSummary:
     has_shared_memory: bool = False
     # Enough that it may run out of registers.
     is_large: bool = False
+
+    def is_in_place(self, launch: Launch) -> bool:
+        """Whether it writes through a pointer that equals another."""
+        addresses = list(map(launch.integer, self.pointers))
+        return any(address and addresses.count(address) > 1 for address in map(launch.integer, self.written))
 
 
 def summarise(module: Module, kernel: Value) -> KernelSummary:

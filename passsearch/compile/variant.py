@@ -106,7 +106,7 @@ class KernelCompiler:
         needed = [condition for step in steps for condition in step.conditions()]
         if recipe.route == "source":
             fragment, waits = ParameterisedKernel(self.unit, self.kernel).compile(recipe, sandbox.seconds)
-            return CompiledVariant(fragment, guard_of(needed, launch_maps(recipe), waits), None)
+            return CompiledVariant(fragment, _guard(recipe, needed, fragment, waits), None)
         unit, mangled = self.unit.ptx, self.kernel.mangled
         shared = (s.name for s in self._reached if s.is_state or s.kind == "entry" or not s.is_definition)
         placeholders = {name: f"$unit_{index}" for index, name in enumerate(shared)}
@@ -126,7 +126,7 @@ class KernelCompiler:
         check_recursion(self.unit, mangled, fragment, sandbox.seconds)
         waits = any(WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
         waits = waits and not any(step.RULES_OUT_WAITING for step in steps)
-        guard = guard_of((*needed, *found), launch_maps(recipe), waits)
+        guard = _guard(recipe, [*needed, *found], fragment, waits)
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
 
     def surveys(self, launch: Launch, sandbox: Sandbox) -> dict[str, Survey]:
@@ -244,9 +244,16 @@ class KernelCompiler:
         return sandbox.call(stages.prepare, source, linked)
 
 
+def _guard(recipe: Recipe, conditions: list[Condition], fragment: Fragment, waits: bool) -> Guard:
+    # A load through the non-coherent cache may be moved ahead of the wait for the kernel before.
+    needs_order = "griddepcontrol.wait" in fragment.text and "ld.global.nc" in fragment.text
+    in_graphs = any(step.SERVES_GRAPHS for step in steps_of(recipe))
+    return guard_of(conditions, launch_maps(recipe), waits).replace(in_graphs=in_graphs, needs_order=needs_order)
+
+
 def _with_forward_pointers(condition: Condition) -> Condition:
     """A memref is only ever used from its start up, whatever the launch."""
     if not isinstance(condition, AreDisjoint):
         return condition
     pointers = tuple(pointer.replace(forward=True) for pointer in condition.pointers)
-    return AreDisjoint(pointers=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0]))
+    return condition.replace(pointers=pointers, premises=ForwardPremises(max_grid_x=GRID_LIMITS[0]))

@@ -34,7 +34,7 @@ class CpuReplay:
             return Baseline("hang" if result.status == "hang" else "fault", detail=result.detail)
         self._expected[case.key], error = result.written, 0.0
         self.approximations += result.approximations
-        if case.inputs == "recorded":
+        if case.inputs == "recorded" and not recording.launch.in_graph:
             recorded = {
                 index: self._read(b, after=True).tobytes() for index, b in enumerate(recording.buffers) if b.after
             }

@@ -10,7 +10,7 @@ from passsearch.errors import PassSearchError
 from passsearch.evaluate.builder import Built
 from passsearch.evaluate.checker import WRITES_NOTHING, Checker
 from passsearch.evaluate.statistics import estimate
-from passsearch.evaluate.targets import ALWAYS_ORIGINAL, Target
+from passsearch.evaluate.targets import Target
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Recording
@@ -71,13 +71,13 @@ class Measurer:
             recorded = Case(
                 sample.name, sample.recording, summary, follows_itself=target.follows_itself, atol=tolerance.atol
             )
-            perturbed = checker.open(recorded) if sample.is_ordinary else ALWAYS_ORIGINAL
+            perturbed = target.obstacle(sample) or checker.open(recorded)
             if not isinstance(perturbed, str):
                 time = checker.baseline(recorded).microseconds
                 bench = _Bench(tolerance, checker, recorded, perturbed, checker.extremes(recorded), time, time)
                 self._benches.setdefault(key, bench)
                 return Opening(sample=sample.name, microseconds=time)
-            if sample.is_ordinary and not checker.obstacle(recorded):
+            if not (target.obstacle(sample) or checker.obstacle(recorded)):
                 # Its results vary on perturbed inputs alone, which another recording would only hide.
                 return Opening(perturbed)
             obstacles.append(perturbed)

@@ -2,20 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from passsearch.compile.selection import matching
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.formats.document import Dim3
 from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.project.promises import Promises
 from passsearch.formats.project.tolerance import Tolerance
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.profile import Profile
+from passsearch.guard.admission import launch_obstacle
+from passsearch.record.promises import promises_of
 from passsearch.record.selection import class_times, rank
 
 # With this share of the launches, most of them come straight after one another.
 _BACK_TO_BACK = 0.75
-ALWAYS_ORIGINAL = "it is launched cooperatively or with attributes, which always runs the original"
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,6 @@ class Sample:
     recording: Recording
     # The GPU time that this recording stands for, in any unit.
     weight: float
-
-    @property
-    def is_ordinary(self) -> bool:
-        return not (self.recording.launch.cooperative or self.recording.launch.extended)
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,11 @@ class Target:
     samples: tuple[Sample, ...]
     follows_itself: bool = False
     own_tolerance: Tolerance | None = None
+    promises: Promises = field(default_factory=Promises)
+
+    def obstacle(self, sample: Sample) -> str:
+        """Why no variant could take its launch, if so."""
+        return launch_obstacle(sample.recording.launch, self.promises.unedited_graphs)
 
     def tolerance(self, rtol: float) -> Tolerance:
         """`rtol` is the search's, which serves the kernels that have none of their own."""
@@ -50,8 +53,8 @@ class Target:
 
 
 def telling_sample(target: Target) -> Sample:
-    if not (samples := [sample for sample in target.samples if sample.is_ordinary]):
-        raise DeclinedError(ALWAYS_ORIGINAL)
+    if not (samples := [sample for sample in target.samples if not target.obstacle(sample)]):
+        raise DeclinedError(target.obstacle(target.samples[0]))
     return max(samples, key=lambda sample: sample.recording.writes_memory)
 
 
@@ -65,6 +68,8 @@ def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
             f"there is no recording of {'a matching' if pattern else 'any captured'} kernel. "
             f"{outdated}Run `passsearch record -- APP` on a GPU host."
         )
+    promises = promises_of(inventory)
+    targets = [replace(target, promises=promises[target.kernel.identity]) for target in targets]
     return sorted(targets, key=lambda target: -target.share)
 
 

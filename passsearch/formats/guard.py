@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from passsearch.formats.document import Dim3, Extent, Model
 from passsearch.formats.named import Named, Spelling, folded, unfolded
 
-_MAX_PARAMETER_BYTES = 32_764
+MAX_PARAMETER_BYTES = 32_764
+MAX_FORMULAS = 400
 ALIGNMENT = 16
 SMALL_LIMIT = (1 << 31) - 1
 GRID_LIMITS = ((1 << 31) - 1, 65_535, 65_535)
@@ -20,8 +21,9 @@ MAX_SHARED_BYTES = 48 << 10
 
 # A parameter's index, and a byte offset inside it for a member of a struct.
 Slot = tuple[int, int]
-Index = Annotated[int, Field(ge=0, lt=_MAX_PARAMETER_BYTES)]
+Index = Annotated[int, Field(ge=0, lt=MAX_PARAMETER_BYTES)]
 Signed = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)]
+FormulaText = Annotated[str, Field(max_length=64 * MAX_FORMULAS)]
 
 
 class Shape(Model):
@@ -82,6 +84,9 @@ class DisjointPointer(Argument):
     extent: tuple[Signed, Signed] | None = Field(
         default=None, description="The bytes it can touch. Pointers whose extents do not meet may share an allocation."
     )
+    formula: Annotated[int, Field(ge=0, lt=MAX_FORMULAS)] | None = Field(
+        default=None, description="The one of the guard's formulas that gives its extent at each launch."
+    )
 
 
 class ForwardPremises(Model):
@@ -114,6 +119,8 @@ _CONDITIONS = (
     Spelling("ranges", "range", "records"),
     Spelling("aligned", "aligned", "value", "pointers"),
 )
+# The options of `disjoint` beside its pointers.
+_PROOFS = ("premises", "formulas", "is_promised")
 _MAPS = (
     Spelling("reshape", "regroup", "shape"),
     Spelling("coarsen", "divide", "shape"),
@@ -131,6 +138,10 @@ class Guard(Model):
     aligned: tuple[Argument, ...] = Field(default=(), description="Pointers that are multiples of 16.")
     disjoint: tuple[DisjointPointer, ...] = ()
     premises: ForwardPremises | None = None
+    formulas: FormulaText = Field(default="", description="Intervals that follow from the arguments and the geometry.")
+    is_promised: bool = Field(default=False, description="The project promises that those pointers never overlap.")
+    in_graphs: bool = Field(default=False, description="The project promises that it never edits a graph's nodes.")
+    needs_order: bool = Field(default=False, description="It may not begin before the kernel before it has ended.")
     keeps_occupancy: bool = Field(default=False, description="No fewer blocks may be resident than of the original.")
     reshape: Dim3 | None = Field(default=None, description="The block shape that the variant is launched with.")
     coarsen: Dim3 | None = Field(default=None, description="What the grid is then divided by.")
@@ -143,13 +154,16 @@ class Guard(Model):
         (fields, others), (map_fields, other_maps) = folded(conditions, _CONDITIONS), folded(launch_maps, _MAPS)
         if disjoint := next((condition for condition in others if condition.name == "disjoint"), None):
             others.remove(disjoint)
-            fields |= {"disjoint": disjoint.options["pointers"], "premises": disjoint.options.get("premises")}
+            fields |= {
+                "disjoint": disjoint.options["pointers"],
+                **{n: disjoint.options[n] for n in _PROOFS if n in disjoint.options},
+            }
         rest = {"keeps_occupancy": keeps_occupancy, "conditions": others, "launch_maps": other_maps}
         return cls.model_validate(fields | map_fields | rest)
 
     @property
     def all_conditions(self) -> list[Named]:
-        options = self.model_dump(mode="json", exclude_defaults=True, include={"disjoint", "premises"})
+        options = self.model_dump(mode="json", exclude_defaults=True, include={"disjoint", *_PROOFS})
         disjoint = (
             [Named(name="disjoint", options={"pointers": options.pop("disjoint"), **options})] if self.disjoint else []
         )

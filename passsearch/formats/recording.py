@@ -19,7 +19,7 @@ MemoryKind = Literal["device", "pool", "managed", "pinned", "mapped", "variable"
 
 
 class Buffer(Model):
-    """An allocation or a module variable, as chunks. `after` lists only the chunks that changed."""
+    """An allocation, a part of one or a module variable, as chunks. `after` lists only the chunks that changed."""
 
     kind: MemoryKind
     address: Count
@@ -28,6 +28,7 @@ class Buffer(Model):
     before: tuple[Digest, ...]
     after: dict[int, Digest] = Field(default_factory=dict)
     holds_pointers: bool = False
+    arguments: tuple[Slot, ...] = Field(default=(), description="Of a part: the pointers whose extents it holds.")
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -47,7 +48,9 @@ class Launch(Model):
     shared_bytes: Count = 0
     cluster: Dim3 | None = None
     cooperative: bool = False
-    extended: bool = Field(default=False, description="Launched with attributes, which guards leave to the original.")
+    extended: bool = Field(default=False, description="It has an attribute that guards leave to the original.")
+    programmatic: bool = Field(default=False, description="It may begin before the kernel before it has ended.")
+    in_graph: bool = Field(default=False, description="Its memory is as the graph left it, and has no state after.")
     arguments: tuple[HexBytes, ...] = ()
 
     def integer(self, slot: Slot, size: int = 8, signed: bool = False) -> int:
@@ -73,10 +76,14 @@ class Recording(Document):
 
     @property
     def writes_memory(self) -> bool:
-        return any(buffer.after for buffer in self.buffers)
+        return self.launch.in_graph or any(buffer.after for buffer in self.buffers)
 
     def buffer_at(self, address: int) -> Buffer | None:
         return next((buffer for buffer in self.buffers if buffer.address <= address < buffer.end), None)
+
+    def buffer_of(self, slot: Slot) -> Buffer | None:
+        """A pointer may lie outside the part that it reaches."""
+        return next((b for b in self.buffers if slot in b.arguments), None) or self.buffer_at(self.launch.integer(slot))
 
 
 def size_class(grid: Dim3, block: Dim3) -> tuple[Dim3, int]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from passsearch.formats.guard import ALIGNMENT, Argument, FixedInteger, IntegerArgument, IntegerRange, Shape
 from passsearch.formats.named import AXES
-from passsearch.formats.recording import Recording
+from passsearch.formats.recording import Launch, Recording
 from passsearch.guard.rule import Rule, argument_words, shape_words
 
 
@@ -16,9 +16,12 @@ class Condition(Rule):
     # Such a condition is checked last, and only for a variant that could run.
     ASKS_THE_DRIVER: ClassVar[bool] = False
 
+    def admits(self, launch: Launch) -> bool:
+        raise NotImplementedError
+
     def refusal(self, recording: Recording) -> str:
         """Why it does not hold; empty if it does."""
-        raise NotImplementedError
+        return "" if self.admits(recording.launch) else self.reason()
 
     def implies(self, other: "Condition") -> bool:
         return self == other
@@ -33,8 +36,11 @@ def address_cpp(argument: Argument) -> str:
 
 
 class _HasShape(Condition, Shape):
-    def refusal(self, recording: Recording) -> str:
-        return f"the {self.NAME} differs" if getattr(recording.launch, self.NAME) != self.extents else ""
+    def admits(self, launch: Launch) -> bool:
+        return bool(getattr(launch, self.NAME) == self.extents)
+
+    def reason(self) -> str:
+        return f"the {self.NAME} differs"
 
     def cpp(self) -> str:
         return " && ".join(f"launch.{self.NAME}.{axis} == {n}u" for axis, n in zip(AXES, self.extents, strict=True))
@@ -54,9 +60,11 @@ class HasGrid(_HasShape):
 class Equals(Condition, FixedInteger):
     NAME = "scalar"
 
-    def refusal(self, recording: Recording) -> str:
-        is_equal = recording.launch.integer(self.slot, self.size, signed=True) == self.value
-        return "" if is_equal else "an integer argument differs"
+    def admits(self, launch: Launch) -> bool:
+        return launch.integer(self.slot, self.size, signed=True) == self.value
+
+    def reason(self) -> str:
+        return "an integer argument differs"
 
     def cpp(self) -> str:
         return f"uint64_t({integer_cpp(self)}) == {self.value % (1 << 64)}ull"
@@ -72,9 +80,11 @@ class Equals(Condition, FixedInteger):
 class InRange(Condition, IntegerRange):
     NAME = "range"
 
-    def refusal(self, recording: Recording) -> str:
-        is_inside = self.holds(recording.launch.integer(self.slot, self.size, signed=True))
-        return "" if is_inside else "an integer argument is out of range"
+    def admits(self, launch: Launch) -> bool:
+        return self.holds(launch.integer(self.slot, self.size, signed=True))
+
+    def reason(self) -> str:
+        return "an integer argument is out of range"
 
     def cpp(self) -> str:
         offset = f"uint64_t({integer_cpp(self)}) - {self.least % (1 << 64)}ull"
@@ -95,9 +105,11 @@ class IsNull(Condition, Argument):
     NAME = "null"
     value: bool = True
 
-    def refusal(self, recording: Recording) -> str:
-        is_null = not recording.launch.integer(self.slot)
-        return "" if is_null == self.value else f"a pointer is {'null' if is_null else 'not null'}"
+    def admits(self, launch: Launch) -> bool:
+        return (not launch.integer(self.slot)) == self.value
+
+    def reason(self) -> str:
+        return f"a pointer is {'not null' if self.value else 'null'}"
 
     def cpp(self) -> str:
         return f"{address_cpp(self)} {'==' if self.value else '!='} 0"
@@ -111,10 +123,11 @@ class HasFloat(Condition, Argument):
     size: Literal[4, 8]
     bits: Annotated[int, Field(ge=0, lt=1 << 64)]
 
-    def refusal(self, recording: Recording) -> str:
-        return (
-            "" if recording.launch.integer(self.slot, self.size) == self.bits else "a floating-point argument differs"
-        )
+    def admits(self, launch: Launch) -> bool:
+        return launch.integer(self.slot, self.size) == self.bits
+
+    def reason(self) -> str:
+        return "a floating-point argument differs"
 
     def cpp(self) -> str:
         return f"argument<uint{8 * self.size}_t>(arguments, {self.parameter}, {self.offset}) == {self.bits}ull"
@@ -128,9 +141,11 @@ class AreAligned(Condition):
     NAME = "aligned"
     pointers: tuple[Argument, ...]
 
-    def refusal(self, recording: Recording) -> str:
-        is_off = any(recording.launch.integer(pointer.slot) % ALIGNMENT for pointer in self.pointers)
-        return "a pointer is not aligned" if is_off else ""
+    def admits(self, launch: Launch) -> bool:
+        return not any(launch.integer(pointer.slot) % ALIGNMENT for pointer in self.pointers)
+
+    def reason(self) -> str:
+        return "a pointer is not aligned"
 
     def cpp(self) -> str:
         return " && ".join(f"{address_cpp(pointer)} % {ALIGNMENT} == 0" for pointer in self.pointers)

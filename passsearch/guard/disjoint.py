@@ -2,66 +2,99 @@
 
 import itertools
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from passsearch.formats.guard import SMALL_LIMIT, DisjointPointer, ForwardPremises
+from pydantic import model_validator
+
+from passsearch.analysis.reach.formulas import Formula, evaluated, from_text, is_bounded
+from passsearch.analysis.reach.intervals import Interval
+from passsearch.formats.guard import SMALL_LIMIT, DisjointPointer, FormulaText, ForwardPremises
+from passsearch.formats.named import AXES
 from passsearch.formats.recording import Launch, Recording
 from passsearch.guard.conditions import Condition, address_cpp, integer_cpp
+from passsearch.guard.reasons import Reason
 from passsearch.guard.rule import argument_words
 
 _SINGLY_MAPPED = ("device", "pool", "managed")
-_Span = tuple[int, int]
 
 
-class _Reach(NamedTuple):
-    written: bool
-    extent: _Span | None
-    allocations: _Span
+class _Pointer(NamedTuple):
+    proof: DisjointPointer
+    address: int
+    extent: Interval | None
+
+    def is_apart(self, other: "_Pointer") -> bool:
+        if not (self.extent and other.extent):
+            return False
+        distance = other.address - self.address
+        return not _meet(self.extent, (distance + other.extent[0], distance + other.extent[1]))
 
 
 class AreDisjoint(Condition):
     NAME = "disjoint"
-    SUPPORT = Path(__file__).with_suffix(".hpp").read_text()
+    SUPPORT = "".join(Path(__file__).with_name(name).read_text() for name in ("intervals.hpp", "disjoint.hpp"))
     ASKS_THE_DRIVER = True
     pointers: tuple[DisjointPointer, ...]
     premises: ForwardPremises | None = None
+    formulas: FormulaText = ""
+    is_promised: bool = False
+
+    @model_validator(mode="after")
+    def _has_its_formulas(self) -> Self:
+        count = len(from_text(self.formulas))
+        if any(pointer.formula is not None and pointer.formula >= count for pointer in self.pointers):
+            raise ValueError("a pointer names a formula that is not there")
+        return self
 
     def refusal(self, recording: Recording) -> str:
-        reaches, is_proved = [], self._premises_hold(recording.launch)
-        for pointer in self.pointers:
-            if address := recording.launch.integer(pointer.slot):
-                if not (reach := _reach(pointer, address, is_proved and pointer.forward, recording)):
-                    return "a pointer is not into memory from cudaMalloc, cudaMallocAsync or cudaMallocManaged"
-                reaches.append(reach)
-        for one, other in itertools.combinations(reaches, 2):
-            are_apart = one.extent and other.extent and not _meet(one.extent, other.extent)
-            if (one.written or other.written) and not are_apart and _meet(one.allocations, other.allocations):
-                return "two pointers may reach one allocation"
-        return ""
+        launch = recording.launch
+        values = evaluated(from_text(self.formulas), launch)
+        extents = (p.extent if p.formula is None else values[p.formula] for p in self.pointers)
+        pointers = [
+            _Pointer(proof, address, extent if extent and is_bounded(extent) else None)
+            for proof, extent in zip(self.pointers, extents, strict=True)
+            if (address := launch.integer(proof.slot))
+        ]
+        pairs = [(a, b) for a, b in itertools.combinations(pointers, 2) if a.proof.written or b.proof.written]
+        if self.is_promised:
+            return Reason.OVERLAP if any(itertools.starmap(_is_seen_to_overlap, pairs)) else ""
+        is_proved = self._premises_hold(launch)
+        reaches = {p: found for p in pointers if (found := _reach(p, is_proved and p.proof.forward, recording))}
+        if len(reaches) < len(set(pointers)):
+            return Reason.MEMORY
+        return Reason.OVERLAP if any(not a.is_apart(b) and _meet(reaches[a], reaches[b]) for a, b in pairs) else ""
 
     def cpp(self) -> str:
         premises = ["false"]
         if self.premises:
             premises = [f"launch.grid.x <= {self.premises.max_grid_x}u"]
             premises += [f"uint64_t({integer_cpp(small)}) <= {SMALL_LIMIT}u" for small in self.premises.small]
-        rows = (
-            f"Pointer{{{address_cpp(p)}, {int(p.written)}, {int(p.forward)}, {p.far}, {first}, {end}}}"
+        rows = ", ".join(
+            f"Pointer{{{address_cpp(p)}, {int(p.written)}, {int(p.forward)}, {p.far}, bounded({extent})}}"
             for p in self.pointers
-            for first, end in [p.extent or (0, 0)]
+            for extent in [_span_cpp(*p.extent or (0, 0)) if p.formula is None else f"f{p.formula}"]
         )
-        return f"are_disjoint({' && '.join(premises)}, {', '.join(rows)})"
+        check = f"keeps_promise({rows})" if self.is_promised else f"are_disjoint(why, {' && '.join(premises)}, {rows})"
+        lines = [f"const Span f{n} = {_formula_cpp(formula)};" for n, formula in enumerate(from_text(self.formulas))]
+        return f"[&] {{ {' '.join(lines)} return {check}; }}()" if lines else check
 
     def words(self) -> str:
         written = [pointer for pointer in self.pointers if pointer.written]
         if not written or len(self.pointers) < 2:
             return ""
-        measure = "memory" if all(pointer.extent for pointer in self.pointers) else "an allocation"
-        return f"no other pointer shares {measure} with {argument_words(written, 'or')}, which it writes to"
+        is_exact = self.is_promised or all(p.extent or p.formula is not None for p in self.pointers)
+        measure, basis = "memory" if is_exact else "an allocation", ", as the project promises" * self.is_promised
+        return f"no other pointer shares {measure} with {argument_words(written, 'or')}, which it writes to{basis}"
+
+    def reason(self) -> str:
+        return Reason.OVERLAP
 
     def implies(self, other: Condition) -> bool:
         """The proofs only say how the fact is checked, and a release build uses its own."""
+        if not isinstance(other, AreDisjoint) or self.is_promised != other.is_promised:
+            return False
         written = {pointer.slot: pointer.written for pointer in self.pointers}
-        return isinstance(other, AreDisjoint) and all(written.get(p.slot, -1) >= p.written for p in other.pointers)
+        return all(written.get(pointer.slot, -1) >= pointer.written for pointer in other.pointers)
 
     def _premises_hold(self, launch: Launch) -> bool:
         if not self.premises or launch.grid[0] > self.premises.max_grid_x:
@@ -69,17 +102,41 @@ class AreDisjoint(Condition):
         return all(0 <= launch.integer(a.slot, a.size, signed=True) <= SMALL_LIMIT for a in self.premises.small)
 
 
-def _reach(pointer: DisjointPointer, address: int, is_forward: bool, recording: Recording) -> _Reach | None:
-    first, end = pointer.extent or (0, 0)
+def _reach(pointer: _Pointer, is_forward: bool, recording: Recording) -> Interval | None:
+    """What the allocations that it can touch lie between."""
+    address, (first, end) = pointer.address, pointer.extent or (0, 0)
     buffer = recording.buffer_at(address + max(first, 0))
-    if buffer is None or buffer.kind not in _SINGLY_MAPPED:
+    if buffer is None or buffer.kind not in (*_SINGLY_MAPPED, "mapped"):
         return None
-    extent = (address + first, address + end) if pointer.extent else None
-    is_inside = extent and buffer.address <= extent[0] and extent[1] <= buffer.end
-    is_start = address == buffer.address and pointer.far < buffer.size
+    is_inside = pointer.extent and buffer.address <= address + first and address + end <= buffer.end
+    if buffer.kind == "mapped":
+        # Only extents tell it from another.
+        return (0, 1 << 64) if is_inside else None
+    is_start = address == buffer.address and pointer.proof.far < buffer.size and not buffer.arguments
     low = min(address, buffer.address) if is_inside or is_forward else address - 1 if is_start else 0
-    return _Reach(pointer.written, extent, (low, buffer.end if is_inside or is_start else 1 << 64))
+    return low, buffer.end if is_inside or is_start else 1 << 64
 
 
-def _meet(one: _Span, other: _Span) -> bool:
+def _is_seen_to_overlap(one: _Pointer, other: _Pointer) -> bool:
+    # An extent that begins far before its pointer comes from an index whose sign is not known.
+    are_known = all(pointer.extent and pointer.extent[0] > -SMALL_LIMIT for pointer in (one, other))
+    return not one.is_apart(other) if are_known else one.address == other.address
+
+
+def _meet(one: Interval, other: Interval) -> bool:
     return one[0] < other[1] and other[0] < one[1]
+
+
+def _span_cpp(low: int, high: int) -> str:
+    return f"Span{{int64_t({low % (1 << 64)}ull), int64_t({high % (1 << 64)}ull)}}"
+
+
+def _formula_cpp(formula: Formula) -> str:
+    name, bits, numbers = formula
+    if name == "const":
+        return _span_cpp(*numbers)
+    if name == "arg":
+        return f"exactly(argument<int{bits}_t>(arguments, {numbers[0]}, {numbers[1]}))"
+    if not formula.operands:
+        return f"exactly(launch.{name}.{AXES[numbers[0]]})"
+    return f"spans::{name}({bits}, {', '.join(f'f{operand}' for operand in numbers)})"

@@ -9,6 +9,7 @@ from passsearch.formats.blobs import digest
 from passsearch.formats.document import Dim3, Extent
 from passsearch.formats.guard import GRID_LIMITS, SMALL_LIMIT, FixedLaunch, Shape
 from passsearch.formats.named import AXES
+from passsearch.guard.reasons import Reason
 from passsearch.guard.rule import Rule
 
 
@@ -32,6 +33,9 @@ class LaunchMap(Rule):
 
     def words(self) -> str:
         return "the new shape divides the launch"
+
+    def reason(self) -> str:
+        return Reason.SHAPE
 
     @property
     def tag(self) -> str:

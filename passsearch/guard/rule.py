@@ -35,6 +35,10 @@ class Rule(Options):
         """What must hold, as a clause; empty if it always does."""
         raise NotImplementedError
 
+    def reason(self) -> str:
+        """Why a launch that it turns down runs the original, for the guard's log and the report alike."""
+        return f"it is not so that {self.words()}"
+
 
 @lru_cache(4096)
 def _parsed(kind: type[Rule], stored: Named) -> Any:

@@ -1,24 +1,5 @@
-// The fixed part of a unit's guard code; source.py appends the unit's tables.
-// It needs only the C library and the CUDA runtime that the application already links.
-#include <cuda.h>
-#include <cuda_runtime_api.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
-extern "C" {
-void __cudaRegisterFunction(void**, const char*, char*, const char*, int, void*, void*, void*, void*, int*);
-cudaError_t cudaLaunchKernel_ptsz(const void*, dim3, dim3, void**, size_t, cudaStream_t);
-#if CUDART_VERSION >= 13000
-cudaError_t __cudaGetKernel(cudaKernel_t*, const void*);
-cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void**, size_t, cudaStream_t);
-cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t, dim3, dim3, void**, size_t, cudaStream_t);
-#endif
-}
-
-namespace {
-
-const int kMaxDevices = 64;
+// What a guard knows of a unit's kernels, and whether the device can run a variant in the original's place.
+const int kMaxDevices = 64, kMaxReasons = 32;
 
 struct Launch {
   dim3 grid, block;
@@ -28,28 +9,37 @@ struct Launch {
 struct Variant {
   const char* symbol;
   int capability;
-  bool keeps_occupancy;
+  bool keeps_occupancy, in_graphs, needs_order;
   // The cheap conditions, and then the launch maps, which change the launch.
-  bool (*fits)(void** arguments, Launch& launch);
+  bool (*fits)(void** arguments, Launch& launch, const char*& why);
   // The conditions that ask the driver.
-  bool (*admits)(void** arguments, const Launch& launch);
+  bool (*admits)(void** arguments, const Launch& launch, const char*& why);
   // For each device, a hash of the last launch and settings that were judged, and the verdict.
   uint64_t judged[kMaxDevices];
+  uint64_t launches;
   char address;  // The runtime knows a kernel by a host address.
 };
 
 struct Kernel {
-  const char* symbol;
+  const char *symbol, *name;
   Variant* variants;
   int variant_count;
   const void* function;
   const void* handle;
   // For each device, what the application last set, plus one. CUDA has no call that reads these.
   unsigned char cache_config[kMaxDevices], bank_config[kMaxDevices];
+  struct {
+    const char* why;
+    uint64_t launches;
+  } refusals[kMaxReasons];
 };
 
-Kernel* kernels_begin();
-Kernel* kernels_end();
+struct Unit {
+  Kernel *begin, *end;
+  Unit* next;
+};
+
+Unit& own_unit();
 
 template <class T>
 T shared_read(const T& place) {
@@ -68,10 +58,9 @@ T argument(void** arguments, int parameter, int offset) {
   return value;
 }
 
-bool is_disabled() {
-  static int state;
+bool is_set(int& state, const char* variable) {
   if (!shared_read(state)) {
-    const char* value = getenv("PASSSEARCH_DISABLE");
+    const char* value = getenv(variable);
     shared_write(state, value && *value && strcmp(value, "0") ? 1 : 2);
   }
   return shared_read(state) == 1;
@@ -92,7 +81,7 @@ Function driver_function(Function& kept, const char* name) {
   return shared_read(kept);
 }
 
-// A graph node's arguments and shape can be changed after capture, where no guard sees it.
+// A graph's node can be changed after capture, where no guard sees it, or be looked for by its function.
 bool may_be_capturing(cudaStream_t stream, bool per_thread) {
   static CUresult (*kept)(CUstream, CUstreamCaptureStatus*);
   CUstreamCaptureStatus status;
@@ -102,10 +91,26 @@ bool may_be_capturing(cudaStream_t stream, bool per_thread) {
   return stream && (!query || query(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-Kernel* find_kernel(const void* function) {
-  for (Kernel* kernel = kernels_begin(); function && kernel != kernels_end(); ++kernel)
+// A thread has none before its first call that needs one, and the launch would then make it just so.
+bool has_context(int device) {
+  static CUresult (*kept)(CUcontext*);
+  CUcontext context = nullptr;
+  auto query = driver_function(kept, "cuCtxGetCurrent");
+  if (query) query(&context);
+  return context || !cudaSetDevice(device);
+}
+
+Kernel* find_in(const Unit& unit, const void* function) {
+  for (Kernel* kernel = unit.begin; function && kernel != unit.end; ++kernel)
     if (kernel->function == function || shared_read(kernel->handle) == function) return kernel;
   return nullptr;
+}
+
+// A launch may name a kernel of another unit, or come through a template of which the linker kept another unit's copy.
+Kernel* find_kernel(const void* function) {
+  Kernel* kernel = find_in(own_unit(), function);
+  for (Unit* unit = static_cast<Unit*>(passsearch_units_1); unit && !kernel; unit = unit->next) kernel = find_in(*unit, function);
+  return kernel;
 }
 
 bool copy_attribute(Variant& variant, cudaFuncAttribute name, int original, int ours) {
@@ -178,9 +183,7 @@ bool mix_settings(uint64_t& hash, const Kernel& kernel, int device, size_t share
   return true;
 }
 
-bool can_run(const Kernel& kernel, Variant& variant, const Launch& given, const Launch& launched) {
-  int device = 0;
-  if (cudaGetDevice(&device) || device >= kMaxDevices) return false;
+bool can_run(const Kernel& kernel, Variant& variant, int device, const Launch& given, const Launch& launched) {
   const uint64_t threads = uint64_t(given.block.x) * given.block.y * given.block.z;
   const unsigned launched_threads = launched.block.x * launched.block.y * launched.block.z;
   if (!threads || threads > 1024) return false;
@@ -198,74 +201,4 @@ bool can_run(const Kernel& kernel, Variant& variant, const Launch& given, const 
     shared_write(variant.judged[device], judged);
   }
   return judged & 1;
-}
-
-// Returns whether a variant was launched. If not, the caller launches the original.
-bool launch_variant(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream,
-                    bool per_thread) {
-  Kernel* kernel = find_kernel(function);
-  if (!kernel || is_disabled()) return false;
-  for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant) {
-    const Launch given = {grid, block, shared};
-    Launch ours = given;
-    if (!variant->fits(arguments, ours)) continue;
-    if (may_be_capturing(stream, per_thread)) return false;
-    if (!can_run(*kernel, *variant, given, ours) || !variant->admits(arguments, given)) continue;
-    const auto launch = per_thread ? cudaLaunchKernel_ptsz : cudaLaunchKernel;
-    if (launch(&variant->address, ours.grid, ours.block, arguments, ours.shared, stream) == cudaSuccess) return true;
-    // The original's launch reports whatever is wrong with this one.
-    cudaGetLastError();
-    return false;
-  }
-  return false;
-}
-
-}  // namespace
-
-#define PASSSEARCH_LAUNCH(name, real, Function, per_thread)                                                   \
-  extern "C" cudaError_t passsearch_guard_##name(Function function, dim3 grid, dim3 block, void** arguments, \
-                                                 size_t shared, cudaStream_t stream) {                       \
-    if (launch_variant(function, grid, block, arguments, shared, stream, per_thread)) return cudaSuccess;    \
-    return real(function, grid, block, arguments, shared, stream);                                           \
-  }
-
-PASSSEARCH_LAUNCH(launch_function, cudaLaunchKernel, const void*, false)
-PASSSEARCH_LAUNCH(launch_function_per_thread, cudaLaunchKernel_ptsz, const void*, true)
-
-#define PASSSEARCH_SET(name, real, Config)                                                       \
-  extern "C" cudaError_t passsearch_guard_set_##name(const void* function, Config config) {     \
-    const cudaError_t status = real(function, config);                                           \
-    Kernel* kernel = find_kernel(function);                                                      \
-    int device = 0;                                                                              \
-    if (status == cudaSuccess && kernel && !cudaGetDevice(&device) && device < kMaxDevices)      \
-      shared_write<unsigned char>(kernel->name[device], config + 1);                             \
-    return status;                                                                               \
-  }
-
-PASSSEARCH_SET(cache_config, cudaFuncSetCacheConfig, cudaFuncCache)
-PASSSEARCH_SET(bank_config, cudaFuncSetSharedMemConfig, cudaSharedMemConfig)
-
-#if CUDART_VERSION >= 13000
-PASSSEARCH_LAUNCH(launch_handle, __cudaLaunchKernel, cudaKernel_t, false)
-PASSSEARCH_LAUNCH(launch_handle_per_thread, __cudaLaunchKernel_ptsz, cudaKernel_t, true)
-
-extern "C" cudaError_t passsearch_guard_get_handle(cudaKernel_t* handle, const void* function) {
-  const cudaError_t status = __cudaGetKernel(handle, function);
-  for (Kernel* kernel = kernels_begin(); kernel != kernels_end(); ++kernel)
-    if (status == cudaSuccess && kernel->function == function) shared_write<const void*>(kernel->handle, *handle);
-  return status;
-}
-#endif
-
-extern "C" void passsearch_guard_register(void** module, const char* function, char* device_function, const char* symbol,
-                                          int thread_limit, void* thread, void* block, void* block_size, void* grid_size,
-                                          int* warp_size) {
-  __cudaRegisterFunction(module, function, device_function, symbol, thread_limit, thread, block, block_size, grid_size, warp_size);
-  for (Kernel* kernel = kernels_begin(); kernel != kernels_end(); ++kernel) {
-    if (strcmp(kernel->symbol, symbol)) continue;
-    kernel->function = function;
-    for (Variant* variant = kernel->variants; variant != kernel->variants + kernel->variant_count; ++variant)
-      __cudaRegisterFunction(module, &variant->address, const_cast<char*>(variant->symbol), variant->symbol, -1, nullptr,
-                             nullptr, nullptr, nullptr, nullptr);
-  }
 }

@@ -9,12 +9,14 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.capture import capability
 from passsearch.formats.guard import Guard
 from passsearch.guard.admission import conditions_of, maps_of
+from passsearch.guard.reasons import Reason
 from passsearch.guard.rule import Rule
+from passsearch.nvidia.names import stable_name
 
-_RUNTIME = Path(__file__).with_name("runtime.hpp")
+_PLAIN = re.compile(r"[\w ,.:-]", re.ASCII)
 _SYMBOL = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
 
-# The runtime's functions, and those of runtime.hpp that take their place.
+# The runtime's functions, and those of entries.hpp that take their place.
 REDIRECTS = {
     "__cudaRegisterFunction": "passsearch_guard_register",
     "__cudaGetKernel": "passsearch_guard_get_handle",
@@ -22,6 +24,10 @@ REDIRECTS = {
     "__cudaLaunchKernel_ptsz": "passsearch_guard_launch_handle_per_thread",
     "cudaLaunchKernel": "passsearch_guard_launch_function",
     "cudaLaunchKernel_ptsz": "passsearch_guard_launch_function_per_thread",
+    "cudaLaunchKernelExC": "passsearch_guard_launch_extended",
+    "cudaLaunchKernelExC_ptsz": "passsearch_guard_launch_extended_per_thread",
+    "cudaLaunchCooperativeKernel": "passsearch_guard_launch_cooperative",
+    "cudaLaunchCooperativeKernel_ptsz": "passsearch_guard_launch_cooperative_per_thread",
     "cudaFuncSetCacheConfig": "passsearch_guard_set_cache_config",
     "cudaFuncSetSharedMemConfig": "passsearch_guard_set_bank_config",
 }
@@ -36,37 +42,54 @@ class GuardedVariant:
 
 
 def guard_source(variants: Sequence[GuardedVariant]) -> str:
-    """Only validated numbers and PTX identifiers enter the text."""
+    """Only validated numbers, PTX identifiers and escaped strings enter the text."""
     if not all(_SYMBOL.fullmatch(name) for variant in variants for name in (variant.original, variant.symbol)):
         raise DeclinedError("a kernel's symbol is not an identifier")
     originals = list(dict.fromkeys(variant.original for variant in variants))
     ordered = [variant for original in originals for variant in variants if variant.original == original]
     rows = [_variant_row(index, variant) for index, variant in enumerate(ordered)]
     owners = [variant.original for variant in ordered]
-    kernels = [f'{{"{name}", variants + {owners.index(name)}, {owners.count(name)}}}' for name in originals]
+    kernels = [
+        f'{{"{name}", {_literal(stable_name(name))}, variants + {owners.index(name)}, {owners.count(name)}}}'
+        for name in originals
+    ]
+    # C++ has no empty arrays.
     return "\n".join([
-        _RUNTIME.read_text(),
+        _text("prelude"),
         "namespace {",
+        *(f"const char k{reason.name.title()}[] = {_literal(reason)};" for reason in Reason),
+        *map(_text, ("attributes", "runtime", "log", "choice")),
         *dict.fromkeys(rule.SUPPORT for v in ordered for rule in (*conditions_of(v.guard), *maps_of(v.guard))),
         *(_predicates(index, variant.guard) for index, variant in enumerate(ordered)),
-        "Variant variants[] = {" + ",\n".join(rows) + "};",
-        "Kernel kernels[] = {" + ",\n".join(kernels) + "};",
-        "Kernel* kernels_begin() { return kernels; }",
-        f"Kernel* kernels_end() {{ return kernels + {len(kernels)}; }}",
-        "}\n",
+        "Variant variants[] = {" + ",\n".join(rows or ["{}"]) + "};",
+        "Kernel kernels[] = {" + ",\n".join(kernels or ["{}"]) + "};",
+        f"Unit unit = {{kernels, kernels + {len(kernels)}}};",
+        "Unit& own_unit() { return unit; }",
+        "}",
+        _text("entries"),
     ])  # fmt: skip
 
 
+def _text(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.hpp").read_text()
+
+
+def _literal(text: str) -> str:
+    escaped = (chr(byte) if _PLAIN.fullmatch(chr(byte)) else f"\\{byte:03o}" for byte in text.encode())
+    return f'"{"".join(escaped)}"'
+
+
 def _variant_row(index: int, variant: GuardedVariant) -> str:
-    keeps_occupancy = str(variant.guard.keeps_occupancy).lower()
-    return f'{{"{variant.symbol}", {capability(variant.arch)}, {keeps_occupancy}, fits_{index}, admits_{index}}}'
+    guard = variant.guard
+    flags = ", ".join(str(flag).lower() for flag in (guard.keeps_occupancy, guard.in_graphs, guard.needs_order))
+    return f'{{"{variant.symbol}", {capability(variant.arch)}, {flags}, fits_{index}, admits_{index}}}'
 
 
 def _predicates(index: int, guard: Guard) -> str:
-    def function(head: str, checks: Iterable[Rule]) -> str:
-        lines = (f"if (!({check.cpp()})) return false;" for check in checks)
-        return "\n  ".join([f"bool {head} {{", *lines, "return true;\n}"])
+    def function(name: str, launch: str, checks: Iterable[Rule]) -> str:
+        head = f"bool {name}_{index}(void** arguments, {launch} launch, const char*& why) {{"
+        lines = (f"why = {_literal(check.reason())};\n  if (!({check.cpp()})) return false;" for check in checks)
+        return "\n  ".join([head, *lines, "return true;\n}"])
 
     cheap, costly = ([c for c in conditions_of(guard) if asks == c.ASKS_THE_DRIVER] for asks in (False, True))
-    fits = function(f"fits_{index}(void** arguments, Launch& launch)", (*cheap, *maps_of(guard)))
-    return fits + "\n" + function(f"admits_{index}(void** arguments, const Launch& launch)", costly)
+    return function("fits", "Launch&", (*cheap, *maps_of(guard))) + "\n" + function("admits", "const Launch&", costly)

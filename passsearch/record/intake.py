@@ -39,7 +39,14 @@ class Intake:
         found = [skip.replace(kernel=key) for skip in self._skips for key in self._keys_of(skip.symbol) or [""]]
         found += [skip for skip in skips if skip.symbol in launched]
         gpu = next((event["name"] for event in events(self._folder, "gpu")), "")
-        return Profile(command=tuple(command), gpu=gpu, rows=tuple(rows), skips=tuple(dict.fromkeys(found)))
+        edits_graphs = bool(events(self._folder, "graph-edit"))
+        return Profile(
+            command=tuple(command),
+            gpu=gpu,
+            rows=tuple(rows),
+            skips=tuple(dict.fromkeys(found)),
+            edits_graphs=edits_graphs,
+        )
 
     def keep_best(self, profiles: Sequence[Profile], count: int) -> None:
         """Saves the best launches, and drops earlier recordings that they outrank."""
@@ -104,4 +111,5 @@ def _essence(recording: Recording) -> tuple[object, ...]:
     """Equal for the same launch in another run or on another rank, where only addresses differ."""
     launch = recording.launch
     sizes = sorted(buffer.size for buffer in recording.buffers)
-    return launch.grid, launch.block, launch.shared_bytes, recording.ordinal, recording.writes_memory, *sizes
+    geometry = launch.grid, launch.block, launch.shared_bytes
+    return *geometry, launch.in_graph, recording.ordinal, recording.writes_memory, *sizes

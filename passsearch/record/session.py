@@ -16,6 +16,8 @@ from passsearch.formats.results.profile import Profile
 from passsearch.record.application import Application, events, explain_empty_profile
 from passsearch.record.cleaning import drop_unused_memory
 from passsearch.record.intake import Intake
+from passsearch.record.parts import answering
+from passsearch.record.promises import promises_of, warn_of_lost_launches
 from passsearch.record.settings import RecordOptions, choose_kernels, write_settings
 from passsearch.workspace import Workspace
 
@@ -25,14 +27,18 @@ _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCI
 def record(workspace: Workspace, application: Application, options: RecordOptions) -> Profile:
     """Launches that were saved are kept even if the application then fails or is interrupted."""
     application.argv()
-    wanted, skips = choose_kernels(Inventory(workspace), options.kernel)
+    inventory = Inventory(workspace)
+    wanted, skips = choose_kernels(inventory, options.kernel)
+    # So that a fault in the settings shows before the run.
+    promises_of(inventory)
     workspace.create()
     folder = Path(tempfile.mkdtemp(dir=workspace.incoming))
     try:
         with _locked(folder):
             write_settings(folder, wanted, options)
             try:
-                status: int | None = application.run(folder).returncode
+                with answering(inventory, folder):
+                    status: int | None = application.run(folder).returncode
             except KeyboardInterrupt:
                 status = None
             with _locked(workspace.path):
@@ -47,6 +53,7 @@ def record(workspace: Workspace, application: Application, options: RecordOption
         if status is None:
             raise KeyboardInterrupt
         _check(Inventory(workspace), profile, folder, application, status)
+        warn_of_lost_launches(Inventory(workspace), profile)
         return profile
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -46,15 +46,16 @@ def float_runs(recording: Recording, summary: KernelSummary, buffer: Buffer, wri
         if isinstance(root, str):
             if buffer.name and stable_name(root) == stable_name(buffer.name):
                 layouts[0].add(layout)
-        elif buffer.address <= (address := recording.launch.integer(root)) < buffer.end:
-            layouts[address - buffer.address].add(layout)
+        elif (own := recording.buffer_of(root)) and own.address == buffer.address:
+            layouts[recording.launch.integer(root) - buffer.address].add(layout)
     if not layouts:
         kind = summary.indirect_write if writing else summary.indirect_read
         return list(_runs(ArrayLayout.of(kind), 0, 0, buffer.size)) if kind and not buffer.holds_pointers else []
     # Arrays carved from one allocation each run up to the next; the first also covers a halo before it.
     origins = sorted(layouts)
     runs: list[FloatRun] = []
-    for origin, start, end in zip(origins, [0, *origins[1:]], [*origins[1:], buffer.size], strict=True):
+    borders = [min(max(origin, 0), buffer.size) for origin in origins[1:]]
+    for origin, start, end in zip(origins, [0, *borders], [*borders, buffer.size], strict=True):
         if len(layouts[origin]) == 1:
             runs += _runs(next(iter(layouts[origin])), origin, start, end)
     return runs

@@ -116,7 +116,8 @@ class Stage:
         time = self._time(scene, program, first)
         if noise:
             return Baseline("unstable", time, noise)
-        if scene.case.inputs == "recorded" and not self._matches_recording(scene):
+        has_outcome = scene.case.inputs == "recorded" and not scene.case.recording.launch.in_graph
+        if has_outcome and not self._matches_recording(scene):
             return Baseline("unfaithful", time)
         return Baseline("ok" if scene.expected else "writes-nothing", time)
 

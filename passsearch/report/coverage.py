@@ -8,6 +8,7 @@ from passsearch.evaluate.targets import Target
 from passsearch.formats.manifest import Variant
 from passsearch.formats.recording import Recording
 from passsearch.guard.admission import refusal
+from passsearch.guard.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,6 @@ def cover(applied: Sequence[Variant], targets: Sequence[Target], kernel_share: f
 
 
 def _nearest_miss(variants: Sequence[Variant], recording: Recording) -> str:
-    """The refusal of the most general variant for this block shape, which is the last."""
-    fitting = [variant for variant in variants if variant.guard.block in (None, recording.launch.block)]
-    return refusal((fitting or variants)[-1].guard, recording)
+    """As the guard logs it: the refusal of the most general variant for this block shape, which is the last."""
+    reasons = (refusal(variant.guard, recording) for variant in reversed(variants))
+    return next((reason for reason in reasons if reason != Reason.BLOCK), Reason.BLOCK)

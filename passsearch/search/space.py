@@ -63,7 +63,9 @@ def _offered(target: Target, traits: Traits, route: Route, block: Dim3) -> list[
     return [
         choice
         for kind in suitable
-        for choice in kind.choices(replace(situation, survey=traits.surveys.get(kind.NAME, Survey())))
+        for choice in kind.choices(
+            replace(situation, survey=traits.surveys.get(kind.NAME, Survey()), promises=target.promises)
+        )
     ]
 
 

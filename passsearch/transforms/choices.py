@@ -10,6 +10,7 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.document import Dim3
 from passsearch.formats.named import Named
+from passsearch.formats.project.promises import Promises
 from passsearch.formats.recording import Launch
 
 # Of transforms.
@@ -45,6 +46,7 @@ class Situation:
     mlir_pipelines: tuple[str, ...] = ()
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     survey: Survey = field(default_factory=Survey)
+    promises: Promises = field(default_factory=Promises)
 
 
 class Opening(NamedTuple):

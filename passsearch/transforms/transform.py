@@ -49,12 +49,14 @@ class Rewriting:
     # What the kernel is launched with after the steps so far, as far as the recipe tells.
     grid: Dim3 | None = None
     block: Dim3 | None = None
+    is_remapped: bool = False
     # What `inspect` has found, by the transform's name.
     findings: dict[str, Any] = field(default_factory=dict)
     # What the guard must check, beyond each step's own `conditions`.
     conditions: list[Condition] = field(default_factory=list)
 
     def remap(self, maps: Sequence[LaunchMap]) -> None:
+        self.is_remapped |= bool(maps)
         if self.grid and self.block:
             if not (geometry := mapped(maps, Geometry(self.grid, self.block))):
                 raise DeclinedError("the new shape does not divide the grid")
@@ -99,6 +101,8 @@ class Transform(Options):
     REPEATS: ClassVar[bool] = False
     # It declines any kernel whose blocks could wait for one another, so its variant may have fewer of them resident.
     RULES_OUT_WAITING: ClassVar[bool] = False
+    # With it, a variant may be captured into a graph.
+    SERVES_GRAPHS: ClassVar[bool] = False
     # The heading under which a report gives what it is worth. Default: its name.
     PART: ClassVar[str] = ""
     # The choice that its steps belong to. Default: its name.

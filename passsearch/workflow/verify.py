@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import file_digest
@@ -22,6 +22,8 @@ from passsearch.formats.manifest import Manifest
 from passsearch.formats.project.patterns import compile_pattern
 from passsearch.formats.results.profile import ProfileRow
 from passsearch.formats.results.verification import VerifiedKernel, VerifiedRun, manifest_digest
+from passsearch.guard.log import LOG_VARIABLE, Refusals, read_refusals
+from passsearch.guard.reasons import Reason
 from passsearch.nvidia.names import VARIANT_MARK, original_symbol, stable_name
 from passsearch.record.application import Application, profile
 from passsearch.replay.probe import find_gpu
@@ -63,6 +65,8 @@ class KernelTimes:
     release_us: float = 0.0
     launches: int = 0
     variant_launches: int = 0
+    # Of a kernel with variants: the launches that ran the original, by the reason.
+    refusals: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -128,6 +132,7 @@ class _Run:
     check_status: int
     rows: list[ProfileRow]
     seconds: float
+    refusals: Refusals
 
 
 def verify(workspace: Workspace, plain: str | None, release: Application, comparison: Comparison) -> Verification:
@@ -191,6 +196,11 @@ def _added_up(rounds: Sequence[Sequence[tuple[_Run, _Run]]]) -> Verification:
             if VARIANT_MARK in row.symbol:
                 times.variant_launches += launches
                 result.recipes.add(row.symbol.rpartition("_")[2])
+    for name, times in result.kernels.items():
+        if logs := [release.refusals[name] for _, release in rounds[0] if name in release.refusals]:
+            reasons = sum(logs, Counter[str]())
+            reasons[Reason.UNSEEN] = times.launches - times.variant_launches - reasons.total()
+            times.refusals = {str(reason): count for reason, count in reasons.most_common() if count > 0}
     return result
 
 
@@ -223,9 +233,11 @@ def _stamp(file: Path) -> int | None:
 
 def _run(application: Application, comparison: Comparison, scratch: Path) -> _Run:
     stamps = [_stamp(file) for file in comparison.files]
-    started = time.monotonic()
-    done, rows = profile(application, scratch)
-    seconds = time.monotonic() - started
+    with tempfile.NamedTemporaryFile(prefix=".passsearch-log-", dir=scratch.absolute()) as log:
+        logging = replace(application, environment={**application.environment, LOG_VARIABLE: log.name})
+        started = time.monotonic()
+        done, rows = profile(logging, scratch)
+        seconds, refusals = time.monotonic() - started, read_refusals(Path(log.name))
     text = done.stdout.decode(errors="backslashreplace").replace(application.command[0], "PROGRAM")
     lines = [line for line in text.split("\n") if not any(re.search(pattern, line) for pattern in comparison.ignore)]
     files: list[str | None] = []
@@ -237,7 +249,7 @@ def _run(application: Application, comparison: Comparison, scratch: Path) -> _Ru
         with file.open("rb") as contents:
             files.append(file_digest(contents, "sha256").hexdigest())
     check_status = subprocess.run(comparison.check, shell=True, input=done.stdout).returncode if comparison.check else 0
-    return _Run(done.returncode, lines, files, check_status, rows, seconds)
+    return _Run(done.returncode, lines, files, check_status, rows, seconds, refusals)
 
 
 def _differences(plain: _Run, release: _Run, comparison: Comparison) -> list[str]:
@@ -277,6 +289,9 @@ def print_verification(result: Verification) -> None:
         if place < _SHOWN_KERNELS or times.variant_launches
     ]
     console().print(table(("kernel", ">plain us", ">release us", ">speed-up", ">took a variant"), rows))
+    for name, times in ranked:
+        for reason, count in times.refusals.items():
+            say(f"{short_name(name)}: {count:,} of {times.launches:,} launches ran the original, since {reason}.")
     if not result.failures:
         say(f"Results match. Total kernel time: {result.kernel_time}.", "bold green")
     plain, release = map(statistics.mean, (result.wall_time.plain, result.wall_time.release))

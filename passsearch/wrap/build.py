@@ -1,5 +1,6 @@
 """Runs one CUDA compile. The real compiler always builds plainly first; we only watch, then add."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -13,6 +14,8 @@ from passsearch.nvidia.plan.arguments import cuda_sources
 from passsearch.nvidia.plan.model import Plan
 from passsearch.wrap.dependencies import add_dependencies
 from passsearch.wrap.outline import Outline
+
+_PLANS = {"nvcc": nvcc.read_plan, "clang": clang.read_plan}
 
 
 def build(
@@ -28,8 +31,7 @@ def build(
     try:
         with scratch:
             try:
-                read_plan = nvcc.read_plan if kind == "nvcc" else clang.read_plan
-                plan = read_plan(compiler, arguments, words, Path(scratch.name))
+                plan = _PLANS[kind](compiler, arguments, words, Path(scratch.name))
                 for unit in (unit for unit in plan.units if unit.source.name.endswith(".mlir.cu")):
                     from passsearch.nvidia.plan.mlir import adopt
 
@@ -43,6 +45,19 @@ def build(
             return _capture(plan)
     except KeyboardInterrupt:
         return 130
+
+
+def guard_compiled(kind: str, compiler: str, arguments: Sequence[str], words: Sequence[str], outline: Outline) -> None:
+    """For an object that the plain compiler has made. Without a plan, it stays as it is."""
+    with contextlib.suppress(Exception), tempfile.TemporaryDirectory(prefix="passsearch-") as scratch:
+        _guard_foreign_launches(_PLANS[kind](compiler, arguments, words, Path(scratch)), outline, Path(scratch))
+
+
+def _guard_foreign_launches(plan: Plan, outline: Outline, scratch: Path) -> None:
+    if any(outline.may_be_launched_by(str(unit.object)) for unit in plan.units):
+        from passsearch.wrap.guarding import guard_foreign_launches
+
+        guard_foreign_launches(plan, outline, scratch)
 
 
 class PlainBuild:
@@ -86,15 +101,17 @@ def _capture(plan: Plan) -> int:
 def _release(plan: Plan, manifest: Path, outline: Outline | None, scratch: Path) -> int:
     with PlainBuild(plan) as plain:
         try:
-            if outline and not outline.names_any([unit.source for unit in plan.units]):
-                if status := plain.wait():
-                    return status
-                if not _may_hold(plan, outline.templates):
-                    add_dependencies(plan.dependency_files, manifest)
-                    return 0
-            from passsearch.wrap.release import release_build
+            is_named = not outline or outline.names_any([unit.source for unit in plan.units])
+            if not is_named and (status := plain.wait()):
+                return status
+            if is_named or (outline and _may_hold(plan, outline.templates)):
+                from passsearch.wrap.release import release_build
 
-            release_build(plan, plain.wait, manifest, scratch)
+                release_build(plan, plain.wait, manifest, scratch)
+            else:
+                add_dependencies(plan.dependency_files, manifest)
+            if outline and not plain.wait():
+                _guard_foreign_launches(plan, outline, scratch)
             return plain.wait()
         except (PassSearchError, KeyboardInterrupt) as error:
             plain.wait()

@@ -98,10 +98,14 @@ def _compile(kind: str, compiler: str, arguments: Sequence[str], words: Sequence
 
         outline = read_outline(manifest)
         if outline and not (outline.templates or outline.names_any(cuda_sources(words))):
-            if not untuned.writes_dependencies(words):
-                _become([compiler, *arguments])
-            if rule := untuned.dependency_file(words):
-                return untuned.compile_untuned([compiler, *arguments], rule, manifest)
+            rule = untuned.dependency_file(words) if untuned.writes_dependencies(words) else ""
+            if rule is not None and (output := untuned.output_file(words)):
+                status = untuned.compile_untuned([compiler, *arguments], rule, manifest)
+                if status == 0 and outline.may_be_launched_by(output):
+                    from passsearch.wrap.build import guard_compiled
+
+                    guard_compiled(kind, compiler, arguments, words, outline)
+                return status
     from passsearch.wrap.build import build
 
     return build(kind, compiler, arguments, words, outline)

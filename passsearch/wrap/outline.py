@@ -2,17 +2,32 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 _MAX_BYTES = 32 << 20
+_IDENTIFIER = re.compile(r"(?:void )?(?:\w+::)*(\w+)")
 
 
 class Outline(NamedTuple):
     # Without their folders.
     files: frozenset[str]
-    # The kernels that may be templates, whose entries apply in every unit that has them.
-    templates: frozenset[str]
+    kernels: frozenset[str]
+
+    @property
+    def templates(self) -> frozenset[str]:
+        """The kernels that may be templates, whose entries apply in every unit that has them."""
+        return frozenset(name for name in self.kernels if name.startswith("void "))
+
+    def may_be_launched_by(self, path: str) -> bool:
+        """A glance at an object's bytes, for a tuned kernel's name or an extended launch."""
+        if not (self.kernels and os.path.isfile(path)):
+            return False
+        with open(path, "rb") as file:
+            code = file.read()
+        names = {found[1].encode() for name in self.kernels if (found := _IDENTIFIER.match(name))}
+        return any(name in code for name in (b"cudaLaunchKernelExC", *names))
 
     def names_any(self, sources: Sequence[str | os.PathLike[str]]) -> bool:
         """The source that stands for an MLIR file does not have the name of its unit."""
@@ -33,7 +48,7 @@ def read_outline(path: str) -> Outline | None:
         # Where a key is repeated, JSON keeps only its last value.
         if not isinstance(fields["entries"], list) or text.count('"unit"') != len(kernels):
             return None
-        templates = (kernel["name"] for kernel in kernels if kernel["name"].startswith("void "))
-        return Outline(frozenset(os.path.basename(kernel["unit"]) for kernel in kernels), frozenset(templates))
+        names = frozenset(kernel["name"].strip() for kernel in kernels)
+        return Outline(frozenset(os.path.basename(kernel["unit"]) for kernel in kernels), names)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

@@ -1,23 +1,21 @@
 """Repeats the last steps of a build, with variants in the device code and guards in the host code."""
 
-import shlex
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splitting import compilers_for
 from passsearch.compile.unit import UnitCode
-from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.errors import PassSearchError
 from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.manifest import Toolchain
-from passsearch.guard.source import REDIRECTS, GuardedVariant, guard_source
-from passsearch.nvidia.cubin import global_symbols
-from passsearch.nvidia.plan.model import DeviceCode, Plan, Step, Unit
+from passsearch.guard.source import GuardedVariant
+from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
 from passsearch.toolchain import cuda_tool_version
 from passsearch.wrap.device_code import arithmetic_of, emit_bitcode, read_bitcode, read_ptx
+from passsearch.wrap.guarding import add_guards
 from passsearch.wrap.matching import Matches, is_wanted
 from passsearch.wrap.parameter_source import add_parameters
 from passsearch.wrap.rebuild import needs_llvm, rebuild
@@ -90,7 +88,7 @@ def relink(plan: Plan, tuned: list[tuple[Unit, list[TunedDevice]]], scratch: Pat
         unit.bundle.run(environment)
         unit.compile_host.run(environment)
         variants = [variant for device in devices for variant in device.variants]
-        _add_guards(unit, variants, scratch / f"guard{index}", environment)
+        add_guards(unit, variants, scratch / f"guard{index}", environment)
     if not plan.keeps_objects:
         for unit in plan.units:
             if all(unit is not other for other, _ in tuned):
@@ -98,26 +96,3 @@ def relink(plan: Plan, tuned: list[tuple[Unit, list[TunedDevice]]], scratch: Pat
                 unit.compile_host.run(environment)
     for step in plan.finish:
         step.run(environment)
-
-
-def _add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environment: dict[str, str]) -> None:
-    """Sends the object's launches through guard code that is linked into it and that no other object sees."""
-    folder.mkdir()
-    source, guard, redirected, joined = (str(folder / name) for name in ("guard.cpp", "guard.o", "unit.o", "all.o"))
-    Path(source).write_text(guard_source(variants))
-    flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-threadsafe-statics", "-w")
-    command = (*unit.compile_guard.argv, *flags, "-c", "-x", "c++", "-", "-o", guard)
-    renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTS.items()]
-    locals_ = [f"--localize-symbol={new}" for new in REDIRECTS.values()]
-    for step in (
-        # Sanitizers put the source's name in the object, which must not differ from run to run.
-        Step(command, f"{shlex.join(command)} < {shlex.quote(source)}"),
-        Step(("objcopy", *renames, str(unit.object), redirected)),
-        Step(("ld", "-r", redirected, guard, "-o", joined)),
-        Step(("objcopy", *locals_, joined)),
-    ):
-        step.run(environment)
-    # The link step is out of our sight, so a runtime that the guard code does not know must fail here.
-    if unknown := set(REDIRECTS.values()) & global_symbols(Path(joined).read_bytes())[1]:
-        raise DeclinedError(f"this CUDA runtime launches in a way that is not known ({min(unknown)})")
-    shutil.copyfile(joined, unit.object)

@@ -21,6 +21,10 @@ def dependency_file(words: Sequence[str]) -> str | None:
     return option_value(words, "-MF", "--dependency-output")
 
 
+def output_file(words: Sequence[str]) -> str | None:
+    return option_value(words, "-o", "--output-file")
+
+
 def compile_untuned(command: list[str], rule: str, manifest: str) -> int | None:
     """The object still depends on the manifest, which may gain an entry for it. None if the compiler did not start."""
     try:
@@ -36,6 +40,6 @@ def compile_untuned(command: list[str], rule: str, manifest: str) -> int | None:
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    if not status:
+    if rule and not status:
         add_dependencies([Path(rule)], Path(manifest).absolute())
     return status if status >= 0 else 128 - status

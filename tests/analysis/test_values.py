@@ -5,7 +5,7 @@ from passsearch.analysis.affine import Form, Symbol
 from passsearch.analysis.control.graph import Graph
 from passsearch.analysis.control.loops import find_loops
 from passsearch.analysis.effects import Effect, effects_of
-from passsearch.analysis.extents import access_extents
+from passsearch.analysis.reach.extents import access_extents
 from passsearch.analysis.uniformity import ALL, BLOCKS, Uniformity
 from passsearch.formats.guard import FixedInteger
 from tests.ir_text import kernel_ir, named
@@ -114,4 +114,4 @@ def test_a_branch_narrows_an_extent():
     module, kernel = kernel_ir(PARAMETERS, body + "ret void\ndone:\nret void").open()
     for n, end in ((100, 400), (1000, 512)):
         fixed = [FixedInteger(parameter=2, size=4, value=n)]
-        assert access_extents(module, kernel, fixed, (4, 1, 1), (32, 1, 1)) == {(0, 0): (0, end)}
+        assert access_extents(module, kernel, fixed, (4, 1, 1), (32, 1, 1)).fixed == {(0, 0): (0, end)}

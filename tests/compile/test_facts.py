@@ -105,7 +105,7 @@ def test_a_known_grid_and_size_remove_the_bounds_check(hazards):
         ("rows", [(0, 512), (0, 51200)]),
         ("inner", [(4, 396), (0, 400)]),
         ("backwards", [(0, 512), (-400, 112)]),
-        ("after_loop", [None, (0, 400)]),
+        ("after_loop", [(0, 404), (0, 400)]),
         ("gathers", [None, (0, 400)]),
     ],
 )

@@ -11,8 +11,14 @@ from tests.recordings import word
 
 # As in mock_runtime.cpp.
 PAGES = {1: "device", 2: "device", 4: "managed", 6: "mapped", 8: "pinned", 10: "pool"}
-BUFFERS = [{"kind": kind, "address": n << 12, "size": 0x1000, "before": ["0" * 32]} for n, kind in PAGES.items()]
+BUFFERS = [
+    {"kind": kind, "address": n << 12, "size": 0x1000 << (kind == "mapped"), "before": ["0" * 32]}
+    for n, kind in PAGES.items()
+]
+# Of launches.
+COOPERATIVE, CLUSTER, PROGRAMMATIC, EVENT, PRIORITY = 2, 4, 6, 7, 8
 PLAIN = {"gx": 1, "gy": 1, "gz": 1, "bx": 32, "by": 1, "bz": 1, "a": 0, "b": 0, "c": 0, "m": 0, "n": 0, "shared": 0}
+PLAIN |= {"attribute": 0, "value": 0, "stream": 7, "capturing": 0}
 IDENTITY = {"name": "k", "unit": "k.cu", "arch": "sm_90", "hash": "0" * 16}
 
 
@@ -41,11 +47,26 @@ def script_of(kernel, launches):
     )
 
 
-def decided_in_python(guard, values):
+def recording_of(values):
     values = PLAIN | values
     arguments = [word(values[name], 8 if name in "abc" else 4) for name in "abcmn"]
     grid, block = ([values[kind + axis] for axis in "xyz"] for kind in "gb")
-    launch = Launch(grid=grid, block=block, shared_bytes=values["shared"], arguments=arguments)
-    recording = Recording(kernel=IDENTITY, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=BUFFERS)
+    attribute, value = values["attribute"], values["value"]
+    launch = Launch(
+        grid=grid,
+        block=block,
+        shared_bytes=values["shared"],
+        arguments=arguments,
+        cooperative=attribute == COOPERATIVE and value > 0,
+        cluster=(value, 1, 1) if attribute == CLUSTER and value else None,
+        programmatic=attribute == PROGRAMMATIC and value > 0,
+        extended=attribute == EVENT,
+        in_graph=values["capturing"] == values["stream"],
+    )
+    return Recording(kernel=IDENTITY, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=BUFFERS)
+
+
+def decided_in_python(guard, values):
+    launch = (recording := recording_of(values)).launch
     name, launch = ("original", launch) if refusal(guard, recording) else ("variant", launched(maps_of(guard), launch))
     return " ".join(map(str, (name, *launch.grid, *launch.block, launch.shared_bytes)))

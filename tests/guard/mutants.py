@@ -1,7 +1,10 @@
 """Rewrites a guard's C++ so that the variable MUTANT can take out any one of its checks."""
 
 import re
+from importlib.resources import files
 
+# These decide nothing, or have tests of their own.
+_UNTOUCHED = [(files("passsearch.guard") / f"{name}.hpp").read_text() for name in ("entries", "intervals", "log")]
 _PRELUDE = """#include <stdlib.h>
 static const int mutant = getenv("MUTANT") ? atoi(getenv("MUTANT")) : -1;
 """
@@ -26,9 +29,10 @@ def with_mutants(source):
         checks.append(text)
         return f"(mutant == {len(checks) - 1} ? {dropped} : bool({text}))"
 
-    head, fixed, rest = re.split(r"(?s)(\n}  // namespace\n.*?\nnamespace {)", re.sub(r"(?m)^ *//.*\n", "", source))
-    head, rest = (_DECISION.sub(lambda found: switched(found[0]), part) for part in (head, rest))
-    return _PRELUDE + head + fixed + rest, checks
+    for number, text in enumerate(_UNTOUCHED):
+        source = source.replace(text, f"@{number}@")
+    source = _DECISION.sub(lambda found: switched(found[0]), re.sub(r"(?m)^ *//.*\n", "", source))
+    return _PRELUDE + re.sub(r"@(\d)@", lambda found: _UNTOUCHED[int(found[1])], source), checks
 
 
 def _split(text, operator):

@@ -1,18 +1,36 @@
 """The generated guard decides as the search expects, and needs every one of its checks to do so."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
 from passsearch.formats.guard import Guard
-from passsearch.guard.admission import conditions_of, maps_of
+from passsearch.guard.admission import conditions_of, maps_of, refusal
 from passsearch.guard.conditions import Condition
 from passsearch.guard.launch_maps import LaunchMap
+from passsearch.guard.log import read_refusals
 from tests.guard import mocked
 from tests.guard.mutants import with_mutants
 from tests.project import Project
 
-ADDRESSES = (0, 0xFF0, 0x1000, 0x1010, 0x1020, 0x1FF0, 0x2000, 0x2010, 0x3000, 0x4000, 0x6000, 0x8000, 0xA000)
+ADDRESSES = (
+    0,
+    0xFF0,
+    0x1000,
+    0x1010,
+    0x1020,
+    0x1FF0,
+    0x2000,
+    0x2010,
+    0x3000,
+    0x4000,
+    0x6000,
+    0x6020,
+    0x7FF0,
+    0x8000,
+    0xA000,
+)
 
 
 def grid_of(**values):
@@ -31,6 +49,14 @@ SHAPES = grid_of(gx=(1, 4, 6), gy=(1, 3, 4), gz=(1, 2), bx=(16, 32), by=(1, 2), 
 LARGE = grid_of(gx=(2,), gy=(65_534, 65_538), gz=(2,), bx=(32,), by=(1, 8), bz=(2,))
 PAIRS = grid_of(a=ADDRESSES, b=ADDRESSES)
 PREMISES = {"max_grid_x": 4, "small": [{"parameter": 4, "size": 4}]}
+ATTRIBUTES = grid_of(
+    attribute=(0, mocked.COOPERATIVE, mocked.CLUSTER, mocked.PROGRAMMATIC, mocked.EVENT, mocked.PRIORITY),
+    value=(0, 1, 2),
+)
+# From 0 to `n` bytes, and from `m` to 0x20.
+FORMULAS = "const:64:0:0 arg:32:4:0 join:64:0:1 arg:32:3:0 const:64:32:32 join:64:3:4"
+# From 0 to the launch's threads along x.
+THREADS = "const:64:0:0 grid:32:0 block:32:0 mul:32:1:2 join:64:0:3"
 # A guard, and launches on both sides of it.
 RULES = {
     "block": ({"block": (32, 2, 1)}, SHAPES),
@@ -58,11 +84,40 @@ RULES = {
     "without shared": (named("launch_maps", "without-shared", size=64), grid_of(shared=(0, 64, 128))),
     "unbounded": (pointers({"written": True}, {}), PAIRS),
     "read": (pointers({}, {}, {"written": True}), grid_of(a=ADDRESSES, b=ADDRESSES, c=(0, 0x1000, 0xA000))),
+    "read extents": (
+        pointers(*[{"extent": (0, 0x10)}] * 2, {"written": True, "extent": (0, 0x10)}),
+        grid_of(a=(0x6000, 0x6010), b=(0x7000,), c=(0x1000, 0x6000)),
+    ),
     "far": (pointers({"written": True, "far": 0x1000}, {}), PAIRS),
     "extents": (pointers({"written": True, "extent": (-4, 0x20)}, {"extent": (0x10, 0x20)}), PAIRS),
     "before": (pointers({"written": True, "extent": (-0x20, 0x20)}, {}), PAIRS),
     "first extent": (pointers({"written": True, "extent": (0, 0x20)}, {}), PAIRS),
     "second extent": (pointers({"written": True}, {"extent": (0, 0x20)}), PAIRS),
+    "formulas": (
+        pointers({"written": True, "formula": 2}, {"formula": 5}, formulas=FORMULAS),
+        grid_of(a=(0x1000, 0x6000, 0x6FF0), b=(0x1020, 0x2000, 0x6020, 0x7010), m=(0, -4), n=(0, 0x20, 0x21, 0x3000)),
+    ),
+    "geometry": (
+        pointers({"written": True, "formula": 4}, {"formula": 4}, formulas=THREADS),
+        grid_of(a=(0x1000,), b=(0x1040,), gx=(1, 2, 3, 1 << 26), bx=(32, 64)),
+    ),
+    "too wide": (
+        pointers({"written": True, "extent": (-(1 << 47), 0x10)}, {"extent": (0, 1 << 47)}, {"extent": (0, 0x10)}),
+        grid_of(a=(0, 0x1000), b=(0, 0x1020), c=(0, 0x1010)),
+    ),
+    "promised": (
+        pointers({}, {"written": True}, {}, is_promised=True),
+        grid_of(a=(0, 0x1000, 0x1010), b=(0, 0x1000, 0x8000), c=(0, 0x1000, 0x1010)),
+    ),
+    "promised extents": (
+        pointers({"written": True, "formula": 2}, {"formula": 5}, {"formula": 5}, formulas=FORMULAS, is_promised=True),
+        grid_of(a=(0, 0x1000), b=(0, 0x1000, 0x1020), c=(0, 0x1020), m=(0, 32, -(1 << 31)), n=(0, 0x20, 0x21)),
+    ),
+    "attributes": ({}, ATTRIBUTES),
+    "attributes with a map": ({"coarsen": (2, 1, 1)}, [launch | {"gx": 4} for launch in ATTRIBUTES]),
+    "order": ({"needs_order": True}, ATTRIBUTES),
+    "graphs": ({}, grid_of(capturing=(0, 7), attribute=(0, mocked.PRIORITY))),
+    "unedited graphs": ({"in_graphs": True, "block": (32, 1, 1)}, grid_of(capturing=(0, 7), bx=(32, 64))),
     "forward": (
         pointers({"written": True}, {"forward": True}, premises=PREMISES),
         grid_of(a=(0x1000, 0x2000), b=ADDRESSES, gx=(4, 5), n=(0, -1)),
@@ -73,6 +128,8 @@ KERNELS = {name: number for number, name in enumerate(("plain", "waiting", *RULE
 
 ON = {name: f"kernel={number}" for name, number in KERNELS.items()}
 CLUSTERS = "original.cluster=2 variant.cluster=2"
+MAPPED = f"{ON['extents']} a=0x6010 b=0x7100"
+READ_TWICE = f"{ON['read extents']} twice=1 a=0x6000 b=0x7000"
 APART = f"{ON['unbounded']} a=0x1000 b=0x4000"
 # Each of these lets the variant run, and then one change does not.
 REFUSALS = [
@@ -88,11 +145,16 @@ REFUSALS = [
     ("variant.blocks=3 fail.capturing=1", ON["waiting"]),
     *((ON["waiting"], f"fail.{function}.blocks=1") for function in ("original", "variant")),
     (APART, "fail.pointers=1"), (APART, "lacks.cuPointerGetAttributes=1"),
+    (MAPPED, "twice=1"), (MAPPED, "sizeless=1"), (MAPPED, "fail.pointers=1"), (f"{READ_TWICE} c=0x1000", "c=0x7100"),
+    (f"{READ_TWICE} a=0x7000 c=0x7100", "a=0x6000 b=0"), (f"{ON['formulas']} a=0x100000 n=0x40000", "n=0x40001"),
+    ("context=0 stream=7", "fail.context=1"), ("fail.context=1", "lacks.cuCtxGetCurrent=1"),
+    ("extended=1", "extended=0 cooperative=1"), ("extended=1 per_thread=1", "capturing=2"),
 ]  # fmt: skip
 SCRIPTS = {
     **{f"{usual} launch": "variant" for usual, _ in REFUSALS},
     **{f"{usual} {change} launch": "original" for usual, change in REFUSALS},
     "error=1 launch error=0 launch error=1 launch": "original with an error, variant, variant with an error",
+    "attribute=8 launch": "variant attribute=8",
     # A variant follows what the application sets on the original, before or after its first launch.
     "cache=2 launch": "variant cache=2",
     "launch cache=1 launch cache=0 launch": "variant, variant cache=1, variant cache=0",
@@ -136,6 +198,10 @@ def test_cpp_and_python_agree_on_every_launch(guards, name):
         ("unbounded", {"a": 0x1FF0, "b": 0x4000}, False),  # The first may lie before the second's array.
         ("unbounded", {"a": 0x1000, "b": 0x3000}, False),  # In no allocation.
         ("unbounded", {"a": 0x1000, "b": 0x6000}, False),  # It could be mapped twice.
+        ("formulas", {"a": 0x6000, "b": 0x6020, "n": 0x20}, True),
+        ("formulas", {"a": 0x6000, "b": 0x6020, "n": 0x21}, False),
+        ("promised", {"a": 0x1000, "b": 0x1010}, True),
+        ("promised", {"a": 0x1000, "b": 0x1000}, False),
         ("far", {"a": 0x1000, "b": 0x4000}, False),  # The first is used beyond its allocation.
         ("forward", {"a": 0x1000, "b": 0x2000}, True),
         ("forward", {"a": 0x1000, "b": 0x2000, "n": -1}, False),  # That proof's premise fails.
@@ -162,4 +228,13 @@ def test_taking_out_any_check_changes_a_decision(guards):
     # Several guards repeat a rule, and one of them is enough.
     noticed = {check for number, check in enumerate(checks) if is_noticed(number)}
     assert len(checks) > 90
-    assert sorted(set(checks) - noticed) == []
+    assert "\n".join(sorted(set(checks) - noticed)) == ""
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_the_log_gives_the_reasons_that_a_report_does(guards, name, tmp_path):
+    guard, launches, log = GUARDS[KERNELS[name]], RULES[name][1], tmp_path / "log"
+    guards[0]([mocked.script_of(KERNELS[name], launches)], PASSSEARCH_LOG=str(log))
+    expected = Counter(refusal(guard, mocked.recording_of(launch)) for launch in launches)
+    assert f"passsearch: k{KERNELS[name]}: {expected.pop('')} x variant variant\n" in log.read_text()
+    assert read_refusals(log) == {f"k{KERNELS[name]}": expected}

@@ -12,7 +12,7 @@
 #include <utility>
 
 static std::map<std::string, long long> values = {
-    {"gx", 1}, {"gy", 1}, {"gz", 1}, {"bx", 32}, {"by", 1}, {"bz", 1}, {"major", 9},
+    {"gx", 1}, {"gy", 1}, {"gz", 1}, {"bx", 32}, {"by", 1}, {"bz", 1}, {"major", 9}, {"context", 1},
     {"original.threads", 1024}, {"variant.threads", 1024}, {"original.blocks", 4}, {"variant.blocks", 4}};
 // CUDA's driver and runtime number their attributes alike.
 static std::map<int, std::string> names = {
@@ -33,13 +33,16 @@ static cudaError_t set(const void* function, const std::string& name, int value)
 
 static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, void** results, CUdeviceptr pointer) {
   const uint64_t base = pointer & ~0xfffull, page = base >> 12;
-  const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6, pinned = page == 8, pool = page == 10;
+  const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6 || page == 7 || page >= 0x100, pinned = page == 8, pool = page == 10;
   std::map<int, uint64_t> answers = {{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, base},
                                      {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 0x1000},
                                      {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
                                      {CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, device},
                                      {CU_POINTER_ATTRIBUTE_IS_MANAGED, managed},
-                                     {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pool || pinned}};
+                                     {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pool || pinned},
+                                     {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, base},
+                                     {CU_POINTER_ATTRIBUTE_MAPPING_SIZE, values["sizeless"] ? 0 : 0x1000},
+                                     {CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, page == 7 && values["twice"] ? 6 : page}};
   for (unsigned index = 0; index < count && (device || managed || mapped || pinned || pool); ++index)
     *static_cast<uint64_t*>(results[index]) = answers[asked[index]];
   return CUresult(values["fail.pointers"]);
@@ -47,8 +50,10 @@ static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, v
 
 static CUresult is_capturing(CUstream stream, CUstreamCaptureStatus* found) {
   *found = CUstreamCaptureStatus(values["capturing"] == intptr_t(stream));
-  return CUresult(values["fail.capturing"]);
+  return CUresult(values["fail.capturing"] || !values["context"]);
 }
+
+static CUresult current_context(CUcontext* found) { return *found = CUcontext(values["context"]), CUDA_SUCCESS; }
 
 static CUresult attribute(int* value, int name, const void* function) { return *value = values[whose(function) + "." + names[name]], CUDA_SUCCESS; }
 
@@ -56,6 +61,9 @@ extern "C" {
 void passsearch_guard_register(void**, const char*, char*, const char*, int, void*, void*, void*, void*, int*);
 cudaError_t passsearch_guard_launch_function(const void*, dim3, dim3, void**, size_t, cudaStream_t);
 cudaError_t passsearch_guard_launch_function_per_thread(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+cudaError_t passsearch_guard_launch_cooperative(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+cudaError_t passsearch_guard_launch_extended(const cudaLaunchConfig_t*, const void*, void**);
+cudaError_t passsearch_guard_launch_extended_per_thread(const cudaLaunchConfig_t*, const void*, void**);
 cudaError_t passsearch_guard_set_cache_config(const void*, cudaFuncCache);
 cudaError_t passsearch_guard_set_bank_config(const void*, cudaSharedMemConfig);
 
@@ -66,6 +74,7 @@ void __cudaLaunchKernel_ptsz() {}
 cudaError_t cudaPeekAtLastError() { return cudaError_t(values["error"]); }
 cudaError_t cudaGetLastError() { return cudaError_t(std::exchange(values["error"], 0)); }
 cudaError_t cudaGetDevice(int* device) { return *device = values["device"], cudaError_t(values["fail.device"]); }
+cudaError_t cudaSetDevice(int) { return values["context"] = 1, cudaError_t(values["fail.context"]); }
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) { return *value = values[name == cudaDevAttrComputeCapabilityMajor ? "major" : "minor"], cudaSuccess; }
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* found, const void* function) { return *found = (cudaFunction_t)function, cudaError_t(values["fail.symbol"]); }
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute name, int value) { return set(function, names[name], value); }
@@ -90,7 +99,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
   std::map<std::string, void*> functions = {
-      {"cuFuncGetAttribute", (void*)attribute}, {"cuStreamIsCapturing", (void*)is_capturing}, {"cuPointerGetAttributes", (void*)pointer_attributes}};
+      {"cuFuncGetAttribute", (void*)attribute}, {"cuStreamIsCapturing", (void*)is_capturing}, {"cuPointerGetAttributes", (void*)pointer_attributes},
+      {"cuCtxGetCurrent", (void*)current_context}};
   return *found = values[std::string("lacks.") + name] ? nullptr : functions[name], cudaSuccess;
 }
 
@@ -106,6 +116,15 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
 cudaError_t cudaLaunchKernel_ptsz(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream) {
   return cudaLaunchKernel(function, grid, block, arguments, shared, stream);
 }
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* c, const void* function, void** arguments) {
+  if (c->numAttrs && !values["shapes"]) given += " attribute=" + std::to_string(c->attrs[0].id);
+  return cudaLaunchKernel(function, c->gridDim, c->blockDim, arguments, c->dynamicSmemBytes, c->stream);
+}
+
+cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t* c, const void* function, void** arguments) { return cudaLaunchKernelExC(c, function, arguments); }
+cudaError_t cudaLaunchCooperativeKernel(const void* f, dim3 grid, dim3 block, void** a, size_t shared, cudaStream_t s) { return cudaLaunchKernel(f, grid, block, a, shared, s); }
+void cudaLaunchCooperativeKernel_ptsz() {}
 }
 
 static void run(const std::string& word) {
@@ -119,13 +138,21 @@ static void run(const std::string& word) {
   if (name == "banks") passsearch_guard_set_bank_config(original, cudaSharedMemConfig(values[name]));
   if (name != "launch") return;
   void* arguments[] = {&values["a"], &values["b"], &values["c"], &values["m"], &values["n"]};
-  const auto launch = values["per_thread"] ? passsearch_guard_launch_function_per_thread : passsearch_guard_launch_function;
-  launch(original, dim3(values["gx"], values["gy"], values["gz"]), dim3(values["bx"], values["by"], values["bz"]), arguments,
-         values["shared"], cudaStream_t(values["stream"]));
+  cudaLaunchAttribute attribute = {cudaLaunchAttributeID(values["attribute"])};
+  attribute.val.clusterDim = {unsigned(values["value"]), 1, 1};
+  const cudaLaunchConfig_t c = {dim3(values["gx"], values["gy"], values["gz"]), dim3(values["bx"], values["by"], values["bz"]),
+                                size_t(values["shared"]), cudaStream_t(values["stream"]), &attribute, values["attribute"] != 0};
+  const auto launch = values["cooperative"] ? passsearch_guard_launch_cooperative
+                      : values["per_thread"] ? passsearch_guard_launch_function_per_thread : passsearch_guard_launch_function;
+  if (values["extended"] || values["attribute"])
+    (values["per_thread"] ? passsearch_guard_launch_extended_per_thread : passsearch_guard_launch_extended)(&c, original, arguments);
+  else
+    launch(original, c.gridDim, c.blockDim, arguments, c.dynamicSmemBytes, c.stream);
   std::cout << (values["error"] ? " with an error" : "") << ", ";
 }
 
-int main() {
+// It yields to a test's own.
+__attribute__((weak)) int main() {
   for (int index = 0; index < 64; ++index)
     passsearch_guard_register(nullptr, originals + index, nullptr, ("k" + std::to_string(index)).c_str(), -1, nullptr, nullptr, nullptr, nullptr, nullptr);
   std::istringstream input(std::string(std::istreambuf_iterator<char>(std::cin), {}));
@@ -133,8 +160,7 @@ int main() {
     if (fork() == 0) {
       std::istringstream words(line);
       for (std::string word; words >> word;) run(word);
-      std::cout.flush();
-      _exit(0);
+      std::exit(0);
     }
     wait(nullptr);
   }

@@ -22,6 +22,7 @@ _DEEP_KEY = re.compile(rf"(?:^[ \t\[]*+|[{{,])(?:{_KEY_PART}){{{MAX_DEPTH}}}", r
 _EXPECTED = {
     "string_type": "it must be text in quotes",
     "float_type": "it must be a number, without quotes",
+    "bool_type": "it must be true or false, without quotes",
     "list_type": 'it must be a list, as in ["a", "b"]',
     "int_type": "it must be a whole number, without quotes",
     "dict_type": "it must be a table",
@@ -60,10 +61,16 @@ class KernelTolerance(Table):
     atol: Annotated[float, Field(ge=0)] = 0.0
 
 
+class PromiseSettings(Table):
+    restrict: list[Pattern] = Field(default_factory=list)
+    unedited_graphs: bool = False
+
+
 class Settings(Table):
     record: RecordSettings = Field(default_factory=RecordSettings)
     tune: TuneSettings = Field(default_factory=TuneSettings)
     verify: VerifySettings = Field(default_factory=VerifySettings)
+    promises: PromiseSettings = Field(default_factory=PromiseSettings)
     parameters: list[Declaration] = Field(default_factory=list)
     tolerances: list[KernelTolerance] = Field(default_factory=list)
 

@@ -30,3 +30,4 @@ class Profile(Document):
     gpu: str = ""
     rows: tuple[ProfileRow, ...] = ()
     skips: tuple[Skip, ...] = ()
+    edits_graphs: bool = False

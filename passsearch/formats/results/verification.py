@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from passsearch.formats.blobs import digest
 from passsearch.formats.document import Architecture, Count, Document, Model
 from passsearch.formats.manifest import Manifest
@@ -14,6 +16,7 @@ class VerifiedKernel(Model):
     release_us: float
     launches: Count
     variant_launches: Count
+    refusals: dict[str, Count] = Field(default_factory=dict)
 
 
 class VerifiedRun(Document):

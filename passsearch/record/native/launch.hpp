@@ -9,6 +9,8 @@ namespace passsearch {
 
 std::vector<CUpti_CallbackId> launch_calls();
 std::vector<CUpti_CallbackId> stream_capture_calls();
+std::vector<CUpti_CallbackId> graph_launch_calls();
+void on_graph_launch_call(const CUpti_CallbackData& data);
 void on_launch_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
 void on_stream_capture_call(CUpti_CallbackId call, const CUpti_CallbackData& data);
 

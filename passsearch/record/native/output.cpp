@@ -38,8 +38,10 @@ void write_whole(const std::string& path, std::string_view bytes) {
 
 }  // namespace
 
-void write_event(const char* kind, const std::string& json) {
-  write_whole(settings().folder + "/" + kind + "." + unique_name() + ".json", json);
+std::string write_event(const char* kind, const std::string& json) {
+  const std::string stem = settings().folder + "/" + kind + "." + unique_name();
+  write_whole(stem + ".json", json);
+  return stem;
 }
 
 std::string write_blob(std::string_view bytes) {

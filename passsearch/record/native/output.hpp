@@ -10,8 +10,8 @@ namespace passsearch {
 
 using Dim3 = std::array<unsigned, 3>;
 
-// Writes KIND.HOST.PID.N.json in the run's folder.
-void write_event(const char* kind, const std::string& json);
+// Writes KIND.HOST.PID.N.json in the run's folder, and returns its path without the ending.
+std::string write_event(const char* kind, const std::string& json);
 // Writes the bytes once, in blobs/, and returns their name.
 std::string write_blob(std::string_view bytes);
 // Reports a problem, and never throws.

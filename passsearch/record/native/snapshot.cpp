@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "output.hpp"
+#include "parts.hpp"
 
 namespace passsearch {
 namespace {
@@ -64,11 +65,27 @@ void Snapshot::follow_argument(uint64_t word) {
   if (DRIVER(cuMemGetAddressRange)(&base, &size, word) == CUDA_SUCCESS) add({base, size, "mapped"});
 }
 
-void Snapshot::save_before(const std::vector<std::string>& arguments) {
+void Snapshot::cut_arenas(const std::vector<uint64_t>& words, const std::string& question) {
+  const auto is_in_use = [&](const Allocation& a) {
+    return is_arena(a) && std::any_of(words.begin(), words.end(), [&](uint64_t word) { return word - a.address <= a.size; });
+  };
+  const auto reaches = std::any_of(live_.begin(), live_.end(), is_in_use) ? ask_for_reaches(question) : std::nullopt;
+  for (size_t index = 0; reaches && index < live_.size(); ++index) {
+    if (const auto parts = parts_of(live_[index], *reaches)) {
+      is_reached_[index] = true;
+      for (const Part& part : *parts) add(part.memory), buffers_.back().arguments = part.arguments;
+    }
+  }
+}
+
+void Snapshot::save_before(const std::vector<std::string>& arguments, const std::string& question) {
   live_ = live_allocations();
   is_reached_.assign(live_.size(), false);
+  std::vector<uint64_t> words;
   for (const std::string& bytes : arguments)
-    for (size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) follow_argument(word_at(bytes, offset));
+    for (size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) words.push_back(word_at(bytes, offset));
+  cut_arenas(words, question);
+  for (const uint64_t word : words) follow_argument(word);
   const uint64_t lowest = live_.empty() ? 0 : live_.front().address;
   const uint64_t span = live_.empty() ? 0 : live_.back().address + live_.back().size + 1 - lowest;
   for_each_chunk([&](Buffer& buffer, size_t, std::string_view chunk) {
@@ -111,6 +128,7 @@ std::string Snapshot::json() const {
                                  {"address", std::to_string(buffer.memory.address)},
                                  {"size", std::to_string(buffer.memory.size)},
                                  {"name", quoted(buffer.name)},
+                                 {"arguments", json_list(buffer.arguments)},
                                  {"holds_pointers", buffer.holds_pointers ? "true" : "false"},
                                  {"before", json_list(buffer.before)},
                                  {"after", json_object(buffer.after)}}));

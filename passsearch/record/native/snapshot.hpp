@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "allocations.hpp"
 
@@ -15,7 +16,8 @@ class Snapshot {
  public:
   void add_variable(const std::string& name, uint64_t address, uint64_t size);
   // Follows every word that could be a pointer, from the arguments and the variables on.
-  void save_before(const std::vector<std::string>& arguments);
+  // Of an arena it saves only what the launch can reach, if the `question` about it gets an answer.
+  void save_before(const std::vector<std::string>& arguments, const std::string& question);
   void save_after();
   std::string json() const;
 
@@ -23,11 +25,13 @@ class Snapshot {
   struct Buffer {
     Allocation memory;
     std::string name;
+    std::vector<std::string> arguments = {};
     bool holds_pointers = false;
     std::vector<std::string> before = {};
     std::vector<std::pair<std::string, std::string>> after = {};
   };
 
+  void cut_arenas(const std::vector<uint64_t>& words, const std::string& question);
   void follow_argument(uint64_t word);
   bool follow(uint64_t word);
   void add(const Allocation& memory, const std::string& name = "");

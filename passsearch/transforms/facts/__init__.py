@@ -2,7 +2,20 @@
 
 from passsearch.transforms.facts.aligned import Aligned
 from passsearch.transforms.facts.no_alias import NoAlias
+from passsearch.transforms.facts.promises import Restrict, UneditedGraphs
 from passsearch.transforms.facts.sizes import Block, Grid, Range, Scalar
 from passsearch.transforms.facts.switches import Flag, Float, Null
 
-__all__ = ["Aligned", "Block", "Flag", "Float", "Grid", "NoAlias", "Null", "Range", "Scalar"]
+__all__ = [
+    "Aligned",
+    "Block",
+    "Flag",
+    "Float",
+    "Grid",
+    "NoAlias",
+    "Null",
+    "Range",
+    "Restrict",
+    "Scalar",
+    "UneditedGraphs",
+]

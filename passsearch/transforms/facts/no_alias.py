@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from passsearch.analysis.accesses import Access, Elsewhere, Trace
-from passsearch.analysis.extents import access_extents
-from passsearch.analysis.ranges import MAX_GRID_X, Interval
+from passsearch.analysis.ranges import MAX_GRID_X
+from passsearch.analysis.reach.extents import Extents, access_extents
+from passsearch.analysis.reach.formulas import as_text
 from passsearch.analysis.summary import integer_arguments
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import DisjointPointer, FixedInteger, ForwardPremises, Slot
@@ -19,6 +20,7 @@ from passsearch.guard.disjoint import AreDisjoint
 from passsearch.llvm.module import Module
 from passsearch.llvm.values import Op, Value, metadata
 from passsearch.transforms.choices import Choice, Situation
+from passsearch.transforms.facts.promises import Restrict
 from passsearch.transforms.transform import Rewriting, Stage, Transform
 
 _FARTHEST = 1 << 62
@@ -37,10 +39,13 @@ class NoAlias(Transform):
 
     def rewrite(self, work: Rewriting) -> None:
         if not (reach := work.findings[self.NAME]).is_complete:
-            reach = prove_reach(work.module, work.kernel, work.recipe.scalars, work.grid, work.block)
+            reach = prove_reach(work.module, work.kernel, work.recipe.scalars, work.grid, work.block, work.is_remapped)
         if pointers := apply_no_alias(work.module, work.kernel, reach):
             premises = reach.premises if any(pointer.forward for pointer in pointers) else None
-            work.conditions.append(AreDisjoint(pointers=pointers, premises=premises))
+            formulas, is_promised = as_text(reach.extents.formulas), Restrict().stored in work.recipe.steps
+            work.conditions.append(
+                AreDisjoint(pointers=pointers, premises=premises, formulas=formulas, is_promised=is_promised)
+            )
 
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
@@ -59,13 +64,18 @@ class Reach(NamedTuple):
     forward: frozenset[Slot]
     far: dict[Slot, int]
     premises: ForwardPremises
-    extents: dict[Slot, Interval]
+    extents: Extents
     # If not, a pass can still trace an access to a pointer, and nothing here would cover it.
     is_complete: bool
 
 
 def prove_reach(
-    module: Module, kernel: Value, scalars: Sequence[FixedInteger], grid: Dim3 | None, block: Dim3 | None
+    module: Module,
+    kernel: Value,
+    scalars: Sequence[FixedInteger],
+    grid: Dim3 | None,
+    block: Dim3 | None,
+    is_remapped: bool = False,
 ) -> Reach:
     trace = Trace(module, kernel)
     places: dict[Slot, list[int]] = defaultdict(list)
@@ -76,7 +86,7 @@ def prove_reach(
         frozenset(slot for slot in places if _is_forward(slot, trace.accesses)),
         {slot: min(max(found), _FARTHEST) for slot, found in places.items()},
         ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed)),
-        access_extents(module, kernel, scalars, grid, block) if grid and block else {},
+        access_extents(module, kernel, scalars, grid, block, is_remapped),
         not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses),
     )
 
@@ -115,7 +125,8 @@ def apply_no_alias(module: Module, kernel: Value, reach: Reach) -> tuple[Disjoin
             written=slot in written,
             forward=slot in reach.forward,
             far=reach.far.get(slot, 0),
-            extent=reach.extents.get(slot),
+            extent=reach.extents.fixed.get(slot),
+            formula=reach.extents.varying.get(slot),
         )
         for slot in slots
     )

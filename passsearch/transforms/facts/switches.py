@@ -36,7 +36,7 @@ class _Switch(JointFact, ParticularTransform, Argument):
         raise NotImplementedError
 
     def holds(self, launch: Launch) -> bool:
-        raise NotImplementedError
+        return all(condition.admits(launch) for condition in self.conditions())
 
     def values(self, work: Rewriting) -> list[Value]:
         found = [value for value, slot in argument_values(work.module, work.kernel).items() if slot == self.slot]
@@ -78,9 +78,6 @@ class Flag(_Switch):
         values = list(dict.fromkeys([(), lasting, every]))
         return [Choice(_TOPIC, values, favourites=(every, lasting, ()), openings=openings)] * bool(every)
 
-    def holds(self, launch: Launch) -> bool:
-        return launch.integer(self.slot, 1) == self.value
-
 
 class Null(_Switch):
     NAME = "null"
@@ -97,9 +94,6 @@ class Null(_Switch):
 
     def conditions(self) -> Sequence[Condition]:
         return [IsNull(**dict(self))]
-
-    def holds(self, launch: Launch) -> bool:
-        return (launch.integer(self.slot) == 0) == self.value
 
 
 class Float(_Switch):
@@ -133,9 +127,6 @@ class Float(_Switch):
 
     def conditions(self) -> Sequence[Condition]:
         return [HasFloat(parameter=self.parameter, offset=self.offset, size=self.size, bits=self.bits)]
-
-    def holds(self, launch: Launch) -> bool:
-        return launch.integer(self.slot, self.size) == self.bits
 
 
 def _is_flag(value: Value) -> bool:

@@ -21,6 +21,7 @@ from passsearch.guard.admission import refusal
 from passsearch.nvidia.assemble import Assembler
 from passsearch.nvidia.cubin import has_same_code
 from passsearch.processes import DEFAULT_SECONDS
+from passsearch.record.promises import promises_of
 from passsearch.transforms.words import describe_recipe
 from passsearch.workflow.checking import title
 from passsearch.workflow.upkeep.changes import Change
@@ -148,6 +149,7 @@ def _targets(inventory: Inventory, kernel: Kernel) -> list[Target]:
     if not (alike and capture.cubin):
         raise DeclinedError("this code has no recording; run `passsearch record`")
     targets = targets_of(inventory, kernel, (own if own in alike else alike[0]).key)
+    targets = [replace(target, promises=promises_of(inventory)[own]) for target in targets]
     if not capture.relocatable:
         return [on_code_of(kernel, target) for target in targets]
     # Under separate compilation, the code that runs is the linker's, which only a recording holds.

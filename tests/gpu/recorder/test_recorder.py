@@ -35,7 +35,7 @@ def test_the_applications_results_do_not_change(recorded):
     "name",
     [
         "tiny_part", "indirect", "variables", "symbol_address", "managed", "pinned", "pooled", "pitched", "mapped",
-        "extended", "clustered", "cooperative", "large_shared", "prints", "threaded", "sizes",
+        "extended", "clustered", "cooperative", "large_shared", "prints", "threaded", "sizes", "in_graph",
     ],
 )  # fmt: skip
 def test_launch_replays_exactly(recorded, name):
@@ -49,7 +49,6 @@ def test_launch_replays_exactly(recorded, name):
     [
         ("textured", "textures"),
         ("heap", "device heap"),
-        ("in_graph", "being captured"),
         ("beside_capture", "being captured"),
         ("waits", "--wait"),
         ("too_large", "--max-size"),

@@ -6,8 +6,8 @@ from passsearch.transforms.transform import Stage, Transform
 class IsNotNull(Condition, Argument):
     NAME = "not-null"
 
-    def refusal(self, recording):
-        return "" if recording.launch.integer(self.slot) else "a pointer is null"
+    def admits(self, launch):
+        return launch.integer(self.slot) != 0
 
     def cpp(self):
         return f"{address_cpp(self)} != 0"

@@ -1,0 +1,100 @@
+"""The bytes that a kernel can touch through each pointer argument."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from passsearch.analysis.accesses import Access, Trace
+from passsearch.analysis.reach.bounds import Bounds, Orders
+from passsearch.analysis.reach.formulas import FARTHEST, Formula, Formulas, evaluated, is_bounded
+from passsearch.analysis.reach.intervals import Interval, whole
+from passsearch.formats.document import Dim3
+from passsearch.formats.guard import MAX_FORMULAS, FixedInteger, Slot
+from passsearch.formats.recording import Launch
+from passsearch.llvm.module import Module
+from passsearch.llvm.types import TypeKind
+from passsearch.llvm.values import Op, Value
+
+_ONE_ACCESS = re.compile(
+    r"\s*(?:ld|st|atom|red)\b[\w.:]*?(?:\.v([248]))?\.(?:b|s|u|f|bf)(8|16|32|64|128)(x2)?\s[^;\[]*\[\$\d+\][^;\[]*;\s*"
+)
+
+
+class Extents(NamedTuple):
+    """From the first byte to the one after the last. A pointer with an access that nothing bounds has none."""
+
+    fixed: dict[Slot, Interval]
+    # The others, each by its formula's number.
+    varying: dict[Slot, int]
+    formulas: Sequence[Formula]
+
+    def at(self, launch: Launch) -> dict[Slot, Interval]:
+        values = evaluated(self.formulas, launch)
+        return self.fixed | {slot: values[n] for slot, n in self.varying.items() if is_bounded(values[n])}
+
+
+def access_extents(
+    module: Module,
+    kernel: Value,
+    scalars: Sequence[FixedInteger] = (),
+    grid: Dim3 | None = None,
+    block: Dim3 | None = None,
+    is_remapped: bool = False,
+) -> Extents:
+    """A kernel that `is_remapped` has another geometry than the launch that a guard sees."""
+
+    def geometry(formulas: Formulas, name: str, axis: int) -> int:
+        if known := grid if name == "grid" else block:
+            return formulas.constant(known[axis])
+        return formulas.unknown(32) if is_remapped else formulas.leaf(name, 32, axis)
+
+    trace = Trace(module, kernel)
+    fixed: dict[tuple[Slot, int], int] = {
+        (s.slot, s.size): s.value for s in scalars if whole(8 * s.size)[0] <= s.value <= whole(8 * s.size)[1]
+    }
+    bounds = Bounds(module, kernel, trace, fixed, geometry)
+    spans: dict[Slot, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    seen: set[Value] = set()
+    for access in trace.accesses:
+        # Code that cannot be reached has no orders, and touches nothing.
+        if (orders := bounds.orders.get(access.instruction.block)) is not None:
+            for slot in access.slots:
+                formula, ends = _span(bounds, access, slot, orders, is_second=access.instruction in seen)
+                spans[slot][formula] += ends
+        seen.add(access.instruction)
+    return _extents(bounds.formulas, spans)
+
+
+def _span(bounds: Bounds, access: Access, slot: Slot, orders: Orders, is_second: bool) -> tuple[int, Interval]:
+    """A formula, and how far the access lies from it. A copy's second access is its source."""
+    instruction, formulas = access.instruction, bounds.formulas
+    pointers = [operand for operand in instruction.operands if operand.type.kind == TypeKind.POINTER]
+    pointer = instruction.operand(1) if instruction.op == Op.STORE else pointers[is_second]
+    formula, start = bounds.shifted(pointer, orders, slot)
+    if instruction.op != Op.CALL:
+        return formula, (start, start + max((e.offset + e.size for e in access.elements), default=0))
+    if instruction.called_name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
+        size = instruction.operand(2)
+        length = formulas.apply("zext", size.type.bits, bounds.of(size, orders))
+        end = formulas.apply("add", 64, formula, formulas.apply("join", 64, length, formulas.constant(0)))
+        return end, (start, start)
+    if found := _ONE_ACCESS.fullmatch(instruction.assembly or ""):
+        return formula, (start, start + int(found[1] or 1) * int(found[2]) // 8 * (2 if found[3] else 1))
+    return formulas.unknown(64), (0, 0)
+
+
+def _extents(formulas: Formulas, spans: dict[Slot, dict[int, list[int]]]) -> Extents:
+    fixed, varying = dict[Slot, Interval](), dict[Slot, int]()
+    for slot, found in sorted(spans.items()):
+        if not formulas.vague.isdisjoint(found) or any(abs(n) >= FARTHEST for ends in found.values() for n in ends):
+            continue
+        parts = (formulas.apply("add", 64, n, formulas.constant(min(ends), max(ends))) for n, ends in found.items())
+        extent = reduce(lambda one, other: formulas.apply("join", 64, one, other), parts)
+        if value := formulas.value(extent):
+            fixed |= {slot: value} if is_bounded(value) else {}
+        elif len(formulas.needed([*varying.values(), extent])) <= MAX_FORMULAS:
+            varying[slot] = extent
+    kept, numbers = formulas.extracted(list(varying.values()))
+    return Extents(fixed, dict(zip(varying, numbers, strict=True)), kept)

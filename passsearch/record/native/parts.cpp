@@ -1,0 +1,64 @@
+#include "parts.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <thread>
+
+#include "output.hpp"
+
+namespace passsearch {
+namespace {
+
+// For LLVM to read a large unit.
+constexpr std::chrono::seconds kPatience(180);
+constexpr uint64_t kAlignment = 16;
+
+}  // namespace
+
+std::optional<std::vector<Reach>> ask_for_reaches(const std::string& question) {
+  static std::atomic<bool> is_unheard;
+  if (is_unheard) return std::nullopt;
+  const std::string path = write_event("questions/reach", question) + ".answer";
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  std::ifstream answer;
+  for (answer.open(path); !answer.is_open(); answer.open(path)) {
+    if ((is_unheard = std::chrono::steady_clock::now() > deadline)) return std::nullopt;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  std::string verdict, parameter, offset;
+  if (!(answer >> verdict) || verdict != "known") return std::nullopt;
+  std::vector<Reach> reaches;
+  for (Reach reach; answer >> parameter >> offset >> reach.address >> reach.first >> reach.end; reaches.push_back(reach))
+    reach.slot = json_list(std::vector{parameter, offset});
+  return reaches;
+}
+
+std::optional<std::vector<Part>> parts_of(const Allocation& allocation, const std::vector<Reach>& reaches) {
+  if (!is_arena(allocation)) return std::nullopt;
+  std::vector<Part> found, merged;
+  for (const Reach& reach : reaches) {
+    if (reach.first == reach.end && reach.address - allocation.address <= allocation.size) return std::nullopt;
+    // An extent may be wider than its array, and lap over into a neighbour.
+    if (!allocation.holds(reach.address + reach.first) && !allocation.holds(reach.address + std::max<int64_t>(reach.first, 0))) continue;
+    const int64_t start = reach.address - allocation.address, size = allocation.size;
+    const uint64_t low = std::clamp<int64_t>(start + reach.first, 0, size), high = std::clamp<int64_t>(start + reach.end, 0, size);
+    const uint64_t first = low / kAlignment * kAlignment, end = std::min((high + kAlignment - 1) / kAlignment * kAlignment, allocation.size);
+    if (reach.address && low < high) found.push_back({{allocation.address + first, end - first, allocation.kind}, {reach.slot}});
+  }
+  std::sort(found.begin(), found.end(), [](const Part& a, const Part& b) { return a.memory.address < b.memory.address; });
+  for (const Part& part : found) {
+    if (merged.empty() || !merged.back().memory.holds(part.memory.address)) merged.push_back({part.memory, {}});
+    Allocation& memory = merged.back().memory;
+    memory.size = std::max(memory.size, part.memory.address + part.memory.size - memory.address);
+    merged.back().arguments.push_back(part.arguments[0]);
+  }
+  uint64_t bytes = 0;
+  for (const Part& part : merged) bytes += part.memory.size;
+  // An array that the launch mostly covers is no arena.
+  if (2 * bytes > allocation.size && allocation.size <= settings().max_bytes) return std::nullopt;
+  return merged;
+}
+
+}  // namespace passsearch

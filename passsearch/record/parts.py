@@ -1,0 +1,80 @@
+"""Tells the running recorder which bytes of an arena a launch can reach.
+
+It asks only when it meets a large allocation, so a kernel's IR is read only then. A wrong answer costs a recording,
+never a result: the baseline's replay would differ from the application's.
+"""
+
+import contextlib
+import json
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from passsearch.analysis.accesses import Elsewhere, Trace
+from passsearch.analysis.reach.extents import Extents, access_extents
+from passsearch.compile.sandbox import Sandbox
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.errors import PassSearchError
+from passsearch.formats.document import write_atomically
+from passsearch.formats.guard import Slot
+from passsearch.formats.inventory import Inventory
+from passsearch.formats.recording import Launch
+from passsearch.llvm.module import KernelIr
+
+_POLL_SECONDS = 0.01
+
+
+@contextlib.contextmanager
+def answering(inventory: Inventory, folder: Path) -> Iterator[None]:
+    has_ended = threading.Event()
+    (folder / "questions").mkdir()
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(_serve, inventory, folder, has_ended)
+        try:
+            yield
+        finally:
+            has_ended.set()
+        serving.result()
+
+
+def _serve(inventory: Inventory, folder: Path, has_ended: threading.Event) -> None:
+    @cache
+    def reach_of(symbol: str) -> tuple[set[Slot], Extents] | None:
+        kernels = [kernel for kernel in inventory.kernels if kernel.code.mangled == symbol]
+        with contextlib.suppress(PassSearchError):
+            # One name in several units, or for several architectures, must mean the same extents.
+            compilers = (KernelCompiler(UnitCode.load(inventory.workspace, k.capture), k.code) for k in kernels)
+            found = [sandbox.call(_reach, compiler.prepared_ir(sandbox)) for compiler in compilers]
+            return found[0] if found and found.count(found[0]) == len(found) else None
+        return None
+
+    with contextlib.closing(Sandbox()) as sandbox:
+        while not has_ended.wait(_POLL_SECONDS):
+            for path in (folder / "questions").glob("*.json"):
+                question = json.loads(path.read_bytes())
+                path.unlink()
+                answer = _answer(question, reach_of(question["symbol"]))
+                write_atomically(path.with_suffix(".answer"), answer.encode())
+
+
+def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
+    """The pointers that it goes through, and their extents. None if it also follows pointers that it loads."""
+    module, kernel = ir.open()
+    accesses = Trace(module, kernel).accesses
+    if any(Elsewhere.UNKNOWN in access.roots for access in accesses):
+        return None
+    return {slot for access in accesses for slot in access.slots}, access_extents(module, kernel)
+
+
+def _answer(question: dict[str, Any], reach: tuple[set[Slot], Extents] | None) -> str:
+    """A word, and then a line for each pointer: its slot, its address, and its extent or two zeros."""
+    if not reach:
+        return "unknown\n"
+    launch = Launch.model_validate(question["launch"])
+    extents = reach[1].at(launch)
+    rows = ((*slot, launch.integer(slot), *extents.get(slot, (0, 0))) for slot in sorted(reach[0]))
+    return "known\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows)

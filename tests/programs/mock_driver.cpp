@@ -1,0 +1,139 @@
+// Stands in for both the driver and CUPTI, so that the real recorder runs with no GPU. Device memory is the host's.
+// A test calls `mock_*` through ctypes, as an application would call the runtime.
+#include <cuda.h>
+#include <cupti.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+struct Kernel {
+  std::string symbol;
+  std::vector<size_t> sizes;
+};
+using Work = std::function<void()>;
+
+static CUpti_CallbackFunc subscriber;
+static std::map<int, bool> is_enabled;
+static CUpti_BuffersCallbackRequestFunc lend;
+static CUpti_BuffersCallbackCompleteFunc give_back;
+static std::vector<CUpti_ActivityKernel9>& timed = *new std::vector<CUpti_ActivityKernel9>;
+static size_t records_read;
+static std::vector<Work>* capture;
+static const CUstream kStream = CUstream(0x70);
+
+// Tells the recorder before and after.
+static void call(CUpti_CallbackId id, const void* parameters, const Work& work = [] {}, const char* symbol = nullptr) {
+  CUresult status = CUDA_SUCCESS;
+  CUpti_CallbackData data = {CUPTI_API_ENTER, "", parameters, &status, symbol};
+  if (is_enabled[id]) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  work();
+  data.callbackSite = CUPTI_API_EXIT;
+  if (is_enabled[id]) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+#define CALL(name, work, ...)                        \
+  {                                                  \
+    const name##_params parameters = {__VA_ARGS__};  \
+    call(CUPTI_DRIVER_TRACE_CBID_##name, &parameters, [&] { work; }); \
+  }
+
+#define ANSWERS(name, result) extern "C" int answers_##name() __asm__(#name); int answers_##name() { return result; }
+ANSWERS(cuptiActivityEnable, 0) ANSWERS(cuptiActivityGetNumDroppedRecords, 0) ANSWERS(cuCtxSetCurrent, 0)
+ANSWERS(cuEventCreate, 0) ANSWERS(cuEventDestroy_v2, 0) ANSWERS(cuCtxRecordEvent, 0) ANSWERS(cuEventQuery, 0)
+ANSWERS(cuStreamCreate, 0) ANSWERS(cuStreamDestroy_v2, 0) ANSWERS(cuStreamSynchronize, 0) ANSWERS(cuCtxGetDevice, 0)
+ANSWERS(cuDeviceGetName, 0) ANSWERS(cuFuncGetModule, 0) ANSWERS(cuKernelGetLibrary, 1) ANSWERS(cuMemGetAddressRange_v2, 1)
+
+extern "C" {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) { return subscriber = callback, CUPTI_SUCCESS; }
+
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return is_enabled[id] |= domain == CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+  return lend = request, give_back = complete, CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  uint8_t* buffer;
+  size_t size, limit;
+  lend(&buffer, &size, &limit);
+  return give_back(nullptr, 0, buffer, size, size), CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t*, size_t, CUpti_Activity** record) {
+  if (records_read == timed.size()) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  return *record = reinterpret_cast<CUpti_Activity*>(&timed[records_read++]), CUPTI_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute name, CUdevice) {
+  return *value = name == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* size) {
+  const auto& sizes = reinterpret_cast<Kernel*>(function)->sizes;
+  return index < sizes.size() ? (*size = sizes[index], CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
+  return std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size), CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t*, CUgraph* graph, const CUgraphNode**, const CUgraphEdgeData**, size_t*) {
+  *status = CUstreamCaptureStatus(capture && stream == kStream);
+  return *graph = CUgraph(capture), CUDA_SUCCESS;
+}
+
+void mock_start(const char* cubin, size_t size) {
+  reinterpret_cast<int (*)()>(dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection"))();
+  CUpti_ModuleResourceData module = {0, size, cubin};
+  CUpti_ResourceData data = {};
+  data.resourceDescriptor = &module;
+  subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
+}
+
+CUdeviceptr mock_allocate(size_t size) {
+  // Far from Python's own memory, and apart from one another.
+  static CUdeviceptr next = 0x200000000000;
+  CUdeviceptr address = CUdeviceptr(mmap((void*)next, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  next += (size >> 21 << 21) + (4 << 20);
+  CALL(cuMemAlloc_v2, , &address, size);
+  return address;
+}
+
+Kernel* mock_kernel(const char* symbol, const size_t* sizes, int count) { return new Kernel{symbol, {sizes, sizes + count}}; }
+
+// `body` does the kernel's work.
+void mock_launch(Kernel* kernel, unsigned blocks, unsigned threads, void** arguments, int attribute, void (*body)()) {
+  const Work run = [=] {
+    CUpti_ActivityKernel9& record = timed.emplace_back();
+    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, record.name = kernel->symbol.c_str(), record.start = 1, record.end = 1001;
+    record.gridX = blocks, record.blockX = threads, record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
+    body();
+  };
+  CUlaunchAttribute given = {CUlaunchAttributeID(attribute)};
+  given.value.cooperative = 1;
+  const CUlaunchConfig config = {blocks, 1, 1, threads, 1, 1, 0, kStream, &given, 1};
+  const cuLaunchKernelEx_params parameters = {&config, CUfunction(kernel), arguments};
+  call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &parameters, [&] { capture ? capture->push_back(run) : run(); }, kernel->symbol.c_str());
+}
+
+void mock_begin_capture() { CALL(cuStreamBeginCapture_v2, capture = new std::vector<Work>, kStream); }
+
+CUgraphExec mock_end_capture(CUgraphExec updated) {
+  CUgraph graph = CUgraph(capture);
+  CUgraphExec runnable = updated ? updated : CUgraphExec(new std::vector<Work>);
+  *reinterpret_cast<std::vector<Work>*>(runnable) = *capture;
+  CALL(cuStreamEndCapture, capture = nullptr, kStream, &graph);
+  if (updated) CALL(cuGraphExecUpdate_v2, , runnable, graph) else CALL(cuGraphInstantiateWithFlags, , &runnable, graph);
+  CALL(cuGraphDestroy, , graph);
+  return runnable;
+}
+
+void mock_launch_graph(CUgraphExec runnable) { CALL(cuGraphLaunch, for (const Work& work : *reinterpret_cast<std::vector<Work>*>(runnable)) work(), runnable); }
+void mock_edit_graph(CUgraphExec runnable) { CALL(cuGraphExecKernelNodeSetParams_v2, , runnable); }
+}

@@ -1,0 +1,27 @@
+// Ways to index an array. Each kernel takes y, x, m and n, and x holds small numbers from zero up.
+#define KERNEL(name) extern "C" __global__ void name(int* y, const int* x, int m, int n)
+#define INDEX const int i = blockIdx.x * blockDim.x + threadIdx.x
+
+KERNEL(copies) { INDEX; if (i < n) y[i] = x[i] + 1; }
+KERNEL(next_is_tested) { INDEX; if (i + 1 < n) y[i] = x[i + 1] + 1; }
+KERNEL(wide_index) { const size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x; if (i < n) y[i] = x[n - 1 - i] + 1; }
+KERNEL(rows) { INDEX; if (i >= m) return; int sum = 1; for (int j = 0; j < n; ++j) sum += x[i * n + j]; y[i] = sum; }
+KERNEL(strides) { for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] = x[i] + 1; }
+KERNEL(tiles) { if (threadIdx.x < 4) for (int t = 0; t < n; t += 4) y[t + threadIdx.x] = x[t] + 1; }
+KERNEL(triangle) { for (int i = 0; i < n; ++i) for (int j = 0; j <= i; ++j) y[i * n + j] = x[j] + 1; }
+KERNEL(downwards) { for (int j = n - 1; j >= 0; --j) y[j] = x[-j] + 1; }
+KERNEL(walks) { for (int j = 0; j < n; ++j, x += m) *y++ = *x + 1; }
+KERNEL(second_counter) { for (int j = 0, at = 3; j < n; ++j, at += m) y[at] = x[j] + 1; }
+KERNEL(tests_last) { int j = 0; do y[j] = x[2 * j] + 1; while (++j < n); }
+KERNEL(leaves_early) { int j = 0; for (; j < n; ++j) if (x[j] < 0) break; y[j] = 1; }
+KERNEL(divides) { INDEX; if (i < m * n) y[i % n * m + i / n] = x[i - i / n * n] + 1; }
+KERNEL(clamps) { INDEX; if (i < n) y[i] = x[min(i + 1, n - 1)] + x[i > 0 ? i - 1 : 0] + 1; }
+KERNEL(shifts) { INDEX; if (i < n) y[i >> 1] = x[(i << 1) | 1] + x[(i - n) >> 2] + 1; }
+KERNEL(chooses) { INDEX; if (i < n) (i & 1 ? y : y + n)[i] = x[0] + 1; }
+KERNEL(counts) { INDEX; if (i < n) atomicAdd(y + (x[i] & 7), __ldg(x + n) + 1); }
+KERNEL(clears) { if (!threadIdx.x) memcpy(y + m, x, n * sizeof(int)), y[0] = 1; }
+KERNEL(one_based) { INDEX; if (i < n) y[i + m] = x[i + 1] + 1; }
+KERNEL(gathers) { INDEX; if (i < n) y[x[i]] = 1; }
+KERNEL(doubles) { for (int s = 1; s != 64; s *= 2) y[s] = x[0] + 1; }
+KERNEL(wraps) { INDEX; if (i < n) y[(signed char)(i + 120)] = x[(unsigned char)(i + m * 20)] + 1; }
+KERNEL(overshoots) { for (unsigned char j = 250, turns = 0; j != 5 && turns < 9; j += 3, ++turns) y[j] = x[turns] + 1; }

@@ -1,0 +1,143 @@
+"""The real recorder, on a stand-in for the driver and CUPTI."""
+
+import contextlib
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from passsearch import toolchain
+from passsearch.compile.unit import UnitCode
+from passsearch.compile.variant import KernelCompiler
+from passsearch.emulate.executor import CpuExecutor, host_program
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.targets import find_targets
+from passsearch.formats.capture import code_store
+from passsearch.formats.recording import memory_store
+from passsearch.guard.admission import refusal
+from passsearch.guard.reasons import Reason
+from passsearch.replay.floats import float_runs
+from passsearch.search.space import Space, plain_recipes
+from tests.guard.mocked import COOPERATIVE, EVENT, PRIORITY, PROGRAMMATIC
+from tests.project import PROGRAMS, Project
+
+SOURCE = """
+#define KERNEL(name, index) extern "C" __global__ void name(float* y, const float* x, int n, int start) { \\
+  const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[start + i] = x[index] + 1; }
+KERNEL(adds, start + i)
+KERNEL(gathers, start + i + int(y[start + i] > 1e30f) * __float_as_int(x[0]))
+"""
+ARENA = "arena = allocate(60 << 30); y, x = arena + (9 << 30), arena + (50 << 30); floats(x, 9000)[:] = 2;"
+APART = "y, x = allocate(1024), allocate(1024); floats(x, 256)[:] = 2;"
+
+
+@pytest.fixture(scope="module")
+def captured(tmp_path_factory):
+    project, toolkit = Project(tmp_path_factory.mktemp("driver")), toolchain.find_toolkit()
+    project.write("k.cu", SOURCE)
+    project.capture("-c", "k.cu")
+    (project.root / "cubin").write_bytes(code_store(project.workspace).get(project.inventory.captures[0].cubin))
+    headers = (f"-I{toolkit / folder}" for folder in ("include", "extras/CUPTI/include"))
+    flags = ("-std=c++17", "-w", "-shared", "-fPIC", "-Wl,-z,nodelete", *headers)
+    project.run("c++", *flags, PROGRAMS / "mock_driver.cpp", "-o", "libcuda.so.1", "-ldl")
+    command = f"{sys.executable} {Path(__file__).with_name('mock_application.py')}"
+    settings = '"$PASSSEARCH_RECORDER_FOLDER/settings"'
+    script = f'#!/bin/sh\necho cupti libcuda.so.1 >> {settings}\nLD_LIBRARY_PATH=$PWD exec {command} "$1"\n'
+    project.write("app", script).chmod(0o755)
+    return project
+
+
+@pytest.fixture
+def project(captured, tmp_path):
+    return Project(shutil.copytree(captured.root, tmp_path / "copy"))
+
+
+def record(project, statements, *options, status=0):
+    warnings = project.passsearch("record", *options, "--", "./app", statements, status=status).stderr
+    return [recording for found in project.inventory.recordings.values() for recording in found.values()], warnings
+
+
+def first_recipe(project):
+    """The one that a search starts from, built; and the kernel's summary."""
+    (target,) = find_targets(project.inventory, None)
+    with contextlib.closing(Builder(project.workspace, [target.kernel], (), 1)) as builder:
+        key = target.kernel.identity.key
+        traits = builder.traits(key, target.samples[0].recording.launch)
+        recipe = next(Space(target, traits, plain_recipes(target, traits)[:1]).starts())
+        return builder.build(key, recipe.replace(scalars=(), grid=None), 60, in_whole_unit=False), traits.summary
+
+
+def test_a_launch_in_an_arena_saves_what_it_reaches(project, sandbox):
+    (recording,), _ = record(project, ARENA + "launch('adds', y, x, 1000, 8000)")
+    starts = [recording.launch.integer((index, 0)) + 32_000 for index in range(2)]
+    assert [(b.address, b.size, bool(b.after)) for b in recording.buffers] == [
+        (starts[0], 4000, True),
+        (starts[1], 4000, False),
+    ]
+    assert memory_store(project.workspace).get(recording.buffers[0].after[0]) == np.full(1000, 3, "f").tobytes()
+    built, summary = first_recipe(project)
+    assert built.recipe.no_alias and refusal(built.guard, recording) == ""
+    assert [run.count for b in recording.buffers for run in float_runs(recording, summary, b, False)] == [1000, 1000]
+    kernel, store = project.kernel("adds"), memory_store(project.workspace)
+    program = host_program(KernelCompiler(UnitCode.load(project.workspace, kernel.capture), kernel.code), None, sandbox)
+    with contextlib.closing(CpuExecutor(store)) as cpu:
+        assert cpu.run(program, recording).written == {0: store.get(recording.buffers[0].after[0])}
+
+
+def test_parts_that_overlap_are_one_buffer_and_take_no_variant(project):
+    (recording,), _ = record(project, ARENA + "launch('adds', x + 400, x, 1000)")
+    assert [(buffer.size, buffer.arguments) for buffer in recording.buffers] == [(4400, ((1, 0), (0, 0)))]
+    assert refusal(first_recipe(project)[0].guard, recording) == Reason.OVERLAP
+
+
+def test_a_pointer_with_no_extent_needs_its_whole_arena(project):
+    assert "raise --max-size" in record(project, ARENA + "launch('gathers', y, x, 1000)", status=1)[1]
+    (recording,), _ = record(project, ARENA + "launch('gathers', y, allocate(4096), 1000)")
+    assert [buffer.size for buffer in recording.buffers] == [4000, 4096]
+
+
+def test_attributes_are_told_apart_and_those_that_no_variant_takes_are_named(project):
+    launches = "; ".join(
+        f"launch('adds', y, x, {4**n * 16}, 0, {a})"
+        for n, a in enumerate((0, 0, PRIORITY, PROGRAMMATIC, EVENT, COOPERATIVE))
+        if n
+    )
+    found, warnings = record(project, "y, x = allocate(1 << 16), allocate(1 << 16);" + launches, "--launches", "9")
+    flags = sorted((r.ordinal, r.launch.programmatic, r.launch.extended, r.launch.cooperative) for r in found)
+    assert [[int(flag) for flag in row[1:]] for row in flags] == [[0, 0, 0], [0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]
+    assert all(
+        f"launches of adds: {reason}" in " ".join(warnings.split()) for reason in (Reason.ATTRIBUTE, Reason.COOPERATIVE)
+    )
+
+
+GRAPH = APART + "graph = captured('adds', y, x, 200); run(graph);"
+
+
+def test_a_kernel_that_runs_only_in_a_graph_is_recorded_and_needs_the_promise(project):
+    found, warnings = record(project, GRAPH + "run(graph); captured('adds', y, x, 201, into=graph); run(graph)")
+    assert sorted((r.ordinal, r.launch.integer((2, 0), 4)) for r in found) == [(1, 200), (3, 201)]
+    assert all(r.launch.in_graph and r.writes_memory and len(r.buffers) == 2 for r in found)
+    assert project.inventory.profiles[0].rows[0].launches == 3 and "unedited-graphs" in warnings
+    assert refusal(first_recipe(project)[0].guard, found[0]) == Reason.GRAPH
+    project.write("passsearch.toml", "[promises]\nunedited-graphs = true\n")
+    assert refusal(first_recipe(project)[0].guard, found[0]) == "" and record(project, GRAPH)[1] == ""
+
+
+def test_an_edited_node_voids_the_promise(project):
+    project.write("passsearch.toml", "[promises]\nunedited-graphs = true\n")
+    (recording,), warnings = record(project, GRAPH + "edit(graph); run(graph); run(graph)")
+    assert "unedited-graphs is refused" in warnings
+    assert refusal(first_recipe(project)[0].guard, recording) == Reason.GRAPH
+
+
+def test_restrict_serves_a_gather_in_a_pool_until_a_recording_shows_it_false(project):
+    pool = "y = allocate(4096); x = y + 2048;"
+    (recording,), _ = record(project, pool + "launch('gathers', y, x, 200)")
+    assert refusal(first_recipe(project)[0].guard, recording) == Reason.OVERLAP
+    project.write("passsearch.toml", "[promises]\nrestrict = ['gathers', 'misspelt']\n")
+    assert refusal(first_recipe(project)[0].guard, recording) == ""
+    _, warnings = record(project, pool + "launch('gathers', y, y, 100)")
+    assert "restrict is refused for gathers" in warnings and "'misspelt' matches no" in warnings
+    assert not first_recipe(project)[0].guard.is_promised

@@ -1,5 +1,7 @@
 // What the random kernels share, and a main that runs the launches on standard input.
 // For each launch it prints whether a variant ran, and all memory afterwards.
+#include <cuda.h>
+
 #include <cassert>
 #include <cstdint>
 #include <cstdio>
@@ -40,6 +42,16 @@ __device__ inline unsigned descend(unsigned depth, unsigned sum) { return depth 
 
 constexpr size_t kAllocations = 6, kAllocationBytes = 16 << 10, kBytes = kAllocations * kAllocationBytes;
 
+// How the memory is had, and how a kernel is launched. tester.py chooses.
+enum { kAllocated, kPool, kMapped };
+enum { kChevrons, kExtended, kGraph, kEditedGraph };
+#ifndef MEMORY
+#define MEMORY kAllocated
+#endif
+#ifndef WAY
+#define WAY kChevrons
+#endif
+
 // As launches.py packs it. Pointers count from the first allocation.
 struct Launch {
   unsigned grid[2], block[2];
@@ -48,17 +60,18 @@ struct Launch {
 };
 struct Launcher {
   const void* function;
-  void (*launch)(dim3 grid, dim3 block, const void* arguments);
+  void (*launch)(dim3 grid, dim3 block, cudaStream_t stream, const void* arguments);
 };
-#define BY_STRUCT(name, T) {(void*)name, [](dim3 grid, dim3 block, const void* p) { name<<<grid, block>>>(*(Arguments<T>*)p); }}
-#define BY_VALUES(name, T)                                                               \
-  {(void*)name, [](dim3 grid, dim3 block, const void* p) {                               \
-     const Arguments<T>& s = *(Arguments<T>*)p;                                          \
-     name<<<grid, block>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo); \
+#define BY_STRUCT(name, T) \
+  {(void*)name, [](dim3 grid, dim3 block, cudaStream_t stream, const void* p) { name<<<grid, block, 0, stream>>>(*(Arguments<T>*)p); }}
+#define BY_VALUES(name, T)                                                                          \
+  {(void*)name, [](dim3 grid, dim3 block, cudaStream_t stream, const void* p) {                     \
+     const Arguments<T>& s = *(Arguments<T>*)p;                                                     \
+     name<<<grid, block, 0, stream>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo); \
    }}
 extern const Launcher launchers[];
 
-// The guard launches a variant through this call, which the linker sends here.
+// The guard launches a variant through these calls, which the linker sends here.
 static const void* original;
 static char variant_ran;
 extern "C" cudaError_t __real_cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t);
@@ -66,6 +79,79 @@ extern "C" cudaError_t __wrap_cudaLaunchKernel(const void* function, dim3 grid, 
   const cudaError_t status = __real_cudaLaunchKernel(function, grid, block, arguments, shared, stream);
   variant_ran |= function != original && status == cudaSuccess;
   return status;
+}
+
+extern "C" cudaError_t __real_cudaLaunchKernelExC(const cudaLaunchConfig_t*, const void*, void**);
+extern "C" cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
+  const cudaError_t status = __real_cudaLaunchKernelExC(config, function, arguments);
+  variant_ran |= function != original && status == cudaSuccess;
+  return status;
+}
+
+template <class Function>
+static Function driver(const char* name) {
+  void* function = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
+  return reinterpret_cast<Function>(function);
+}
+#define DRIVER(name) driver<decltype(&name)>(#name)
+
+// Where the first of the arrays lies; null if they could not be had.
+static char* allocate() {
+  char *first = nullptr, *next;
+  if (MEMORY == kPool) return cudaMalloc(&first, 3 * kBytes) ? nullptr : first + kBytes;
+  if (MEMORY == kMapped) {
+    const size_t page = 2 << 20;
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED};
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUdeviceptr address;
+    CUmemGenericAllocationHandle handle;
+    if (cudaFree(nullptr) || DRIVER(cuMemAddressReserve)(&address, 2 * page, 0, 0, 0)) return nullptr;
+    for (size_t at : {address, address + page})
+      if (DRIVER(cuMemCreate)(&handle, page, &properties, 0) || DRIVER(cuMemMap)(at, page, 0, handle, 0)) return nullptr;
+    // The arrays lie across the two mappings.
+    return DRIVER(cuMemSetAccess)(address, 2 * page, &access, 1) ? nullptr : (char*)address + page - 2 * kAllocationBytes;
+  }
+  // Allocations that touch, so that a pointer before or after one array lies in another.
+  for (size_t tries = 0, count = 0; tries < 100 && !cudaMalloc(&next, kAllocationBytes); ++tries) {
+    if (next != first + count * kAllocationBytes) first = next, count = 0;
+    if (++count == kAllocations) return first;
+  }
+  return nullptr;
+}
+
+static void run(const Launcher& launcher, dim3 grid, dim3 block, Arguments<float> s) {
+  static cudaStream_t stream;
+  if (WAY != kChevrons && !stream) cudaStreamCreate(&stream);
+  // A kernel that takes the struct reads only the first.
+  void* values[] = {&s.out, &s.a, &s.b, &s.table, &s.bins, &s.w, &s.h, &s.pitch, &s.k, &s.lo};
+  if (WAY == kChevrons) return launcher.launch(grid, block, stream, &s);
+  if (WAY == kExtended) {
+    cudaLaunchAttribute priority = {cudaLaunchAttributePriority};
+    const cudaLaunchConfig_t config = {grid, block, 0, stream, &priority, 1};
+    return void(cudaLaunchKernelExC(&config, launcher.function, values));
+  }
+  // A node that is edited was captured with arrays that lie apart.
+  Arguments<float> captured = s;
+  if (WAY == kEditedGraph) captured.a = (const float*)s.table, captured.b = (const float*)s.table;
+  cudaGraph_t graph;
+  cudaGraphExec_t runnable;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  launcher.launch(grid, block, stream, &captured);
+  cudaStreamEndCapture(stream, &graph);
+  if (WAY == kEditedGraph) {
+    cudaGraphNode_t node;
+    cudaKernelNodeParams parameters;
+    size_t count = 1;
+    cudaGraphGetNodes(graph, &node, &count);
+    cudaGraphKernelNodeGetParams(node, &parameters);
+    parameters.kernelParams = values;
+    cudaGraphKernelNodeSetParams(node, &parameters);
+  }
+  cudaGraphInstantiate(&runnable, graph, 0);
+  cudaGraphLaunch(runnable, stream);
+  cudaGraphExecDestroy(runnable), cudaGraphDestroy(graph);
 }
 
 template <class T>
@@ -76,14 +162,8 @@ static std::vector<T> take(size_t count) {
 }
 
 int main() {
-  // Allocations that touch, so that a pointer before or after one array lies in another.
-  std::vector<char*> arrays;
-  for (int tries = 0; arrays.size() < kAllocations; ++tries) {
-    char* next;
-    if (tries > 100 || cudaMalloc(&next, kAllocationBytes)) return 2;
-    if (!arrays.empty() && next != arrays.back() + kAllocationBytes) arrays.clear();
-    arrays.push_back(next);
-  }
+  char* const arrays = allocate();
+  if (!arrays) return 2;
   // A kernel's index, its count of images and its count of launches; then those.
   for (std::vector<unsigned> head; !(head = take<unsigned>(3)).empty();) {
     const std::vector<char> images = take<char>(head[1] * kBytes);
@@ -96,15 +176,15 @@ int main() {
     for (const Launch& launch : launches) {
       Arguments<float> arguments;
       char* pointers[5];
-      for (int index = 0; index < 5; ++index) pointers[index] = arrays[0] + launch.pointers[index];
+      for (int index = 0; index < 5; ++index) pointers[index] = arrays + launch.pointers[index];
       std::memcpy(&arguments, pointers, sizeof pointers);
       std::memcpy(&arguments.w, launch.integers, sizeof launch.integers);
       for (size_t index = 0; index < kAllocations; ++index)
-        cudaMemcpyAsync(arrays[index], staged + launch.image * kBytes + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
+        cudaMemcpyAsync(arrays + index * kAllocationBytes, staged + launch.image * kBytes + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
       original = launchers[head[0]].function, variant_ran = 0;
-      launchers[head[0]].launch(dim3(launch.grid[0], launch.grid[1]), dim3(launch.block[0], launch.block[1]), &arguments);
+      run(launchers[head[0]], dim3(launch.grid[0], launch.grid[1]), dim3(launch.block[0], launch.block[1]), arguments);
       for (size_t index = 0; index < kAllocations; ++index)
-        cudaMemcpyAsync(kept + flags.size() * kBytes + index * kAllocationBytes, arrays[index], kAllocationBytes, cudaMemcpyDeviceToDevice);
+        cudaMemcpyAsync(kept + flags.size() * kBytes + index * kAllocationBytes, arrays + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
       flags.push_back(variant_ran);
     }
     cudaMemcpy(results.data(), kept, results.size(), cudaMemcpyDeviceToHost);

@@ -17,6 +17,7 @@ from passsearch.evaluate.builder import Builder, Built
 from passsearch.evaluate.targets import Sample, Target
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Evidence
+from passsearch.formats.project.promises import Promises
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Recording
 from passsearch.search.entries import write_entries
@@ -60,6 +61,7 @@ class Program:
         runtime = () if arch else ("-cudart", "none", str(_HERE / "absent_gpu.cpp"))
         self._nvcc = ["nvcc", "-O3", "-w", f"-arch={arch or 'sm_90'}", *flags, f"-I{_HERE}", *runtime]
         self._nvcc.append(f"-DFLUSHES={int(bool({'-ftz=true', '--use_fast_math'} & set(flags)))}")
+        self._promises = Promises(unedited_graphs="-DWAY=kGraph" in flags)
         (folder / "passsearch.toml").touch()
         self.source = _source([subject.kernel for subject in subjects])
         self._build("plain", "passsearch-cc")
@@ -79,7 +81,7 @@ class Program:
         """From the search's own space, so that every transform in it is tested."""
         kernel, recording = self.captured[subject.kernel.name], self.recording(subject, subject.calls[0])
         traits = self._builder.traits(kernel.identity.key, recording.launch)
-        target = Target(kernel, recording.launch.block, 1.0, (Sample("", recording, 1.0),))
+        target = Target(kernel, recording.launch.block, 1.0, (Sample("", recording, 1.0),), promises=self._promises)
         exact = list(filter(is_exact, plain_recipes(target, traits)))
         space = Space(target, traits, chance.sample(exact, len(exact)))
         starts = list(space.starts())
@@ -144,7 +146,15 @@ class Program:
 
     def _build(self, name: str, *launcher: str, **environment: str) -> None:
         (self._folder / "kernels.cu").write_text(self.source)
-        command = [*launcher, *self._nvcc, "kernels.cu", "-Xlinker", "--wrap=cudaLaunchKernel", "-o", name]
+        command = [
+            *launcher,
+            *self._nvcc,
+            "kernels.cu",
+            "-Xlinker",
+            "--wrap=cudaLaunchKernel,--wrap=cudaLaunchKernelExC",
+            "-o",
+            name,
+        ]
         done = subprocess.run(command, cwd=self._folder, env=os.environ | environment, capture_output=True, text=True)
         if done.returncode:
             raise BuildError(f"the {name} build failed: {done.stderr[-1500:]}")

@@ -23,6 +23,11 @@ from passsearch.replay.floats import FloatRun
 from passsearch.search.confirmation.shrink import cuts
 
 _FLAGS = ((), ("-ftz=true",), ("--use_fast_math",), ("-fmad=false",), ("-ftz=true", "-fmad=false"))
+# How harness.cuh gets its memory and launches. Their count shares no factor with that of the flags.
+WAYS = (
+    (), ("-DMEMORY=kPool", "-DWAY=kExtended"), ("-DMEMORY=kMapped", "-DWAY=kGraph"), ("-DWAY=kEditedGraph",),
+    ("-DMEMORY=kPool",), ("-DWAY=kExtended",), ("-DMEMORY=kMapped",), ("-DWAY=kGraph",), (),
+)  # fmt: skip
 _SHRUNK_AT_ONCE = 12
 
 
@@ -184,7 +189,8 @@ def try_seed(seed: int, plan: Plan, end: float = math.inf) -> Findings:
     chance = random.Random(seed)
     kernels = [random_kernel(chance, index, bool(plan.arch)) for index in range(plan.kernels)]
     subjects = [random_subject(kernel, chance, plan.launches) for kernel in kernels]
-    with comparing(subjects, _FLAGS[seed % len(_FLAGS)], plan.arch, may_excuse=True) as comparison:
+    flags = (*_FLAGS[seed % len(_FLAGS)], *WAYS[seed % len(WAYS)])
+    with comparing(subjects, flags, plan.arch, may_excuse=True) as comparison:
         sources = [comparison.program.random_recipes(subject, chance) for subject in subjects]
         for turn in range(1, plan.recipes + 1):
             # The CPU executor runs the captured IR, which no edit reaches.

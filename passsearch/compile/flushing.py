@@ -106,7 +106,7 @@ def _is_math(value: Value) -> bool:
     name = value.called_name
     takes_floats = name.startswith("llvm.") and bool(float_operands(value))
     return takes_floats and not name.startswith(
-        ("llvm.copysign", "llvm.nvvm.shfl", "llvm.nvvm.d2i.", "llvm.nvvm.atomic")
+        ("llvm.copysign", "llvm.nvvm.shfl", "llvm.nvvm.d2i.", "llvm.nvvm.atomic", "llvm.nvvm.tex")
     )
 
 

@@ -8,10 +8,12 @@ from pydantic import Field, model_validator
 from passsearch.formats.blobs import BlobStore
 from passsearch.formats.capture import Identity
 from passsearch.formats.document import Count, Digest, Dim3, Document, Model
-from passsearch.formats.guard import Slot
+from passsearch.formats.guard import Argument, Slot
 from passsearch.workspace import Workspace
 
 CHUNK_BYTES = 1 << 20
+# CUDA_TEXTURE_DESC, and CU_AD_FORMAT_FLOAT.
+_SAMPLER_BYTES, _FLOAT_FORMAT = 104, 0x20
 _REMEDY = "Run `passsearch record` again."
 
 HexBytes = Annotated[str, Field(pattern=r"^([0-9a-f]{2})*$")]
@@ -40,6 +42,26 @@ class Buffer(Model):
     @property
     def end(self) -> int:
         return self.address + self.size
+
+
+class Texture(Argument):
+    """A texture object, in the driver's terms. An array has `contents`, and the others lie in a buffer."""
+
+    kind: Literal["linear", "pitched", "array"]
+    sampler: Annotated[HexBytes, Field(min_length=2 * _SAMPLER_BYTES, max_length=2 * _SAMPLER_BYTES)]
+    format: Count
+    channels: Literal[1, 2, 4]
+    width: Count = 0
+    height: Count = 0
+    depth: Count = 0
+    flags: Count = 0
+    address: Count = 0
+    row_bytes: Count
+    contents: tuple[Digest, ...] = ()
+
+    @property
+    def holds_floats(self) -> bool:
+        return self.format == _FLOAT_FORMAT
 
 
 class Launch(Model):
@@ -73,6 +95,13 @@ class Recording(Document):
     ordinal: Count
     launch: Launch
     buffers: tuple[Buffer, ...] = ()
+    textures: tuple[Texture, ...] = ()
+
+    @property
+    def chunks(self) -> set[str]:
+        """All that it needs from the store of memory."""
+        names = {name for buffer in self.buffers for name in (*buffer.before, *buffer.after.values())}
+        return names.union(*(texture.contents for texture in self.textures))
 
     @property
     def writes_memory(self) -> bool:

@@ -77,7 +77,7 @@ struct Mappings {
     for (uint64_t at = pointer.address + pointer.extent.low; at < pointer.address + pointer.extent.high;) {
       uint64_t base = 0, size = 0, type = 0, block = 0;
       void* values[] = {&base, &size, &type, &block};
-      if (count == 64 || !ask_about(at, names, values) || type != CU_MEMORYTYPE_DEVICE || at - base >= size) return false;
+      if (count == 64 || !ask_about(at, names, values) || type != CU_MEMORYTYPE_DEVICE) return false;
       for (int other = 0; other < count; ++other)
         if (seen[other].block == block && seen[other].base != base && (seen[other].written || pointer.written)) return false;
       seen[count++] = {base, block, pointer.written};

@@ -13,7 +13,7 @@ def pack(inventory: Inventory, keys: Collection[str], path: Path) -> None:
     """Each of these kernels' last recording, and the profiles."""
     store = memory_store(inventory.workspace)
     recordings = [max(inventory.recordings[key].values(), key=lambda recording: recording.ordinal) for key in keys]
-    chunks = {name for r in recordings for buffer in r.buffers for name in (*buffer.before, *buffer.after.values())}
+    chunks = {name for recording in recordings for name in recording.chunks}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive:
         for number, recording in enumerate(recordings):
             archive.writestr(f"recordings/{number}.json", recording.model_dump_json())

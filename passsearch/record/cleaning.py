@@ -14,11 +14,10 @@ _CHUNK = re.compile(r"[0-9a-f]{32}(\.z)?")
 
 def drop_unused_memory(workspace: Workspace) -> None:
     try:
-        buffers = [b for path in workspace.recordings.glob("*.json") for b in Recording.load(path).buffers]
+        used = {name for path in workspace.recordings.glob("*.json") for name in Recording.load(path).chunks}
     except FormatError:
         # A recording that this version cannot read may need any chunk.
         return
-    used = {name for buffer in buffers for name in (*buffer.before, *buffer.after.values())}
     for chunk in workspace.memory.iterdir():
         if chunk.stem not in used and _CHUNK.fullmatch(chunk.name):
             chunk.unlink(missing_ok=True)

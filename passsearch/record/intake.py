@@ -81,11 +81,16 @@ class Intake:
     def _save(self, event: dict[str, Any], recording: Recording) -> Path:
         workspace = self._inventory.workspace
         store = memory_store(workspace)
-        names = list({name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())})
+        textures = event.get("textures", ())
+        chunks = {name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())}
+        names = list(chunks.union(*(fields["contents"] for fields in textures)))
         with ThreadPoolExecutor(max_workers=8) as pool:
             stored = pool.map(lambda name: store.put((self._folder / "blobs" / name).read_bytes()), names)
             digests = dict(zip(names, stored, strict=True))
-        recording = recording.replace(buffers=[_buffer(fields, digests) for fields in event["buffers"]])
+        recording = recording.replace(
+            buffers=[_buffer(fields, digests) for fields in event["buffers"]],
+            textures=[{**fields, "contents": [digests[name] for name in fields["contents"]]} for fields in textures],
+        )
         path = workspace.recordings / f"{recording.kernel.key}.{digest(json.dumps(recording.fields()), 12)}.json"
         recording.save(path)
         return path

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from passsearch.compile.selection import matching
 from passsearch.compile.unit import UnitCode
+from passsearch.errors import DeclinedError
+from passsearch.formats.guard import Slot
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.results.profile import Skip
+from passsearch.record.textures import texture_slots
 from passsearch.toolchain import find_cupti
 
 # State that lives in the driver, where the recorder cannot save it.
 _HIDDEN_STATE = {
-    "it uses textures or surfaces": re.compile(r"\b(?:tex|tld4|txq|suld|sust|sured|suq)\."),
+    "it uses surfaces": re.compile(r"\b(?:suld|sust|sured|suq)\."),
     "it uses the device heap": re.compile(r"\.extern \.func.*\b(?:malloc|free)\b"),
     "it launches kernels itself": re.compile(r"\.extern \.func.*(?:cudaLaunchDevice|cudaCDP2|cudaGetParameterBuffer)"),
 }
@@ -28,10 +31,18 @@ class RecordOptions:
     wait_seconds: float = 10.0
 
 
-def choose_kernels(inventory: Inventory, pattern: str | None) -> tuple[dict[str, set[str]], list[Skip]]:
-    """The symbols to save, each with the variables it may use; and the kernels that cannot be replayed."""
+@dataclass
+class Wanted:
+    """What a kernel may use beside the memory that its arguments point to."""
+
+    variables: set[str] = field(default_factory=set)
+    textures: set[Slot] = field(default_factory=set)
+
+
+def choose_kernels(inventory: Inventory, pattern: str | None) -> tuple[dict[str, Wanted], list[Skip]]:
+    """The symbols to save, and the kernels that cannot be replayed."""
     chosen = {kernel.identity for kernel in matching(inventory, pattern)}
-    wanted: dict[str, set[str]] = {}
+    wanted: dict[str, Wanted] = {}
     skips = []
     linked = _linked_variables(inventory)
     # Every capture, since an older build of the same kernel may use another symbol.
@@ -39,16 +50,28 @@ def choose_kernels(inventory: Inventory, pattern: str | None) -> tuple[dict[str,
         ptx = UnitCode.load(inventory.workspace, capture).ptx
         for code in capture.kernels:
             identity = Kernel(capture, code).identity
-            reached = ptx.reached([code.mangled]) if identity in chosen else []
-            text = "\n".join(symbol.text for symbol in reached)
-            if reason := next((why for why, sign in _HIDDEN_STATE.items() if sign.search(text)), None):
-                skips.append(Skip(symbol=code.mangled, kernel=identity.key, reason=reason))
-            elif reached:
-                # A variable that starts as a function's address holds one that is good in one module only.
-                own = {name for name in code.variables if len(ptx.reached([name])) == 1}
-                calls_out = any(symbol.kind == "func" and not symbol.is_definition for symbol in reached)
-                wanted.setdefault(code.mangled, set()).update(own, linked if calls_out and capture.relocatable else ())
+            if identity not in chosen:
+                continue
+            reached = ptx.reached([code.mangled])
+            try:
+                _refuse_hidden_state("\n".join(symbol.text for symbol in reached))
+                textures = texture_slots(reached)
+            except DeclinedError as error:
+                skips.append(Skip(symbol=code.mangled, kernel=identity.key, reason=str(error)))
+                continue
+            # A variable that starts as a function's address holds one that is good in one module only.
+            own = {name for name in code.variables if len(ptx.reached([name])) == 1}
+            calls_out = any(symbol.kind == "func" and not symbol.is_definition for symbol in reached)
+            found = wanted.setdefault(code.mangled, Wanted())
+            found.variables.update(own, linked if calls_out and capture.relocatable else ())
+            found.textures |= textures
     return wanted, skips
+
+
+def _refuse_hidden_state(ptx: str) -> None:
+    for reason, sign in _HIDDEN_STATE.items():
+        if sign.search(ptx):
+            raise DeclinedError(reason)
 
 
 def _linked_variables(inventory: Inventory) -> set[str]:
@@ -57,7 +80,7 @@ def _linked_variables(inventory: Inventory) -> set[str]:
     return {s.name for ptx in modules for s in ptx.items if s.is_state and len(ptx.reached([s.name])) == 1}
 
 
-def write_settings(folder: Path, wanted: Mapping[str, set[str]], options: RecordOptions) -> None:
+def write_settings(folder: Path, wanted: Mapping[str, Wanted], options: RecordOptions) -> None:
     lines = [
         f"cupti {find_cupti()}",
         f"saves {options.launches + 1}",
@@ -65,7 +88,8 @@ def write_settings(folder: Path, wanted: Mapping[str, set[str]], options: Record
         f"wait-ms {round(1000 * options.wait_seconds)}",
         *(f"rank {rank}" for rank in options.ranks),
     ]
-    for symbol, variables in wanted.items():
-        lines += [f"kernel {symbol}", *(f"variable {name}" for name in sorted(variables))]
+    for symbol, uses in wanted.items():
+        lines += [f"kernel {symbol}", *(f"variable {name}" for name in sorted(uses.variables))]
+        lines += [f"texture {parameter} {offset}" for parameter, offset in sorted(uses.textures)]
     (folder / "blobs").mkdir()
     (folder / "settings").write_text("\n".join(lines) + "\n")

@@ -48,6 +48,9 @@ def float_runs(recording: Recording, summary: KernelSummary, buffer: Buffer, wri
                 layouts[0].add(layout)
         elif (own := recording.buffer_of(root)) and own.address == buffer.address:
             layouts[recording.launch.integer(root) - buffer.address].add(layout)
+    for texture in recording.textures:
+        if texture.holds_floats and buffer.address <= texture.address < buffer.end:
+            layouts[texture.address - buffer.address].add(ArrayLayout.of("f32"))
     if not layouts:
         kind = summary.indirect_write if writing else summary.indirect_read
         return list(_runs(ArrayLayout.of(kind), 0, 0, buffer.size)) if kind and not buffer.holds_pointers else []

@@ -18,6 +18,7 @@ from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
 from passsearch.replay.perturb import perturb_arguments, perturbed_runs
 from passsearch.replay.program import Program
+from passsearch.replay.textures import Textures
 from passsearch.workspace import Workspace
 
 CaseKey = tuple[str, Inputs]
@@ -51,6 +52,7 @@ class Stage:
         self._gpu = Gpu(ranges)
         self._code = code_store(workspace)
         self._images = Images(self._gpu, memory_store(workspace))
+        self._textures = Textures(memory_store(workspace))
         self._scenes: dict[CaseKey, Scene] = {}
         # The scene whose unwritten buffers are known to be in place.
         self._current: Scene | None = None
@@ -68,6 +70,7 @@ class Stage:
                 scene.original.close()
             self._scenes.clear()
             self._images.clear()
+            self._textures.clear()
         spans = [(b.address, b.end) for b in recording.buffers if b.kind != "variable"]
         self._gpu.map_at(spans)
         arguments = recorded = [bytes.fromhex(argument) for argument in recording.launch.arguments]
@@ -75,11 +78,13 @@ class Stage:
         if is_perturbed:
             arguments = perturb_arguments(recorded, case.summary, case.inputs)
         runs = [perturbed_runs(case, buffer) for buffer in recording.buffers]
+        has_floats = arguments != recorded or any(runs) or any(texture.holds_floats for texture in recording.textures)
+        arguments = self._textures.bound(case, arguments)
         before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
         original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
         scene = self._scenes[case.key] = Scene(case, arguments, original, before)
         scene.fences = fences(spans, self._gpu.mapped_pages, self._gpu.page_size)
-        if is_perturbed and arguments == recorded and not any(runs):
+        if is_perturbed and not has_floats:
             scene.baseline = Baseline("no-floats")
         return list(self._scenes)
 

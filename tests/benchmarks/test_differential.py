@@ -10,7 +10,7 @@ from benchmarks.differential import planted
 from benchmarks.differential.kernels import Kernel, Statement
 from benchmarks.differential.launches import Call, memory_images
 from benchmarks.differential.program import Subject
-from benchmarks.differential.tester import Plan, comparing, shrink, try_seed
+from benchmarks.differential.tester import WAYS, Plan, comparing, shrink, try_seed
 from benchmarks.results import FOLDER
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 
@@ -20,6 +20,11 @@ def test_random_kernels_recipes_and_launches_give_the_plain_bits(seed):
     findings = try_seed(seed, Plan(None, kernels=6, recipes=1, launches=40))
     assert list(map(str, findings.differences)) == []
     assert findings.counts["variant_runs"] > 30 and findings.counts["original_runs"] > 5
+
+
+def test_a_node_that_may_be_edited_takes_no_variant():
+    counts = try_seed(WAYS.index(("-DWAY=kEditedGraph",)), Plan(None, kernels=2, recipes=1, launches=20)).counts
+    assert counts["recipes_ok"] and not counts["variant_runs"] and not counts["differences"]
 
 
 @pytest.mark.parametrize("fault", planted.FAULTS)

@@ -3,17 +3,19 @@ import json
 import pytest
 
 from passsearch.formats.inventory import bare_name
+from passsearch.guard.reasons import Reason
 from tests.project import Project
 
 pytestmark = pytest.mark.gpu
 
 TAKE_THE_VARIANT = {
     "distinct", "managed", "pooled", "own_stream", "adjacent", "null_pointer", "shared_inputs",
-    "struct_distinct", "large_shared", "module_variables", "over_lambda",
+    "struct_distinct", "large_shared", "module_variables", "over_lambda", "one_allocation", "mapped_once",
+    "with_attributes", "many_threads", "promised_graph",
 }  # fmt: skip
 RUN_THE_ORIGINAL = {
-    "aliased", "one_allocation", "other_block", "mapped_twice", "pinned", "in_graph", "cooperative",
-    "with_attributes", "from_the_end", "struct_aliased",
+    "aliased", "overlapping", "other_block", "mapped_twice", "pinned", "in_graph", "cooperative",
+    "from_the_end", "struct_aliased",
 }  # fmt: skip
 
 
@@ -27,6 +29,7 @@ def build(project, arch, flags):
         project.add(name)
     project.capture("--extended-lambda", *flags, "guarded.cu", "-o", "plain", arch=arch)
     project.passsearch("pin", ".", "--no-alias", "--block", "128")
+    project.passsearch("pin", "promised_graph", "--no-alias", "--block", "128", "--step", "unedited-graphs")
     assert project.release("--extended-lambda", *flags, "guarded.cu", "-o", "tuned", arch=arch).stderr == ""
 
 
@@ -37,11 +40,17 @@ def build(project, arch, flags):
 )
 def test_each_launch_takes_the_variant_only_where_its_facts_hold(project, gpu_arch, flags):
     build(project, gpu_arch, flags)
-    shares = variant_shares(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned"))
+    shares = variant_shares(done := project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned"))
+    reasons = {bare_name(kernel["name"]): list(kernel["refusals"]) for kernel in json.loads(done.stdout)["kernels"]}
+    expected = {
+        "aliased": Reason.OVERLAP,
+        "mapped_twice": Reason.MEMORY,
+        "in_graph": Reason.GRAPH,
+        "cooperative": Reason.COOPERATIVE,
+    }
+    assert {name: reasons[name] for name in expected} == {name: [reason] for name, reason in expected.items()}
     assert {name: shares[name] for name in RUN_THE_ORIGINAL} == dict.fromkeys(RUN_THE_ORIGINAL, 0)
     assert {name: shares[name] for name in TAKE_THE_VARIANT} == dict.fromkeys(TAKE_THE_VARIANT, 1)
-    # A thread's first launch can come before it has a context, and then runs the original.
-    assert shares["many_threads"] >= 49 / 50
 
 
 def test_disabling_runs_every_original_and_fails_verification(project, gpu_arch):

@@ -102,7 +102,11 @@ RULES = {
         grid_of(a=(0x1000,), b=(0x1040,), gx=(1, 2, 3, 1 << 26), bx=(32, 64)),
     ),
     "too wide": (
-        pointers({"written": True, "extent": (-(1 << 47), 0x10)}, {"extent": (0, 1 << 47)}, {"extent": (0, 0x10)}),
+        pointers(
+            {"written": True, "extent": (-(1 << 47), 0x10)},
+            {"extent": (0, 1 << 47)},
+            {"written": True, "extent": (0, 0x10)},
+        ),
         grid_of(a=(0, 0x1000), b=(0, 0x1020), c=(0, 0x1010)),
     ),
     "promised": (
@@ -110,14 +114,14 @@ RULES = {
         grid_of(a=(0, 0x1000, 0x1010), b=(0, 0x1000, 0x8000), c=(0, 0x1000, 0x1010)),
     ),
     "promised extents": (
-        pointers({"written": True, "formula": 2}, {"formula": 5}, {"formula": 5}, formulas=FORMULAS, is_promised=True),
-        grid_of(a=(0, 0x1000), b=(0, 0x1000, 0x1020), c=(0, 0x1020), m=(0, 32, -(1 << 31)), n=(0, 0x20, 0x21)),
+        pointers({"written": True, "formula": 2}, {"formula": 5}, formulas=FORMULAS, is_promised=True),
+        grid_of(a=(0, 0x10, 0x1000), b=(0, 0x1000, 0x1020), m=(0, 32, -(1 << 31)), n=(0, 0x20, 0x21, 0x2000)),
     ),
     "attributes": ({}, ATTRIBUTES),
-    "attributes with a map": ({"coarsen": (2, 1, 1)}, [launch | {"gx": 4} for launch in ATTRIBUTES]),
+    "attributes with a map": ({"coarsen": (2, 2, 2)}, [launch | {"gx": 4, "gy": 2, "gz": 2} for launch in ATTRIBUTES]),
     "order": ({"needs_order": True}, ATTRIBUTES),
     "graphs": ({}, grid_of(capturing=(0, 7), attribute=(0, mocked.PRIORITY))),
-    "unedited graphs": ({"in_graphs": True, "block": (32, 1, 1)}, grid_of(capturing=(0, 7), bx=(32, 64))),
+    "unedited graphs": ({"in_graphs": True, "block": (32, 2, 1)}, grid_of(capturing=(0, 7), by=(1, 2))),
     "forward": (
         pointers({"written": True}, {"forward": True}, premises=PREMISES),
         grid_of(a=(0x1000, 0x2000), b=ADDRESSES, gx=(4, 5), n=(0, -1)),

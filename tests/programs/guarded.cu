@@ -13,7 +13,9 @@ const int n = 128;
   }
 KERNEL(distinct) KERNEL(aliased) KERNEL(one_allocation) KERNEL(other_block) KERNEL(managed) KERNEL(pooled)
 KERNEL(mapped_twice) KERNEL(pinned) KERNEL(in_graph) KERNEL(own_stream) KERNEL(many_threads) KERNEL(cooperative)
-KERNEL(with_attributes) KERNEL(adjacent) KERNEL(after_error)
+KERNEL(with_attributes) KERNEL(adjacent) KERNEL(after_error) KERNEL(mapped_once) KERNEL(promised_graph)
+// Each thread reads what it has written, through another pointer.
+__global__ void overlapping(float* y, const float* x) { for (int j = 0; j < 4; ++j) y[threadIdx.x + 1] += x[threadIdx.x]; }
 
 __global__ void null_pointer(float* y, const float* x) { y[threadIdx.x] += x ? x[0] : 1.0f; }
 __global__ void shared_inputs(float* y, const float* a, const float* b) { y[threadIdx.x] = a[threadIdx.x] * b[0]; }
@@ -58,6 +60,8 @@ int main() {
   CHECK(cudaMallocAsync(&other, n * sizeof(float), 0));
   CASE(pooled, fill(other, n), pooled<<<1, n>>>(out, x, 4));
   CASE(mapped_twice, mapped_array(true), mapped_twice<<<1, n>>>(out, out + kPage / sizeof(float), 4));
+  CASE(mapped_once, mapped_array(false), mapped_once<<<1, n>>>(out, out + kPage / sizeof(float) - n / 2, 4));
+  CASE(overlapping, array(), overlapping<<<1, n>>>(out, out + 1));
   CHECK(cudaMallocHost(&other, n * sizeof(float)));
   CASE(pinned, fill(other, n), pinned<<<1, n>>>(out, x, 4));
   CASE(own_stream, array(), own_stream<<<1, n, 0, stream>>>(out, x, 4));
@@ -81,7 +85,8 @@ int main() {
   CASE(module_variables, array(), module_variables<<<1, n>>>(out, x));
   void* arguments[] = {&other, &x, &count};
   CASE(cooperative, other = array(), CHECK(cudaLaunchCooperativeKernel((void*)cooperative, 1, n, arguments)));
-  cudaLaunchConfig_t configuration = {1, n};
+  cudaLaunchAttribute priority = {cudaLaunchAttributePriority};
+  cudaLaunchConfig_t configuration = {1, n, 0, stream, &priority, 1};
   CASE(with_attributes, array(), CHECK(cudaLaunchKernelEx(&configuration, with_attributes, out, x, 4)));
   CHECK(cudaMemcpyFromSymbol(&count, calls, sizeof count));
   std::printf("calls %d\n", count);
@@ -91,6 +96,7 @@ int main() {
   other = array();
   CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   in_graph<<<1, n, 0, stream>>>(other, x, 4);
+  promised_graph<<<1, n, 0, stream>>>(other, x, 4);
   CHECK(cudaStreamEndCapture(stream, &graph));
   CHECK(cudaGraphInstantiate(&runnable, graph, 0));
   CASE(in_graph, other, CHECK(cudaGraphLaunch(runnable, stream)));

@@ -88,6 +88,18 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
   return *graph = CUgraph(capture), CUDA_SUCCESS;
 }
 
+// An object is the address of its description, and an array that of 8 by 4 floats.
+CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUtexObject object) { return *resource = *reinterpret_cast<CUDA_RESOURCE_DESC*>(object), CUDA_SUCCESS; }
+CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC* sampler, CUtexObject) { return sampler->filterMode = CU_TR_FILTER_MODE_LINEAR, sampler->borderColor[3] = 2, CUDA_SUCCESS; }
+CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray) { return *shape = {8, 4, 0, CU_AD_FORMAT_FLOAT, 1, 0}, CUDA_SUCCESS; }
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D* copy) { return std::memcpy(copy->dstHost, copy->srcArray, copy->WidthInBytes * copy->Height * copy->Depth), CUDA_SUCCESS; }
+
+CUDA_RESOURCE_DESC* mock_texture(int kind, CUdeviceptr address, size_t size) {
+  auto* resource = new CUDA_RESOURCE_DESC{CUresourcetype(kind)};
+  resource->res.linear = {address, CU_AD_FORMAT_FLOAT, 1, size};
+  return resource;
+}
+
 void mock_start(const char* cubin, size_t size) {
   reinterpret_cast<int (*)()>(dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection"))();
   CUpti_ModuleResourceData module = {0, size, cubin};

@@ -42,6 +42,7 @@ __global__ void large_shared(float* y) {
   y[threadIdx.x] = tile[20000 + n - 1 - threadIdx.x];
 }
 __global__ void prints(float* y) { printf("printed %d\n", int(y[0] += 1)); }
+__global__ void pictured(float* y, cudaTextureObject_t picture) { y[threadIdx.x] = tex2D<float>(picture, threadIdx.x / 19.0f, 2.3f); }
 __global__ void textured(float* y, cudaTextureObject_t texture) { y[threadIdx.x] = tex1Dfetch<float>(texture, threadIdx.x); }
 __global__ void heap(float** out) { *out = static_cast<float*>(malloc(16)); }
 __global__ void waits(volatile int* flag) {
@@ -112,6 +113,13 @@ int main() {
   cudaTextureObject_t texture;
   CHECK(cudaCreateTextureObject(&texture, &resource, &description, nullptr));
   CASE(textured, array(), textured<<<1, n>>>(out, texture));
+  resource.resType = cudaResourceTypeArray;
+  const cudaChannelFormatDesc channel = cudaCreateChannelDesc<float>();
+  CHECK(cudaMallocArray(&resource.res.array.array, &channel, 16, 16));
+  CHECK(cudaMemcpy2DToArray(resource.res.array.array, 0, 0, array(), 64, 64, 16, cudaMemcpyDeviceToDevice));
+  description.filterMode = cudaFilterModeLinear;
+  CHECK(cudaCreateTextureObject(&texture, &resource, &description, nullptr));
+  CASE(pictured, array(), pictured<<<1, n>>>(out, texture));
   heap<<<1, 1>>>(table);
 
   cudaStream_t first, second;

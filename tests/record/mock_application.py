@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 driver = ctypes.CDLL("libcuda.so.1")
-for name in ("mock_allocate", "mock_kernel", "mock_end_capture"):
+for name in ("mock_allocate", "mock_kernel", "mock_end_capture", "mock_texture"):
     getattr(driver, name).restype = c_size_t
 cubin = Path("cubin").read_bytes()
 driver.mock_start(cubin, c_size_t(len(cubin)))
@@ -29,13 +29,14 @@ def kernel(name):
     return c_void_p(driver.mock_kernel(name.encode(), (c_size_t * 4)(8, 8, 4, 4), 4))
 
 
-def launch(name, y, x, n, start=0, attribute=0):
+def launch(name, y, x, n, start=0, attribute=0, texture_kind=None):
     """Every kernel adds one to x, from `start` on."""
 
     def body():
         floats(y + 4 * start, n)[:] = floats(x + 4 * start, n) + 1
 
-    values = c_size_t(y), c_size_t(x), c_int(n), c_int(start)
+    source = x if texture_kind is None else driver.mock_texture(texture_kind, c_size_t(x), c_size_t(4 * n))
+    values = c_size_t(y), c_size_t(source), c_int(n), c_int(start)
     bodies.append(ctypes.CFUNCTYPE(None)(body))
     driver.mock_launch(
         kernel(name), -(-n // 64), 64, (c_void_p * 4)(*map(ctypes.addressof, values)), attribute, bodies[-1]

@@ -19,6 +19,7 @@ from passsearch.formats.recording import memory_store
 from passsearch.guard.admission import refusal
 from passsearch.guard.reasons import Reason
 from passsearch.replay.floats import float_runs
+from passsearch.replay.textures import resource_of, sampler_of, shape_of, upload_of
 from passsearch.search.space import Space, plain_recipes
 from tests.guard.mocked import COOPERATIVE, EVENT, PRIORITY, PROGRAMMATIC
 from tests.project import PROGRAMS, Project
@@ -28,6 +29,9 @@ SOURCE = """
   const int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[start + i] = x[index] + 1; }
 KERNEL(adds, start + i)
 KERNEL(gathers, start + i + int(y[start + i] > 1e30f) * __float_as_int(x[0]))
+extern "C" __global__ void fetches(float* y, cudaTextureObject_t x, int n, int) {
+  if (threadIdx.x < n) y[threadIdx.x] = tex1Dfetch<float>(x, threadIdx.x) + 1;
+}
 """
 ARENA = "arena = allocate(60 << 30); y, x = arena + (9 << 30), arena + (50 << 30); floats(x, 9000)[:] = 2;"
 APART = "y, x = allocate(1024), allocate(1024); floats(x, 256)[:] = 2;"
@@ -141,3 +145,27 @@ def test_restrict_serves_a_gather_in_a_pool_until_a_recording_shows_it_false(pro
     _, warnings = record(project, pool + "launch('gathers', y, y, 100)")
     assert "restrict is refused for gathers" in warnings and "'misspelt' matches no" in warnings
     assert not first_recipe(project)[0].guard.is_promised
+
+
+def test_a_texture_over_device_memory_is_saved_and_perturbed_with_its_part(project):
+    (recording,), _ = record(project, ARENA + "launch('fetches', y, x, 32, texture_kind=2)")
+    (texture,), summary = recording.textures, first_recipe(project)[1]
+    assert [buffer.size for buffer in recording.buffers] == [128, 128] and texture.slot == (1, 0)
+    assert [run.count for run in float_runs(recording, summary, recording.buffers[1], False)] == [32]
+    memory, sampler = resource_of(texture, None).res.linear, sampler_of(texture)
+    assert (int(memory.devPtr), memory.sizeInBytes, memory.format.name) == (
+        recording.buffers[1].address,
+        128,
+        "CU_AD_FORMAT_FLOAT",
+    )
+    assert sampler.filterMode.name.endswith("LINEAR") and list(sampler.borderColor) == [0, 0, 0, 2]
+
+
+def test_an_array_is_saved_with_its_texture_and_a_mipmap_is_named(project):
+    assert "mipmapped" in record(project, APART + "launch('fetches', y, x, 32, texture_kind=1)", status=1)[1]
+    (recording,), _ = record(project, APART + "launch('fetches', y, x, 32, texture_kind=0)")
+    (texture,) = recording.textures
+    assert list(map(memory_store(project.workspace).get, texture.contents)) == [np.full(32, 2, "f").tobytes()]
+    shape, copy = shape_of(texture), upload_of(texture, 4096, 8192)
+    assert (shape.Width, shape.Height, shape.Depth, copy.WidthInBytes, copy.Height, copy.Depth) == (8, 4, 0, 32, 4, 1)
+    assert int(resource_of(texture, 8192).res.array.hArray) == int(copy.dstArray) == 8192 and copy.srcHost == 4096

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from passsearch.evaluate.statistics import ratio_interval
+from passsearch.guard.reasons import Reason
 
 SCRIPT = """#!/bin/sh
 echo '{{"rows": [{{"symbol": "{symbol}", "grid": [1,1,1], "block": [1,1,1], "launches": 4,
@@ -33,7 +34,9 @@ def test_equal_builds_pass_with_their_times(project):
         "interval": None,
         "rounds": 1,
         "failures": [],
-        "kernels": [{"name": "k()", "plain_us": 9.0, "release_us": 3.0, "launches": 4, "variant_launches": 4}],
+        "kernels": [
+            {"name": "k()", "plain_us": 9.0, "release_us": 3.0, "launches": 4, "variant_launches": 4, "refusals": {}}
+        ],
     }
 
 
@@ -58,6 +61,12 @@ def test_what_counts_as_a_mismatch(project, plain, release, options, failure):
 
 def test_a_build_in_which_no_variant_ran_fails(project):
     assert "no variant ran" in verify(project, "", "", symbol="_Z1kv")["failures"][0]
+
+
+def test_launches_that_ran_the_original_come_with_the_guards_reasons(project):
+    line = "echo 'passsearch: k(): 1 x the original, since the block differs' >> $PASSSEARCH_LOG;"
+    (kernel,) = verify(project, "", 3 * line, symbol="_Z1kv")["kernels"]
+    assert kernel["refusals"] == {"the block differs": 3, Reason.UNSEEN: 1}
 
 
 SWITCHED = """#!/bin/sh

@@ -13,6 +13,7 @@ from passsearch.nvidia.builtins.c_library import C_BODIES, DECLARATIONS
 from passsearch.nvidia.builtins.clusters import cluster_body
 from passsearch.nvidia.builtins.libdevice import libdevice_names
 from passsearch.nvidia.builtins.packed import packed_body
+from passsearch.nvidia.builtins.textures import texture_body
 from passsearch.nvidia.builtins.threads import thread_body
 from passsearch.nvidia.builtins.wmma import wmma_body
 from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS
@@ -75,6 +76,7 @@ def _bind_to_body(module: Module, builtin: Value, call: Value, bodies: dict[tupl
         or thread_body(builtin.name, constants)
         or cluster_body(builtin.name, constants)
         or packed_body(builtin.name)
+        or texture_body(builtin.name, parameters)
         or C_BODIES.get(builtin.name)
         or wmma_body(builtin.name, result, parameters, constants)
     )

@@ -71,6 +71,12 @@ std::string quoted(std::string_view text) {
   return json + "\"";
 }
 
+std::string hexadecimal(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  return text;
+}
+
 std::string json_list(const std::vector<std::string>& items) {
   std::string json = "[";
   for (const auto& item : items) json += (json.size() > 1 ? "," : "") + item;

@@ -10,6 +10,8 @@ namespace passsearch {
 
 using Dim3 = std::array<unsigned, 3>;
 
+constexpr size_t kChunkBytes = 1 << 20;  // As in formats/recording.py.
+
 // Writes KIND.HOST.PID.N.json in the run's folder, and returns its path without the ending.
 std::string write_event(const char* kind, const std::string& json);
 // Writes the bytes once, in blobs/, and returns their name.
@@ -18,6 +20,7 @@ std::string write_blob(std::string_view bytes);
 void write_skip(const std::string& symbol, const std::string& reason) noexcept;
 
 std::string quoted(std::string_view text);
+std::string hexadecimal(std::string_view bytes);
 std::string json_list(const std::vector<std::string>& items);
 std::string json_list(const Dim3& extents);
 std::string json_object(const std::vector<std::pair<std::string, std::string>>& fields);

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "modules.hpp"
+#include "textures.hpp"
 
 namespace passsearch {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 void find_variables(Save& save) {
   CUmodule module = nullptr;
   if (!save.library) require(DRIVER(cuFuncGetModule)(&module, save.launch.function), "finding the kernel's module");
-  for (const std::string& name : settings().kernels.at(save.symbol)) {
+  for (const std::string& name : settings().kernels.at(save.symbol).variables) {
     CUdeviceptr address;
     size_t size;
     const bool is_found = module ? !DRIVER(cuModuleGetGlobal)(&address, &size, module, name.c_str())
@@ -29,12 +30,6 @@ void describe_gpu() {
   DRIVER(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
   DRIVER(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
   write_event("gpu", json_object({{"name", quoted(name)}, {"capability", std::to_string(10 * major + minor)}}));
-}
-
-std::string hexadecimal(const std::string& bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-  return text;
 }
 
 std::string launch_json(const Save& save) {
@@ -58,6 +53,11 @@ void save_memory(Save& save) {
   static auto* has_described_gpu = new std::once_flag;
   std::call_once(*has_described_gpu, describe_gpu);
   find_variables(save);
+  for (const auto& [parameter, offset] : settings().kernels.at(save.symbol).textures) {
+    const Texture texture = save_texture(save.arguments, parameter, offset);
+    if (!texture.json.empty()) save.textures.push_back(texture.json);
+    if (texture.memory) save.snapshot.add_texture_memory(*texture.memory);
+  }
   save.snapshot.save_before(save.arguments, json_object({{"symbol", quoted(save.symbol)}, {"launch", launch_json(save)}}));
 }
 
@@ -69,6 +69,7 @@ void write_launch(const Save& save) {
                                      {"cubins", json_list(cubins)},
                                      {"fatbin_checksum", fatbin_checksum(save.library)},
                                      {"launch", launch_json(save)},
+                                     {"textures", json_list(save.textures)},
                                      {"buffers", save.snapshot.json()}}));
 }
 

@@ -22,7 +22,7 @@ struct Save {
   Launch launch;
   uint64_t ordinal = 0;
   CUlibrary library = nullptr;
-  std::vector<std::string> arguments = {};
+  std::vector<std::string> arguments = {}, textures = {};
   Snapshot snapshot = {};
 };
 

@@ -22,7 +22,8 @@ Settings* read_settings() {
   while (std::getline(file, key, ' ') && std::getline(file, value)) {
     if (key == "cupti") read->cupti = value;
     if (key == "kernel") read->kernels[kernel = value];
-    if (key == "variable") read->kernels[kernel].push_back(value);
+    if (key == "variable") read->kernels[kernel].variables.push_back(value);
+    if (key == "texture") read->kernels[kernel].textures.emplace_back(std::stoul(value), std::stoul(value.substr(value.find(' '))));
     if (key == "rank") read->ranks.insert(std::stoi(value));
     if (key == "saves") read->saves_per_kernel = std::stoul(value);
     if (key == "bytes") read->max_bytes = std::stoull(value);

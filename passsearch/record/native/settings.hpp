@@ -8,11 +8,18 @@
 
 namespace passsearch {
 
+struct Wanted {
+  // The module variables that it may use.
+  std::vector<std::string> variables;
+  // The parameter and offset of each texture object that it reads.
+  std::vector<std::pair<size_t, size_t>> textures;
+};
+
 struct Settings {
   std::string folder;
   std::string cupti;
-  // The kernels to save, each with the module variables that it may use. Empty: only profile.
-  std::unordered_map<std::string, std::vector<std::string>> kernels;
+  // The kernels to save. Empty: only profile.
+  std::unordered_map<std::string, Wanted> kernels;
   std::set<int> ranks;
   unsigned saves_per_kernel = 0;
   uint64_t max_bytes = 0;

@@ -7,12 +7,9 @@
 #include <thread>
 
 #include "output.hpp"
-#include "parts.hpp"
 
 namespace passsearch {
 namespace {
-
-constexpr size_t kChunkBytes = 1 << 20;  // As in formats/recording.py.
 
 uint64_t word_at(std::string_view bytes, size_t offset) {
   uint64_t word;
@@ -69,7 +66,8 @@ void Snapshot::cut_arenas(const std::vector<uint64_t>& words, const std::string&
   const auto is_in_use = [&](const Allocation& a) {
     return is_arena(a) && std::any_of(words.begin(), words.end(), [&](uint64_t word) { return word - a.address <= a.size; });
   };
-  const auto reaches = std::any_of(live_.begin(), live_.end(), is_in_use) ? ask_for_reaches(question) : std::nullopt;
+  auto reaches = std::any_of(live_.begin(), live_.end(), is_in_use) ? ask_for_reaches(question) : std::nullopt;
+  if (reaches) reaches->insert(reaches->end(), textures_.begin(), textures_.end());
   for (size_t index = 0; reaches && index < live_.size(); ++index) {
     if (const auto parts = parts_of(live_[index], *reaches)) {
       is_reached_[index] = true;
@@ -84,6 +82,7 @@ void Snapshot::save_before(const std::vector<std::string>& arguments, const std:
   std::vector<uint64_t> words;
   for (const std::string& bytes : arguments)
     for (size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) words.push_back(word_at(bytes, offset));
+  for (const Reach& texture : textures_) words.push_back(texture.address);
   cut_arenas(words, question);
   for (const uint64_t word : words) follow_argument(word);
   const uint64_t lowest = live_.empty() ? 0 : live_.front().address;

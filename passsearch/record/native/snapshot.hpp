@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "allocations.hpp"
+#include "parts.hpp"
 
 namespace passsearch {
 
@@ -15,6 +15,7 @@ void wait_for_idle(CUcontext context);
 class Snapshot {
  public:
   void add_variable(const std::string& name, uint64_t address, uint64_t size);
+  void add_texture_memory(const Reach& memory) { textures_.push_back(memory); }
   // Follows every word that could be a pointer, from the arguments and the variables on.
   // Of an arena it saves only what the launch can reach, if the `question` about it gets an answer.
   void save_before(const std::vector<std::string>& arguments, const std::string& question);
@@ -37,6 +38,7 @@ class Snapshot {
   void add(const Allocation& memory, const std::string& name = "");
   void for_each_chunk(const std::function<void(Buffer&, size_t, std::string_view)>& visit);
 
+  std::vector<Reach> textures_;
   std::vector<Allocation> live_;
   std::vector<bool> is_reached_;
   std::deque<Buffer> buffers_;

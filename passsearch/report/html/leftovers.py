@@ -101,6 +101,7 @@ def _misses(part: ArchitectureResults, result: KernelResult) -> Iterator[str]:
     times, coverage = part.verified_times(result), result.coverage
     if times and (missed := times.launches - times.variant_launches) > _NOTABLE * times.launches:
         yield f"in verify, {missed:,} of {times.launches:,} launches took no variant"
+        yield from (f"{count:,} since {reason}" for reason, count in times.refusals.items())
     for reason, refused in coverage.refused.items():
         yield f"no guard admits {refused:.0%} of its recorded time: {reason}"
     if result.share and not result.targets:

@@ -80,7 +80,6 @@ class NodeMeasurer(Measurer):
 
     def open(self, key: str, summary: KernelSummary) -> Opening:
         recordings, workspace = [sample.recording for sample in self.targets[key].samples], self._depot.workspace
-        buffers = (buffer for recording in recordings for buffer in recording.buffers)
         self._depot.provide(workspace.code, (recording.cubin for recording in recordings))
-        self._depot.provide(workspace.memory, (name for b in buffers for name in (*b.before, *b.after.values())))
+        self._depot.provide(workspace.memory, (name for recording in recordings for name in recording.chunks))
         return super().open(key, summary)

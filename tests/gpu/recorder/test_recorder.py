@@ -36,6 +36,7 @@ def test_the_applications_results_do_not_change(recorded):
     [
         "tiny_part", "indirect", "variables", "symbol_address", "managed", "pinned", "pooled", "pitched", "mapped",
         "extended", "clustered", "cooperative", "large_shared", "prints", "threaded", "sizes", "in_graph",
+        "textured", "pictured",
     ],
 )  # fmt: skip
 def test_launch_replays_exactly(recorded, name):
@@ -47,7 +48,6 @@ def test_launch_replays_exactly(recorded, name):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("textured", "textures"),
         ("heap", "device heap"),
         ("beside_capture", "being captured"),
         ("waits", "--wait"),

@@ -1,0 +1,1 @@
+"""One kernel, launched in the ways that large applications do."""

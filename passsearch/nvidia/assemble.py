@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passsearch.formats.capture import Capture, code_store
 from passsearch.formats.manifest import Toolchain
-from passsearch.nvidia.cubin import global_symbols
+from passsearch.nvidia.elf import global_symbols
 from passsearch.nvidia.ptx import PtxModule
 from passsearch.processes import DEFAULT_SECONDS, run_tool
 from passsearch.toolchain import cuda_tool_version, find_ptxas

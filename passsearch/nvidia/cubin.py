@@ -1,28 +1,11 @@
 """The machine code in a cubin, which is an ELF file."""
 
 import struct
-from collections.abc import Iterator
 
 from passsearch.formats.blobs import digest
+from passsearch.nvidia.elf import sections
 
 _INSTRUCTION_BYTES = 16
-
-
-def sections(cubin: bytes) -> dict[str, bytes]:
-    """Empty for anything but a whole 64-bit ELF file."""
-    if cubin[:5] != b"\x7fELF\x02":
-        return {}
-    try:
-        (table,) = struct.unpack_from("<Q", cubin, 0x28)
-        entry_size, count, names_index = struct.unpack_from("<HHH", cubin, 0x3A)
-        headers = [struct.unpack_from("<I20xQQ", cubin, table + index * entry_size) for index in range(count)]
-        names = headers[names_index][1]
-        return {
-            cubin[names + name : cubin.index(0, names + name)].decode(): cubin[offset : offset + size]
-            for name, offset, size in headers
-        }
-    except (struct.error, IndexError, ValueError):
-        return {}
 
 
 def machine_code_hash(cubin: bytes) -> str:
@@ -46,21 +29,3 @@ def has_same_code(compiled: bytes, loaded: bytes, symbol: str) -> bool:
             start = offset - offset % _INSTRUCTION_BYTES
             second[start : start + _INSTRUCTION_BYTES] = first[start : start + _INSTRUCTION_BYTES]
     return first == second
-
-
-def _symbols(cubin: bytes) -> Iterator[tuple[str, bool, bool]]:
-    """Each symbol's name, whether it is local, and whether it is defined."""
-    found = sections(cubin)
-    names = found.get(".strtab", b"")
-    for name, info, section in struct.iter_unpack("<IBxH16x", found.get(".symtab", b"")):
-        yield names[name : names.index(0, name)].decode(), info >> 4 == 0, section != 0
-
-
-def symbol_names(cubin: bytes) -> list[str]:
-    return [name for name, _, is_defined in _symbols(cubin) if is_defined]
-
-
-def global_symbols(cubin: bytes) -> tuple[set[str], set[str]]:
-    """The symbols that a relocatable cubin offers to others, and those that it needs."""
-    shared = {name: is_defined for name, is_local, is_defined in _symbols(cubin) if not is_local}
-    return {name for name in shared if shared[name]}, {name for name in shared if not shared[name]}

@@ -6,7 +6,7 @@ from cuda.bindings import driver as cuda
 
 from passsearch.formats.recording import Recording
 from passsearch.guard.admission import launched, maps_of
-from passsearch.nvidia.cubin import symbol_names
+from passsearch.nvidia.elf import symbol_names
 from passsearch.nvidia.names import stable_name
 from passsearch.replay.driver import Arguments, CudaError, call
 from passsearch.replay.executor import Candidate

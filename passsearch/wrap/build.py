@@ -54,10 +54,10 @@ def guard_compiled(kind: str, compiler: str, arguments: Sequence[str], words: Se
 
 
 def _guard_foreign_launches(plan: Plan, outline: Outline, scratch: Path) -> None:
-    if any(outline.may_be_launched_by(str(unit.object)) for unit in plan.units):
+    if units := [unit for unit in plan.units if outline.is_launched_by(str(unit.object))]:
         from passsearch.wrap.guarding import guard_foreign_launches
 
-        guard_foreign_launches(plan, outline, scratch)
+        guard_foreign_launches(plan, units, scratch)
 
 
 class PlainBuild:

@@ -7,12 +7,8 @@ from pathlib import Path
 
 from passsearch.errors import DeclinedError, PassSearchError, warn
 from passsearch.guard.source import REDIRECTS, GuardedVariant, guard_source
-from passsearch.nvidia.cubin import global_symbols
-from passsearch.nvidia.names import stable_name
+from passsearch.nvidia.elf import global_symbols
 from passsearch.nvidia.plan.model import Plan, Step, Unit
-from passsearch.wrap.outline import Outline
-
-_RELOCATABLE = b"\1\0"
 
 
 def add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environment: dict[str, str]) -> None:
@@ -38,23 +34,8 @@ def add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environ
     shutil.copyfile(joined, unit.object)
 
 
-def _launches_foreign_kernels(path: Path, outline: Outline) -> bool:
-    if not path.is_file() or (code := path.read_bytes())[16:18] != _RELOCATABLE:
-        return False
-    defined, needed = global_symbols(code)
-    if any(symbol.startswith("passsearch_units") for symbol in defined):
-        return False
-    # Extended launches often stand in a template that all units share, and the linker may keep this unit's copy.
-    if any(symbol.startswith("cudaLaunchKernelExC") for symbol in needed):
-        return True
-    names_one = any(stable_name(symbol).replace("__device_stub__", "") in outline.kernels for symbol in needed)
-    return names_one and any(symbol.startswith("cudaLaunchKernel") for symbol in needed)
-
-
-def guard_foreign_launches(plan: Plan, outline: Outline, scratch: Path) -> None:
+def guard_foreign_launches(plan: Plan, units: list[Unit], scratch: Path) -> None:
     """An object with no entry may launch another unit's tuned kernel. It gets a guard that has no variants."""
-    if not (units := [unit for unit in plan.units if _launches_foreign_kernels(unit.object, outline)]):
-        return
     try:
         for index, unit in enumerate(units):
             add_guards(unit, [], scratch / f"foreign{index}", plan.step_environment)

@@ -101,7 +101,7 @@ def _compile(kind: str, compiler: str, arguments: Sequence[str], words: Sequence
             rule = untuned.dependency_file(words) if untuned.writes_dependencies(words) else ""
             if rule is not None and (output := untuned.output_file(words)):
                 status = untuned.compile_untuned([compiler, *arguments], rule, manifest)
-                if status == 0 and outline.may_be_launched_by(output):
+                if status == 0 and outline.is_launched_by(output):
                     from passsearch.wrap.build import guard_compiled
 
                     guard_compiled(kind, compiler, arguments, words, outline)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _MAX_BYTES = 32 << 20
+_RELOCATABLE, _EXTENDED = b"\1\0", "cudaLaunchKernelExC"
 _IDENTIFIER = re.compile(r"(?:void )?(?:\w+::)*(\w+)")
 
 
@@ -20,14 +21,25 @@ class Outline(NamedTuple):
         """The kernels that may be templates, whose entries apply in every unit that has them."""
         return frozenset(name for name in self.kernels if name.startswith("void "))
 
-    def may_be_launched_by(self, path: str) -> bool:
-        """A glance at an object's bytes, for a tuned kernel's name or an extended launch."""
+    def is_launched_by(self, path: str) -> bool:
+        """Whether an object that has no guard could launch one of these kernels."""
         if not (self.kernels and os.path.isfile(path)):
             return False
         with open(path, "rb") as file:
             code = file.read()
         names = {found[1].encode() for name in self.kernels if (found := _IDENTIFIER.match(name))}
-        return any(name in code for name in (b"cudaLaunchKernelExC", *names))
+        if code[16:18] != _RELOCATABLE or not any(name in code for name in (_EXTENDED.encode(), *names)):
+            return False
+        from passsearch.nvidia.elf import global_symbols
+        from passsearch.nvidia.names import stable_name
+
+        defined, needed = global_symbols(code)
+        launches = [symbol for symbol in needed if symbol.startswith("cudaLaunchKernel")]
+        if not launches or any(symbol.startswith("passsearch_units") for symbol in defined):
+            return False
+        # Extended launches often stand in a template that all units share, and the linker may keep this unit's copy.
+        is_extended = any(symbol.startswith(_EXTENDED) for symbol in launches)
+        return is_extended or any(stable_name(s).replace("__device_stub__", "") in self.kernels for s in needed)
 
     def names_any(self, sources: Sequence[str | os.PathLike[str]]) -> bool:
         """The source that stands for an MLIR file does not have the name of its unit."""

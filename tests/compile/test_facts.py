@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from passsearch.analysis.reach.formulas import evaluated, from_text
 from passsearch.errors import DeclinedError
 from passsearch.formats.recipe import EXACT_FUSIONS
+from passsearch.formats.recording import Launch
 
 
 def loads_of_first_element(ptx):
@@ -109,10 +111,13 @@ def test_a_known_grid_and_size_remove_the_bounds_check(hazards):
         ("gathers", [None, (0, 400)]),
     ],
 )
-def test_fixed_sizes_bound_what_each_pointer_touches(hazards, name, extents):
+def test_sizes_bound_what_each_pointer_touches(hazards, name, extents):
     facts = {"no_alias": True, "block": (64, 1, 1), "scalars": [{"parameter": 2, "size": 4, "value": 100}]}
     assert [pointer.extent for pointer in hazards.compile(name, grid=(2, 1, 1), **facts).guard.disjoint] == extents
-    assert [pointer.extent for pointer in hazards.compile(name, **facts).guard.disjoint] == [None, None]
+    guard = hazards.compile(name, no_alias=True).guard
+    launch = Launch(grid=(2, 1, 1), block=(64, 1, 1), arguments=("", "", "64000000"))
+    at_launch = evaluated(from_text(guard.formulas), launch)
+    assert [None if p.formula is None else at_launch[p.formula] for p in guard.disjoint] == extents
 
 
 def test_coarsening_repeats_the_work_of_independent_threads_only(hazards):

@@ -10,7 +10,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.options.passes import FUNCTION_PASSES, LOOP_PASSES, OPTIONS
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.nvidia.cubin import symbol_names
+from passsearch.nvidia.elf import symbol_names
 from passsearch.transforms.passes import STARTS, mutate_pipeline
 
 

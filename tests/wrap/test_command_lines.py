@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from passsearch import toolchain
-from passsearch.nvidia.cubin import sections
+from passsearch.nvidia.elf import sections
 from tests.install_compilers import FOLDER
 from tests.project import MAIN, SCALE, Project, clang, compiler_command, link_flags
 

@@ -153,7 +153,7 @@ def test_a_template_gets_its_guard_in_every_unit_and_guards_are_local(project, c
     project.passsearch("pin", "scale", "--no-alias")
     project.release("-c", "a.cu", "b.cu", compiler=compiler, env=STRICT)
     assert project.has_variant("a.o") and project.has_variant("b.o")
-    assert "passsearch" not in project.run("nm", "--extern-only", "a.o", "b.o").stdout
+    assert "passsearch_guard" not in project.run("nm", "--extern-only", "a.o", "b.o").stdout
     project.release("a.o", "b.o", "-o", "app", *link_flags(compiler), compiler=compiler)
     project.run("./app")
 

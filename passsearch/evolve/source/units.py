@@ -17,7 +17,7 @@ from passsearch.formats.capture import Capture, CapturedKernel
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.llvm.module import Target
 from passsearch.nvidia.assemble import Assembler
-from passsearch.nvidia.cubin import global_symbols
+from passsearch.nvidia.elf import global_symbols
 from passsearch.nvidia.identity import code_hash, identify
 from passsearch.nvidia.ptx import PtxModule
 

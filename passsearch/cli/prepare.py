@@ -11,5 +11,7 @@ from passsearch.workflow.preparing import prepare
 def run(files: Annotated[list[Path], typer.Argument(metavar="FILE.mlir...", help="Files of MLIR kernels.")]) -> None:
     """Lower MLIR kernels and their candidates, so that a host without MLIR can build, tune and release them."""
     for file in files:
-        counts = (f"{name} has {len(kernel.lowered) - 1} candidates" for name, kernel in prepare(file).kernels.items())
+        counts = (
+            f"{name} has {len(kernel.candidates) - 1} candidates" for name, kernel in prepare(file).kernels.items()
+        )
         say(f"Wrote {prepared_path(file)}: {', '.join(counts)}.")

@@ -18,8 +18,9 @@ from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError, DeclinedError, UnsafeError
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
-from passsearch.formats.lowerings import STOCK
+from passsearch.formats.lowerings import STOCK, Lowering, MlirKernel
 from passsearch.formats.options.mlir_passes import reorders_memory
+from passsearch.formats.options.tiling import Tiling
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.formats.recording import Launch
 from passsearch.guard.admission import conditions_of, guard_of
@@ -28,6 +29,7 @@ from passsearch.guard.disjoint import AreDisjoint
 from passsearch.llvm.module import KernelIr, Target
 from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS, PtxModule, rename
 from passsearch.transforms.choices import Survey
+from passsearch.transforms.linalg import TileLinalg, tiling_of
 from passsearch.transforms.registry import all_transforms, applicable_steps, is_exact, launch_maps, recipe_of, steps_of
 from passsearch.transforms.transform import Stage, Transform
 
@@ -60,11 +62,11 @@ class KernelCompiler:
         self.kernel = kernel
         self._reached = unit.ptx.reached([kernel.mangled])
         self._lock = threading.Lock()
-        # By MLIR pipeline. Only a kernel that is written in MLIR has more than one.
-        self._prepared: dict[str, stages.Prepared | str] = {}
-        self._preparing: dict[str, threading.Lock] = {}
+        # Only a kernel that is written in MLIR has more than one.
+        self._prepared: dict[Lowering, stages.Prepared | str] = {}
+        self._preparing: dict[Lowering, threading.Lock] = {}
         self._specialised: OrderedDict[Hashable, tuple[KernelIr, list[Condition]]] = OrderedDict()
-        self._folded_by_baseline: dict[str, frozenset[int]] = {}
+        self._folded_by_baseline: dict[Lowering, frozenset[int]] = {}
         self._seen_safe: set[Hashable] = set()
 
     def obstacle(self) -> str:
@@ -140,6 +142,8 @@ class KernelCompiler:
                     surveys[name] = sandbox.call(transform.survey, prepared.ir, prepared.summary, launch)
                 except (CompileError, DeclinedError) as error:
                     surveys[name] = Survey(notes=(f"{name} was not tried: {error}",))
+        if tilings := [choice for choice in self._lowered_beforehand if isinstance(choice, Tiling)]:
+            surveys[TileLinalg.NAME] = Survey(tuple((TileLinalg(**dict(tiling)).stored,) for tiling in tilings))
         return surveys
 
     def original_ir(self, sandbox: Sandbox) -> bytes:
@@ -156,10 +160,25 @@ class KernelCompiler:
     @property
     def mlir_pipelines(self) -> tuple[str, ...]:
         """Those that were lowered beforehand. A CUDA kernel has none."""
-        kernel = self.unit.lowerings.kernels.get(self.kernel.mangled) if self.unit.lowerings else None
-        return tuple(filter(None, kernel.lowered)) if kernel else ()
+        return tuple(choice for choice in self._lowered_beforehand if choice and isinstance(choice, str))
 
-    def _open_route(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared:
+    def needs_mlir(self, recipe: Recipe) -> bool:
+        return (tiling_of(recipe) or recipe.mlir) not in (STOCK, *self._lowered_beforehand)
+
+    @property
+    def _in_mlir(self) -> MlirKernel | None:
+        return self.unit.lowerings.kernels.get(self.kernel.mangled) if self.unit.lowerings else None
+
+    @property
+    def _lowered_beforehand(self) -> list[Lowering]:
+        return list(self._in_mlir.candidates) if self._in_mlir else []
+
+    def _lowering(self, recipe: Recipe) -> Lowering:
+        if (tiling := tiling_of(recipe)) and not (self._in_mlir and self._in_mlir.extents):
+            raise DeclinedError(f"the step {TileLinalg.NAME} needs a kernel that is written in linalg")
+        return tiling or (recipe.mlir if self.unit.lowerings else STOCK)
+
+    def _open_route(self, sandbox: Sandbox, pipeline: Lowering = STOCK) -> stages.Prepared:
         prepared = self._prepare(sandbox, pipeline)
         if isinstance(prepared, str) or prepared.obstacle:
             reason = prepared if isinstance(prepared, str) else prepared.obstacle
@@ -168,7 +187,7 @@ class KernelCompiler:
 
     def _endangered_sites(self, recipe: Recipe, sandbox: Sandbox, is_draft: bool = False) -> frozenset[int]:
         """Where the recipe would flush otherwise than the baseline, which folds what LLVM does with no facts."""
-        pipeline = recipe.mlir if self.unit.lowerings else STOCK
+        pipeline = self._lowering(recipe)
         if not is_exact(recipe) or not self._open_route(sandbox, pipeline).is_fragile:
             return frozenset()
 
@@ -179,7 +198,9 @@ class KernelCompiler:
         if pipeline not in self._folded_by_baseline:
             # nvcc never takes an integer's mask for arithmetic.
             is_llvm = self.unit.is_clang or bool(self.unit.lowerings)
-            plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=pipeline), is_llvm)
+            tiled = [step.stored for step in steps_of(recipe) if isinstance(step, TileLinalg)]
+            mlir = pipeline if isinstance(pipeline, str) else STOCK
+            plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=mlir, steps=tuple(tiled)), is_llvm)
             self._folded_by_baseline[pipeline] = frozenset(site for site, has_changed in plain.items() if has_changed)
         # Watching doubles LLVM's time, and its outcome seldom depends on more than this.
         folded_anyway, likeness = self._folded_by_baseline[pipeline], (pipeline, recipe.fusion, recipe.scalars)
@@ -194,7 +215,7 @@ class KernelCompiler:
     def _specialise(
         self, recipe: Recipe, sandbox: Sandbox, protected: frozenset[int] | None = frozenset()
     ) -> tuple[KernelIr, list[Condition], str]:
-        prepared = self._open_route(sandbox, recipe.mlir if self.unit.lowerings else STOCK)
+        prepared = self._open_route(sandbox, self._lowering(recipe))
         facts = recipe_of(recipe.route, (step for step in steps_of(recipe) if step.STAGE < Stage.PASSES))
         result = self._specialised.get((facts.key, protected))
         if result is None:
@@ -202,6 +223,11 @@ class KernelCompiler:
             result = sandbox.call(stages.specialise, prepared.ir, facts, unit.arithmetic, unit.is_clang, protected)
             if recipe.mlir and not self.unit.lowerings:
                 result = through_mlir(result[0], recipe.mlir, sandbox), result[1]
+            elif tiling_of(recipe):
+                # Tiles take the memrefs not to overlap. What those reach is proved for the application's launch.
+                assumed = Recipe(route="llvm", no_alias=True, grid=recipe.grid, block=recipe.block)
+                others = [condition for condition in result[1] if not isinstance(condition, AreDisjoint)]
+                result = result[0], [*others, *self._specialise(assumed, sandbox)[1]]
             elif reorders_memory(recipe.mlir):
                 # Those passes took the source's memrefs not to overlap, even ones whose accesses they removed.
                 assumed = facts.replace(mlir=STOCK, no_alias=True, layouts=())
@@ -214,7 +240,7 @@ class KernelCompiler:
                     self._specialised.popitem(last=False)
         return *result, prepared.llvm
 
-    def _prepare(self, sandbox: Sandbox, pipeline: str = STOCK) -> stages.Prepared | str:
+    def _prepare(self, sandbox: Sandbox, pipeline: Lowering = STOCK) -> stages.Prepared | str:
         with self._preparing.setdefault(pipeline, threading.Lock()):
             if pipeline not in self._prepared:
                 try:
@@ -223,7 +249,7 @@ class KernelCompiler:
                     self._prepared[pipeline] = str(error)
             return self._prepared[pipeline]
 
-    def _extract(self, sandbox: Sandbox, pipeline: str) -> stages.Prepared:
+    def _extract(self, sandbox: Sandbox, pipeline: Lowering) -> stages.Prepared:
         unit, ptx, code = self.unit, self.unit.ptx, self.unit.bitcode
         if unit.lowerings:
             code = lowered_ir(unit.lowerings, self.kernel.mangled, pipeline, sandbox).encode()

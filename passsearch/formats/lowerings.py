@@ -1,4 +1,4 @@
-"""An MLIR file's kernels as LLVM IR, after each of some pipelines. With these, a host needs no MLIR."""
+"""An MLIR file's kernels as LLVM IR, after each of some pipelines or tilings. With these, a host needs no MLIR."""
 
 import json
 import lzma
@@ -11,8 +11,11 @@ from passsearch.errors import FormatError
 from passsearch.formats.document import MAX_BYTES, Document, Model
 from passsearch.formats.guard import MAX_BLOCK_THREADS
 from passsearch.formats.options.mlir_passes import split_mlir_pipeline
+from passsearch.formats.options.tiling import Sizes, Tiling
 
 STOCK = ""
+# A pipeline of MLIR passes, or a linalg kernel's tiling.
+Lowering = str | Tiling
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 CType = Annotated[str, Field(pattern=r"^(void\*|(float|double|int(8|16|32|64)_t)\*?)$")]
@@ -23,6 +26,14 @@ class MlirKernel(Model):
     max_threads: Annotated[int, Field(ge=1, le=MAX_BLOCK_THREADS)] | None = None
     # By pipeline, the likeliest to win first.
     lowered: dict[str, str]
+    # Only a linalg kernel has these.
+    extents: Sizes | None = None
+    tiled: tuple[tuple[Tiling, str], ...] = ()
+
+    @property
+    def candidates(self) -> dict[Lowering, str]:
+        """With the stock lowering."""
+        return dict((*self.lowered.items(), *self.tiled))
 
     @field_validator("lowered")
     @classmethod

@@ -27,7 +27,7 @@ def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
     with contextlib.closing(Sandbox()) as sandbox:
         for kernel, compiler in stored_compilers(inventory.workspace, kernels, sandbox):
             for variant in wanted[kernel.identity]:
-                if variant.recipe.mlir not in ("", *compiler.mlir_pipelines) and not has_mlir():
+                if compiler.needs_mlir(variant.recipe) and not has_mlir():
                     continue
                 try:
                     compiled = compiler.compile(variant.recipe, sandbox)

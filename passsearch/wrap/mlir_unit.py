@@ -16,6 +16,7 @@ from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import PassSearchError, UsageError, print_error
 from passsearch.formats.document import write_atomically
 from passsearch.formats.lowerings import MlirKernel, prepared_path
+from passsearch.formats.options.tiling import stock_launch
 from passsearch.nvidia.plan.mlir import HEADING
 from passsearch.toolchain import find_libdevice
 
@@ -62,18 +63,21 @@ def write_unit(source: Path, folder: Path, architectures: str, toolkit: str) -> 
 
 def _launcher(name: str, kernel: MlirKernel, default_stream: str = "") -> str:
     parameters = "".join(f"{of} argument{index}, " for index, of in enumerate(kernel.parameters))
-    return f"cudaError_t launch_{name}(dim3 grid, dim3 block, {parameters}cudaStream_t stream{default_stream})"
+    geometry = "" if kernel.extents else "dim3 grid, dim3 block, "
+    return f"cudaError_t launch_{name}({geometry}{parameters}cudaStream_t stream{default_stream})"
 
 
 def _definition(name: str, kernel: MlirKernel, ptx: str) -> str:
     bounds = f"__launch_bounds__({kernel.max_threads}) " if kernel.max_threads else ""
     lines = (json.dumps(line + "\n") for line in map(str.strip, ptx.splitlines()) if line)
     arguments = ", ".join(f"argument{index}" for index in range(len(kernel.parameters)))
+    launch = stock_launch(kernel.extents) if kernel.extents else None
+    geometry = f"dim3{launch.grid}, dim3{launch.block}" if launch else "grid, block"
     return "\n".join([
         f'extern "C" __global__ void {bounds}{name}({", ".join(kernel.parameters)}) {{',
         "#ifdef __CUDA_ARCH__", "  asm volatile(", *lines, "  );", "#endif", "}",
         _launcher(name, kernel) + " {",
-        f"  ::{name}<<<grid, block, 0, stream>>>({arguments});",
+        f"  ::{name}<<<{geometry}, 0, stream>>>({arguments});",
         "  return cudaGetLastError();",
         "}",
     ])  # fmt: skip

@@ -47,7 +47,7 @@ def rebuild(
 
 def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox: Sandbox) -> Guard:
     """Compiles the recipe to look for what has been corrected. A host that cannot do so trusts no extent."""
-    if not (has_llvm() and variant.recipe.mlir in ("", *compiler.mlir_pipelines)) or compiler.llvm_obstacle(sandbox):
+    if not has_llvm() or compiler.needs_mlir(variant.recipe) or compiler.llvm_obstacle(sandbox):
         return variant.guard.replace(disjoint=[pointer.replace(extent=None) for pointer in variant.guard.disjoint])
     compiled = compiler.compile(variant.recipe, sandbox)
     if compiled.is_protected and compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:

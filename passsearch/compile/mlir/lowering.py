@@ -1,15 +1,17 @@
-"""Lowers the kernels of an MLIR file, and finds the pipelines that give distinct code for each."""
+"""Lowers the kernels of an MLIR file, and finds the pipelines or tilings that give distinct code for each."""
 
+import contextlib
 from collections import deque
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from passsearch.compile.mlir.server import call_mlir
+from passsearch.compile.mlir.tilings import promising_tilings
 from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
 from passsearch.formats.document import describe, read_text
-from passsearch.formats.lowerings import STOCK, Lowerings, prepared_path
+from passsearch.formats.lowerings import STOCK, Lowering, Lowerings, MlirKernel, prepared_path
 from passsearch.formats.options.mlir_passes import MlirPass, split_mlir_pipeline
 from passsearch.toolchain import INSTALL_MLIR, has_mlir
 
@@ -54,7 +56,10 @@ def lower_file(path: Path, sandbox: Sandbox) -> Lowerings:
     source = read_source(path)
     kernels = call_mlir(sandbox, "signatures", source, path.name)
     if not kernels:
-        raise CompileError(f"{path.name} has no kernel. Put a `gpu.func @name(...) kernel` in a gpu.module.")
+        raise CompileError(
+            f"{path.name} has no kernel. Put a `gpu.func @name(...) kernel` in a gpu.module, "
+            "or write a func.func of linalg operations."
+        )
     for name, kernel in kernels.items():
         kernel["lowered"] = {STOCK: call_mlir(sandbox, "lower", source, path.name, name, STOCK)}
     try:
@@ -63,18 +68,32 @@ def lower_file(path: Path, sandbox: Sandbox) -> Lowerings:
         raise CompileError(f"a kernel of {path.name} cannot be called from C++: {describe(error)}") from error
 
 
-def lowered_ir(lowerings: Lowerings, kernel: str, pipeline: str, sandbox: Sandbox) -> str:
+def lowered_ir(lowerings: Lowerings, kernel: str, choice: Lowering, sandbox: Sandbox) -> str:
     if kernel not in lowerings.kernels:
         raise DeclinedError(f"{lowerings.file_name} does not hold this kernel")
-    known = lowerings.kernels[kernel].lowered.get(pipeline)
-    return known or str(call_mlir(sandbox, "lower", lowerings.source, lowerings.file_name, kernel, pipeline))
+    known = lowerings.kernels[kernel].candidates.get(choice)
+    return known or str(call_mlir(sandbox, "lower", lowerings.source, lowerings.file_name, kernel, choice))
 
 
 def explored(lowerings: Lowerings, sandbox: Sandbox) -> Lowerings:
     if lowerings.is_explored:
         return lowerings
-    kernels = {name: k.replace(lowered=_explore(lowerings, name, sandbox)) for name, k in lowerings.kernels.items()}
+    kernels = {name: _with_candidates(lowerings, name, sandbox) for name in lowerings.kernels}
     return lowerings.replace(kernels=kernels, is_explored=True)
+
+
+def _with_candidates(lowerings: Lowerings, name: str, sandbox: Sandbox) -> MlirKernel:
+    kernel = lowerings.kernels[name]
+    if not kernel.extents:
+        return kernel.replace(lowered=_explore(lowerings, name, sandbox))
+    tiled = []
+    for tiling in promising_tilings(
+        kernel.extents, call_mlir(sandbox, "nests", lowerings.source, lowerings.file_name, name)
+    ):
+        with contextlib.suppress(CompileError, DeclinedError):
+            if len(code := lowered_ir(lowerings, name, tiling, sandbox)) <= _MAX_IR_CHARACTERS:
+                tiled.append((tiling, code))
+    return kernel.replace(tiled=tiled)
 
 
 def _explore(lowerings: Lowerings, kernel: str, sandbox: Sandbox) -> dict[str, str]:

@@ -14,13 +14,13 @@ _SERVER = "passsearch.compile.mlir.server"
 _JOBS = "passsearch.compile.mlir.bindings.jobs"
 
 
-def call_mlir(sandbox: Sandbox, job: str, *arguments: str) -> Any:
+def call_mlir(sandbox: Sandbox, job: str, *arguments: object) -> Any:
     """`job` names a function of bindings/jobs.py, which this process must not import."""
     find_mlir()
     return sandbox.beside(_SERVER).call(_run_job, job, *arguments)
 
 
-def _run_job(job: str, *arguments: str) -> Any:
+def _run_job(job: str, *arguments: object) -> Any:
     try:
         jobs = importlib.import_module(_JOBS)
     except ImportError as error:

@@ -8,10 +8,14 @@ from typing import Any
 from mlir import ir
 from mlir.dialects import llvm
 
+from passsearch.compile.mlir.bindings.linalg.kernels import kernel_of
+from passsearch.compile.mlir.bindings.linalg.reading import linalg_functions, nests_of
 from passsearch.compile.mlir.bindings.operations import Operation, body, inside, run_passes, text_attribute
 from passsearch.compile.mlir.bindings.passes import run_pass
+from passsearch.compile.mlir.nests import Nest, shared_extents
 from passsearch.errors import CompileError
 from passsearch.formats.options.mlir_passes import split_mlir_pipeline
+from passsearch.formats.options.tiling import Tiling
 
 _TO_NVVM = "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv})"
 # Only the conversion to NVVM knows the GPU's address spaces. The vector operations that it leaves are lowered after it.
@@ -49,16 +53,17 @@ def _parsed(text: str, origin: str) -> Iterator[Operation]:
 
 
 def _kernels(module: Operation) -> dict[str, Operation]:
+    """Beside a gpu.func, a linalg function is host code."""
     kernels = {}
     for function in (function for function in inside(module, "gpu.func") if "gpu.kernel" in function.attributes):
         if (name := text_attribute(function, "sym_name")) in kernels:
             raise CompileError(f"two kernels are named {name}. C++ needs a name of its own for each.")
         kernels[name] = function
-    return kernels
+    return kernels or linalg_functions(module)
 
 
 def signatures(source: str, origin: str) -> dict[str, dict[str, Any]]:
-    """Each kernel's parameters as C types, and its launch bounds."""
+    """Each kernel's parameters as C types, its launch bounds, and its extents if it is a linalg kernel."""
     with _parsed(source, origin) as module:
         return {name: _signature(name, kernel) for name, kernel in _kernels(module).items()}
 
@@ -67,7 +72,15 @@ def _signature(name: str, kernel: Operation) -> dict[str, Any]:
     types = ir.TypeAttr(kernel.attributes["function_type"]).value.inputs
     is_bounded = "known_block_size" in kernel.attributes
     threads = math.prod(ir.DenseI32ArrayAttr(kernel.attributes["known_block_size"])) if is_bounded else None
-    return {"parameters": [_c_type(name, of) for of in types], "max_threads": threads}
+    parameters = [_c_type(name, of) for of in types]
+    if kernel.name == "func.func":
+        return {"parameters": parameters, "extents": shared_extents(name, nests_of(kernel))}
+    return {"parameters": parameters, "max_threads": threads}
+
+
+def nests(source: str, origin: str, name: str) -> list[Nest]:
+    with _parsed(source, origin) as module:
+        return nests_of(_kernels(module)[name])
 
 
 def _c_type(kernel: str, of: ir.Type) -> str:
@@ -81,15 +94,17 @@ def _c_type(kernel: str, of: ir.Type) -> str:
     return _C_TYPES[str(of)]
 
 
-def lower(source: str, origin: str, name: str, pipeline: str) -> str:
-    """One kernel's LLVM IR."""
+def lower(source: str, origin: str, name: str, choice: str | Tiling) -> str:
+    """One kernel's LLVM IR, after a pipeline or a tiling."""
     with _parsed(source, origin) as module:
         kernels = _kernels(module)
         kernel = kernels.pop(name)
         for other in kernels.values():
             other.erase()
-        if pipeline:
-            _transform(kernel, pipeline)
+        if kernel.name == "func.func":
+            kernel = kernel_of(kernel, choice if isinstance(choice, Tiling) else None)
+        if choice and isinstance(choice, str):
+            _transform(kernel, choice)
         alone = ir.Module.create()
         alone.body.append(kernel.parent)
         run_passes(alone.operation, _STOCK_LOWERING)

@@ -9,7 +9,7 @@ from passsearch.compile.mlir.bindings.operations import Operation, around, body,
 LOOP = "affine.for"
 # Each with the operand that is its memref.
 ACCESSES = {"affine.load": 0, "affine.store": 1}
-_PURE = ("arith.", "math.", "index.")
+PURE = ("arith.", "math.", "index.")
 _UNDERSTOOD = frozenset({
     LOOP, *ACCESSES, "affine.apply", "affine.if", "affine.min", "affine.max", "affine.yield", "scf.if", "scf.yield",
     "memref.alloca", "func.func", "func.return", "gpu.thread_id", "gpu.block_id", "gpu.block_dim", "gpu.grid_dim",
@@ -22,7 +22,7 @@ def may_reorder(module: Operation) -> bool:
     operations = list(inside(module))
     written = [operation.operands[1] for operation in operations if operation.name == "affine.store"]
     for operation in operations:
-        if operation.name not in _UNDERSTOOD and not operation.name.startswith(_PURE):
+        if operation.name not in _UNDERSTOOD and not operation.name.startswith(PURE):
             return False
         # Any other source of a memref could give a second name to the same memory.
         if operation.name != "memref.alloca" and any(isinstance(r.type, ir.MemRefType) for r in operation.results):
@@ -80,24 +80,24 @@ def counter_positions(access: Operation, loop: Operation) -> set[int]:
     return {
         position
         for position, result in enumerate(ir.AffineMapAttr(access.attributes["map"]).value.results)
-        if _is(ir.AffineDimExpr, result) and indices[ir.AffineDimExpr(result).position] == body(loop).arguments[0]
+        if is_kind(ir.AffineDimExpr, result) and indices[ir.AffineDimExpr(result).position] == body(loop).arguments[0]
     }
 
 
 def _coefficient(expression: Any, position: int) -> int | None:
     """Of one dimension. None where the expression is not linear in it."""
-    if _is(ir.AffineDimExpr, expression):
+    if is_kind(ir.AffineDimExpr, expression):
         return int(ir.AffineDimExpr(expression).position == position)
-    if not _is(ir.AffineBinaryExpr, expression):
+    if not is_kind(ir.AffineBinaryExpr, expression):
         return 0
     binary = ir.AffineBinaryExpr(expression)
     left, right = _coefficient(binary.lhs, position), _coefficient(binary.rhs, position)
-    if left is not None and right is not None and (left == right == 0 or _is(ir.AffineAddExpr, expression)):
+    if left is not None and right is not None and (left == right == 0 or is_kind(ir.AffineAddExpr, expression)):
         return left + right
     return None
 
 
-def _is(kind: Any, expression: Any) -> bool:
+def is_kind(kind: Any, expression: Any) -> bool:
     try:
         kind(expression)
     except ValueError:
@@ -108,7 +108,7 @@ def _is(kind: Any, expression: Any) -> bool:
 def runs_whole_steps(loop: Operation) -> bool:
     """Whether its bounds are constants that its step divides."""
     bounds = [ir.AffineMapAttr(loop.attributes[name]).value for name in ("lowerBoundMap", "upperBoundMap")]
-    if any(len(bound.results) != 1 or not _is(ir.AffineConstantExpr, bound.results[0]) for bound in bounds):
+    if any(len(bound.results) != 1 or not is_kind(ir.AffineConstantExpr, bound.results[0]) for bound in bounds):
         return False
     first, end = (ir.AffineConstantExpr(bound.results[0]).value for bound in bounds)
     return bool((end - first) % ir.IntegerAttr(loop.attributes["step"]).value == 0)

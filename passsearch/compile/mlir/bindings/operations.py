@@ -1,12 +1,21 @@
-"""Walks MLIR's operations, and runs its passes."""
+"""Walks MLIR's operations, and runs its passes and transform scripts."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from mlir import ir
+from mlir.dialects.transform import interpreter
 from mlir.passmanager import PassManager
 
 Operation = Any
+
+_SCRIPT = """
+module attributes {{transform.with_named_sequence}} {{
+  transform.named_sequence @main(%root: !transform.any_op {{transform.readonly}}) {{
+    {statements}
+    transform.yield
+  }}
+}}"""
 
 
 def inside(outer: Operation, *names: str) -> Iterator[Operation]:
@@ -36,3 +45,9 @@ def text_attribute(operation: Operation, name: str) -> str:
 
 def run_passes(module: Operation, pipeline: str) -> None:
     PassManager.parse(f"builtin.module({pipeline})").run(module)
+
+
+def run_script(root: Operation, statements: str) -> None:
+    """They are of the transform dialect, and know the operation as `%root`."""
+    script = ir.Module.parse(_SCRIPT.format(statements=statements))
+    interpreter.apply_named_sequence(root, body(script.operation).operations[0], script)

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from mlir import ir
-from mlir.dialects.transform import interpreter
 
 from passsearch.compile.mlir.bindings import legality
 from passsearch.compile.mlir.bindings.fusion import fuse_loops
 from passsearch.compile.mlir.bindings.legality import LOOP
-from passsearch.compile.mlir.bindings.operations import Operation, around, body, inside, run_passes
+from passsearch.compile.mlir.bindings.operations import Operation, around, inside, run_passes, run_script
 from passsearch.errors import DeclinedError
 from passsearch.formats.options.mlir_passes import REORDERING, MlirPass
 
@@ -25,18 +24,13 @@ _UPSTREAM = {
     "sink": "control-flow-sink",
     "sroa": "sroa",
 }
-_SCRIPT = """
-module attributes {{transform.with_named_sequence}} {{
-  transform.named_sequence @main(%root: !transform.any_op {{transform.readonly}}) {{
-    %loops = transform.structured.match attributes {{{mark}}} in %root : (!transform.any_op) -> !transform.any_op
-    transform.foreach %loops : !transform.any_op {{
-    ^bb0(%loop: !transform.any_op):
-      transform.sequence %loop : !transform.any_op failures(suppress) {{
-      ^bb0(%one: !transform.any_op):
-        transform.loop.{action} %one {{factor = {factor}}} : !transform.any_op
-      }}
-    }}
-    transform.yield
+_FOR_EACH = """
+%loops = transform.structured.match attributes {{{mark}}} in %root : (!transform.any_op) -> !transform.any_op
+transform.foreach %loops : !transform.any_op {{
+^bb0(%loop: !transform.any_op):
+  transform.sequence %loop : !transform.any_op failures(suppress) {{
+  ^bb0(%one: !transform.any_op):
+    transform.loop.{action} %one {{factor = {factor}}} : !transform.any_op
   }}
 }}"""
 
@@ -57,8 +51,7 @@ def _transform(module: Operation, loops: Iterable[Operation], action: str, facto
     """No loop may hold another of them."""
     for loop in list(loops):
         loop.attributes[_MARK] = ir.UnitAttr.get()
-    script = ir.Module.parse(_SCRIPT.format(mark=_MARK, action=action, factor=factor))
-    interpreter.apply_named_sequence(module, body(script.operation).operations[0], script)
+    run_script(module, _FOR_EACH.format(mark=_MARK, action=action, factor=factor))
     for loop in inside(module, *_ANY_LOOP):
         if _MARK in loop.attributes:
             del loop.attributes[_MARK]

@@ -11,7 +11,7 @@ from passsearch.evaluate.targets import Sample
 from passsearch.formats.recipe import Recipe
 from passsearch.model.features import Features, features
 from passsearch.model.memory import RecordedMemory
-from passsearch.model.workload import KernelCode
+from passsearch.model.workload import KernelCode, Workload
 from passsearch.nvidia.cubin import instruction_count
 
 # The vendor's PTX with no directive added, which stands for the user's own kernel.
@@ -27,6 +27,7 @@ class Appraisal:
     obstacle: str
     # What sampling cost.
     seconds: float
+    workload: Workload | None = None
 
 
 class Appraiser:
@@ -37,6 +38,7 @@ class Appraiser:
 
     def appraise(self, built: Built, sample: Sample) -> Appraisal:
         started, candidate, recording = time.thread_time(), built.candidate, sample.recording
+        work = None
         try:
             if not built.resources:
                 raise DeclinedError("ptxas gave no figures for it")
@@ -49,4 +51,4 @@ class Appraiser:
         except (ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
             # Inline assembly can hold anything. A candidate that cannot be ranked is still timed.
             found, obstacle = {}, f"its PTX cannot be sampled ({error!r})"
-        return Appraisal(replace(built, ptx=""), found, obstacle, time.thread_time() - started)
+        return Appraisal(replace(built, ptx=""), found, obstacle, time.thread_time() - started, work)

@@ -61,6 +61,8 @@ def block_costs(block: Block) -> Counter[str]:
         ready |= dict.fromkeys(instruction.outputs, done)
         costs[kind] += 1
         costs["slots"] += slots
+        if instruction.op == "fma":
+            costs[f"fused {kind}"] += 1
         costs["rounds"], costs["chain"] = max(costs["rounds"], done[0]), max(costs["chain"], done[1])
         if is_load:
             costs["loaded words"] += -(-instruction.width // 4)

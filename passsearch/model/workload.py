@@ -33,6 +33,8 @@ class Workload:
     # The distinct sectors that a block loads.
     block_sectors: float
     recorded_bytes: int
+    # Of the buffers that the launch changed.
+    written_bytes: int
     instructions: int
     # Machine instructions over those of the PTX. It shows where ptxas has unrolled, or spills.
     expansion: float
@@ -74,6 +76,7 @@ class KernelCode:
             warp=Counter({name: count / len(samples) for name, count in total.items()}),
             block_sectors=samples[0]["new sectors"] + (warps - 1) * samples[-1]["new sectors"],
             recorded_bytes=sum(buffer.size for buffer in memory.recording.buffers),
+            written_bytes=sum(buffer.size for buffer in memory.recording.buffers if buffer.after),
             instructions=self._instructions,
             expansion=self._instructions / max(1, sum(costs["slots"] for costs in self._costs)),
         )

@@ -44,6 +44,34 @@ _COUNTS = {70: 80, 75: 40, 80: 108, 86: 72, 87: 16, 89: 142, 90: 132, 100: 148, 
 _USUAL = 90
 
 
+class Peaks(NamedTuple):
+    """A card's nominal rates. A multiply-add counts as two operations."""
+
+    capability: int
+    terabytes_per_second: float
+    single_teraflops: float
+    double_teraflops: float
+    cache_mib: int
+
+
+# By the driver's name. The first of an architecture stands for those that are not here.
+PEAKS = {
+    "Tesla V100-SXM2-32GB": Peaks(70, 0.9, 15.7, 7.8, 6),
+    "Tesla T4": Peaks(75, 0.32, 8.1, 0.25, 4),
+    "NVIDIA A100-SXM4-80GB": Peaks(80, 2.039, 19.5, 9.7, 40),
+    "NVIDIA A100-SXM4-40GB": Peaks(80, 1.555, 19.5, 9.7, 40),
+    "NVIDIA A40": Peaks(86, 0.696, 37.4, 0.58, 6),
+    "NVIDIA L40S": Peaks(89, 0.864, 91.6, 1.43, 96),
+    "NVIDIA H100 80GB HBM3": Peaks(90, 3.35, 67, 34, 50),
+    "NVIDIA H100 PCIe": Peaks(90, 2.0, 51, 26, 50),
+    "NVIDIA H200": Peaks(90, 4.8, 67, 34, 50),
+}
+
+
+def peaks_of(gpu: str, arch: str) -> Peaks | None:
+    return PEAKS.get(gpu) or next((peaks for peaks in PEAKS.values() if peaks.capability == capability(arch)), None)
+
+
 def modelled(arch: str) -> int:
     """The capability that stands for it in a prediction."""
     return capability(arch) if capability(arch) in _COUNTS else _USUAL

@@ -1,12 +1,15 @@
 """Tries stored, model-written replies through evolve's file route: python -m benchmarks.evolution [NAME...]
 
 No model is asked. A program's replies are in a folder of its name, with its nvcc command line in `command` if needed.
+--planted counts the faulty rewrites that pass, and --workspace the hot kernels of a recorded project that evolve opens.
 """
 
 import argparse
 import contextlib
 import os
+import re
 import shlex
+import shutil
 import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,20 +20,29 @@ from typing import Any
 from benchmarks import projects
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
-from benchmarks.speed import Batch
+from benchmarks.rewrites import planted
+from benchmarks.speed import WRAPPERS, Batch
 from benchmarks.stored_tables import inherit_leaders
-from passsearch.evaluate.targets import find_targets
+from passsearch.errors import PassSearchError
+from passsearch.evaluate.targets import find_targets, targets_of
 from passsearch.evolve.account import print_node, print_result
-from passsearch.evolve.endpoint.exchange import read_replies
-from passsearch.evolve.evolution import Evolution, EvolveOptions
+from passsearch.evolve.endpoint.exchange import ReplyFile, read_replies
+from passsearch.evolve.evolution import Evolution, EvolveOptions, choose_targets
 from passsearch.evolve.routes import run_files
 from passsearch.evolve.source.patching import apply_result
+from passsearch.evolve.tree.store import mark_of
 from passsearch.formats.inventory import Inventory
+from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import find_gpu
+from passsearch.workspace import Workspace
 
 REPLIES = Path(__file__).parent / "rewrites"
+RESULTS = FOLDER / "evolution.json"
+# Of the GPU time.
+_HOT = 0.01
+_OPERATIONS = 3
 
 
 class TurnTakingExecutor(GpuExecutor):
@@ -79,7 +91,7 @@ def _row(batch: Batch, project: Project, evolution: Evolution) -> dict[str, Any]
 
 
 def measure(batch: Batch, replies: Path, seconds: float, results: Path) -> None:
-    batch.build("plain", NVCC="passsearch-nvcc", LAUNCHER="passsearch-cc")
+    batch.build("plain", **WRAPPERS)
     batch.record()
     inherit_leaders(Inventory(batch.workspace))
 
@@ -93,7 +105,83 @@ def measure(batch: Batch, replies: Path, seconds: float, results: Path) -> None:
             list(pool.map(evolve, batch.projects, evolutions))
         for project, evolution in zip(batch.projects, evolutions, strict=True):
             row = {**stamp(), "search_seconds": seconds, **_row(batch, project, evolution)}
-            save_rows(results, {**load_rows(results), project.name: row})
+            save(results, project.name, row)
+
+
+def judge_planted(inventory: Inventory, program: planted.Program, options: EvolveOptions) -> dict[str, Any]:
+    """A rewrite counts as accepted if nothing but its speed stands between it and a patch."""
+    targets = choose_targets(inventory, re.escape(program.kernel))
+    with Evolution(inventory, targets, Manifest(), options, print_node) as evolution:
+        evolution.replay()
+        stem, sources = f"{evolution.stem}-{mark_of(evolution.tree.original)}", [*program.faults, program.sound]
+        replies = {f"{stem}-{number}": f"```cuda\n{source}\n```\n" for number, source in enumerate(sources, 1)}
+        run_files(evolution, [ReplyFile(name=name, file=name, reply=text, prompt="") for name, text in replies.items()])
+        nodes = (evolution.tree.nodes[name] for name in replies)
+        *faulty, sound = (
+            evolution.promote(node, tunes=False) if node.fate == "ok" and not node.sanitizer else node for node in nodes
+        )
+    if sound.fate != "ok":
+        raise PassSearchError(f"the sound rewrite of {program.kernel} is {sound.fate}, so a count means nothing")
+    return {
+        "replies": "stored, model-written",
+        "planted": len(faulty),
+        "wrong_accepted": sum(node.fate == "ok" for node in faulty),
+        "fates": {node.name: node.fate for node in faulty},
+    }
+
+
+def planted_project(name: str, program: planted.Program, folder: Path) -> Project:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, text in program.files.items():
+        (folder / file).write_text(text)
+    return Project(name, "planted", folder, "$NVCC -arch=$ARCH *.cu -o app", "app")
+
+
+def measure_planted(work: Path, arch: str, results: Path) -> None:
+    for name, program in planted.programs().items():
+        batch = Batch([planted_project(name, program, work / "sources" / name)], work / name, arch)
+        batch.build("plain", **WRAPPERS)
+        batch.record()
+        shutil.rmtree(batch.workspace.evolutions, ignore_errors=True)
+        save(results, name, stamp() | judge_planted(Inventory(batch.workspace), program, EvolveOptions(seconds=0)))
+
+
+def count_opened(inventory: Inventory, options: EvolveOptions) -> dict[str, Any]:
+    """Opened are those whose source is found and whose rewrites could be judged. One with no recording is not."""
+    shares, declined = inventory.time_shares, {}
+    hot = {kernel.identity.key: kernel for kernel in inventory.kernels if shares.get(kernel.identity.key, 0) >= _HOT}
+    for key, kernel in hot.items():
+        try:
+            if kernel.capture.declined or not (targets := targets_of(inventory, kernel, key)):
+                raise PassSearchError(kernel.capture.declined or "it has no recording")
+            targets.sort(key=lambda target: -target.share)
+            with Evolution(inventory, targets, Manifest(), options, lambda _: None) as evolution:
+                evolution.replay()
+        except PassSearchError as error:
+            declined[f"{bare_name(kernel.code.name)} {key[:8]}"] = str(error)
+    return {"hot_kernels": len(hot), "opened": len(hot) - len(declined), "declined": declined}
+
+
+def summarise(rows: dict[str, Any]) -> dict[str, Any]:
+    """A figure is there only once its rows are."""
+
+    def column(key: str) -> list[Any]:
+        return [row[key] for row in rows.values() if key in row]
+
+    summary = {}
+    if sum(column("hot_kernels")):
+        summary["accepted_kernels"] = round(sum(column("opened")) / sum(column("hot_kernels")), 3)
+    if column("planted"):
+        summary |= {"wrong_accepted": sum(column("wrong_accepted")), "planted": sum(column("planted"))}
+    if len(column("over_triton")) == _OPERATIONS:
+        means = {peer: statistics.geometric_mean(column(f"over_{peer}")) for peer in ("triton", "cuda")}
+        summary |= {f"mlir_vs_{peer}": round(mean, 3) for peer, mean in means.items()}
+    return summary
+
+
+def save(results: Path, name: str, row: dict[str, Any]) -> None:
+    rows = {**load_rows(results), name: row}
+    save_rows(results, rows, summarise(rows))
 
 
 def main() -> None:
@@ -103,15 +191,25 @@ def main() -> None:
     parser.add_argument("--replies", type=Path, default=REPLIES)
     parser.add_argument("--seconds", type=float, default=10, help="Search time for each original and rewrite.")
     parser.add_argument("--work", type=Path, default=Path("build/evolution"))
-    parser.add_argument("--results", type=Path, default=FOLDER / "evolution.json")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--planted", action="store_true", help="Only try the rewrites with planted faults.")
+    parser.add_argument("--workspace", type=Path, nargs="+", metavar="ROOT", help="Only open these projects' kernels.")
     arguments = parser.parse_args()
+    work, results, arch = arguments.work.absolute(), arguments.results.absolute(), f"sm_{find_gpu().capability}"
+    os.environ["PASSSEARCH_SKILLS"] = str(work / "skills.json")
+    for root in map(Path.resolve, arguments.workspace or ()):
+        with contextlib.chdir(root):
+            row = count_opened(Inventory(Workspace.here()), EvolveOptions())
+        save(results, f"opened_{root.name}", stamp() | row)
+    if arguments.planted:
+        measure_planted(work, arch, results)
+    if arguments.planted or arguments.workspace:
+        return
     known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
     answered = [project for project in known if (arguments.replies / project.name).is_dir()]
     if not (chosen := [project for project in answered if project.name in (arguments.names or [project.name])]):
         parser.error(f"no such program has replies in {arguments.replies}")
-    batch = Batch(chosen, arguments.work.absolute(), f"sm_{find_gpu().capability}")
-    os.environ["PASSSEARCH_SKILLS"] = str(batch.work / "skills.json")
-    measure(batch, arguments.replies.absolute(), arguments.seconds, arguments.results.absolute())
+    measure(Batch(chosen, work, arch), arguments.replies.absolute(), arguments.seconds, results)
 
 
 if __name__ == "__main__":

@@ -6,21 +6,22 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError, UsageError
-from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.evaluate.targets import Target, find_targets
 from passsearch.evolve.checks.examiner import Failure
 from passsearch.evolve.checks.examiners import Examiners
+from passsearch.evolve.declines import declined_steps
 from passsearch.evolve.endpoint.prompts import Prompter
 from passsearch.evolve.endpoint.replies import CutOffError, advice_in, source_in
-from passsearch.evolve.inner_search import InnerSearch
+from passsearch.evolve.endpoint.tuning import Groundwork
+from passsearch.evolve.inner_search import InnerSearch, SharingBuilder
 from passsearch.evolve.source.compiler import Compiled, RewriteCompiler
 from passsearch.evolve.source.definition import as_bytes
 from passsearch.evolve.source.patching import edits_of, save_result
@@ -28,10 +29,10 @@ from passsearch.evolve.tree.lessons import is_proof_of, teach
 from passsearch.evolve.tree.planner import Planner
 from passsearch.evolve.tree.store import Tree, folder_of, stem_of
 from passsearch.formats.blobs import digest
-from passsearch.formats.inventory import Inventory
+from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest, Variant
-from passsearch.formats.results.evolution import ORIGINAL, Features, Node, Result
+from passsearch.formats.results.evolution import ORIGINAL, Features, Measurement, Node, Result
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.skills import library
 from passsearch.skills.traits import kernel_traits
@@ -78,7 +79,7 @@ class Evolution(contextlib.ExitStack):
         self._skills = library.usable_skills()
         with contextlib.ExitStack() as opened:
             self.tree = opened.enter_context(contextlib.closing(Tree(self.folder)))
-            builder = Builder(
+            builder = SharingBuilder(
                 self._workspace, [self._kernel], inventory.captures, min(16, len(os.sched_getaffinity(0)))
             )
             self._builder = opened.enter_context(contextlib.closing(builder))
@@ -87,23 +88,33 @@ class Evolution(contextlib.ExitStack):
             self._summary = self._builder.traits(identity.key).summary
             self._original, definition = self._compiler.original(), self._compiler.definition
             root = self.tree.nodes.get(ORIGINAL) or Node(name=ORIGINAL, role="original", fate="ok")
-            self.tree.save(root.replace(source=definition.source, **self._describe(self._original)))
+            root = root.replace(source=definition.source, **self._describe(self._original))
+            self.tree.save(root if root.measurement else self._with_declines(root, self._kernel))
+            groundwork = Groundwork.of(inventory, targets[0], manifest, self._builder)
             prompter = Prompter(
-                self.tree, self._compiler.parts, self._instances(), self._recording, self._summary, options.rtol
+                self.tree,
+                self._compiler.parts,
+                self._instances(),
+                self._recording,
+                self._summary,
+                options.rtol,
+                groundwork,
             )
             self.planner = Planner(self.tree, prompter, self.stem, self._skills)
             self.push(opened.pop_all())
 
-    def ready(self) -> None:
-        """Replays and tunes the original. It fails for a kernel or a host that cannot judge a rewrite."""
-        root = self.tree.original
+    def replay(self) -> Measurement:
+        """Of the original. It fails for a kernel or a host that cannot judge a rewrite."""
         for instance in self._compiler.recorded_instances():
             self._examiners.of(instance)
         if isinstance(timed := self._examiners.of(self._kernel).examine(self._original.candidate), Failure):
             raise PassSearchError(f"the original does not pass its own checks: {timed.detail}. Record again.")
+        return timed
+
+    def ready(self) -> None:
+        """Replays and tunes the original."""
         # Every run goes on with it, since `tune` may have found more meanwhile.
-        variant = self._inner.tune(self._kernel, self._options.seconds, self._manifest, self._skills.values())
-        self.keep(root.replace(measurement=timed, variant=variant))
+        self.keep(self._tuned(self.tree.original.replace(measurement=self.replay()), self._kernel))
 
     def advance(self) -> None:
         """Examines the replies that have come, then sanitizes and tunes the promising ones."""
@@ -112,9 +123,9 @@ class Evolution(contextlib.ExitStack):
             for node, compiled in pool.map(self._compile, replied):
                 self.keep(self._examine(node, compiled) if compiled else node)
         proofs = [node for node in self.tree if not node.sanitizer and is_proof_of(node, self.tree)]
-        passed = [node for node in map(self._promote, proofs) if node.sanitizer]
+        passed = [node for node in map(self.promote, proofs) if node.sanitizer]
         while len(passed) < _PROMOTED and (promising := self._most_promising()):
-            passed += [promising] if self._promote(promising).sanitizer else []
+            passed += [promising] if self.promote(promising).sanitizer else []
         if library.is_enabled():
             teach(self.tree, self._kernel.identity)
 
@@ -123,7 +134,7 @@ class Evolution(contextlib.ExitStack):
         result = None
         finalists = (node for node in self.tree if node.sanitizer and node.fate == "ok")
         for node in sorted(finalists, key=lambda node: -node.fitness):
-            if self._promote(node, tunes=False).fate == "ok":
+            if self.promote(node, tunes=False).fate == "ok":
                 result = self._result(self.tree.nodes[node.name])
                 break
         save_result(self.folder, result, (part.definition for part in self._compiler.parts), self._workspace.root)
@@ -132,7 +143,9 @@ class Evolution(contextlib.ExitStack):
     @cached_property
     def _examiners(self) -> Examiners:
         options = self._options
-        examiners = Examiners(self._inventory, self._kernel, options.rtol, options.executor, self._sandbox)
+        examiners = Examiners(
+            self._inventory, self._kernel, options.rtol, options.executor, self._builder, self._sandbox
+        )
         self.callback(examiners.executor.close)
         examiners.check_device()
         return examiners
@@ -182,7 +195,7 @@ class Evolution(contextlib.ExitStack):
             return node.replace(fate=outcome.fate, detail=outcome.detail)
         return node.replace(fate="ok", measurement=outcome[0], others=outcome[1])
 
-    def _promote(self, node: Node, tunes: bool = True) -> Node:
+    def promote(self, node: Node, tunes: bool = True) -> Node:
         """From here on the code is that of the whole units, as a build would make them."""
         try:
             compiled, kernel = self._compiler.whole(node.source)
@@ -196,11 +209,20 @@ class Evolution(contextlib.ExitStack):
         if node.code != compiled.fingerprint or not node.sanitizer.startswith("passed"):
             node = self._sanitized(node.replace(**self._describe(compiled)), compiled)
         if node.fate == "ok" and tunes:
-            variant = self._inner.tune(kernel, self._options.seconds, self._manifest, self._skills.values())
-            node = node.replace(variant=_if_faster(variant, node))
+            node = self._tuned(node, kernel)
         elif node.fate == "ok" and node.variant:
             node = node.replace(variant=_if_faster(self._inner.confirm(kernel, node.variant.recipe), node))
         return self.keep(node) if tunes or node.fate != "ok" else self.tree.save(node)
+
+    def _tuned(self, node: Node, kernel: Kernel) -> Node:
+        variant, note = self._inner.tune(kernel, self._options.seconds, self._manifest, self._skills.values())
+        node = self._with_declines(node.replace(variant=_if_faster(variant, node) if node.parent else variant), kernel)
+        return node.replace(declined=(*node.declined, f"The search notes: {note}.")) if note else node
+
+    def _with_declines(self, node: Node, kernel: Kernel) -> Node:
+        compiler, target = self._builder.compiler_of(kernel), replace(self._targets[0], kernel=kernel)
+        stores = self.folder if node.parent else self._workspace.trials
+        return node.replace(declined=declined_steps(compiler, target, node.traits, stores, self._sandbox))
 
     def _sanitized(self, node: Node, compiled: Compiled) -> Node:
         if not self._options.sanitizes:

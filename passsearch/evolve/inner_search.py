@@ -4,7 +4,9 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import Measurer
@@ -35,6 +37,21 @@ class _Annex(Workspace):
         return self.folder
 
 
+class SharingBuilder(Builder):
+    """Lends its compilers, so that a kernel's IR is prepared once for the search, the checks and the prompt."""
+
+    def compiler_of(self, kernel: Kernel) -> KernelCompiler:
+        self.add(kernel)
+        return self._tools(kernel.identity.key)[0]
+
+
+class Tuned(NamedTuple):
+    # The fastest that was confirmed.
+    variant: Variant | None
+    # Why the search tried less than it might.
+    note: str
+
+
 class InnerSearch:
     def __init__(
         self, workspace: Workspace, folder: Path, target: Target, builder: Builder, gpu: Executor, rtol: float
@@ -50,17 +67,17 @@ class InnerSearch:
     def close(self) -> None:
         self._workers.close()
 
-    def tune(self, kernel: Kernel, seconds: float, manifest: Manifest, skills: Iterable[Skill]) -> Variant | None:
-        """The fastest confirmed variant. The original's search goes on from what `tune` has found."""
+    def tune(self, kernel: Kernel, seconds: float, manifest: Manifest, skills: Iterable[Skill]) -> Tuned:
+        """The original's search goes on from what `tune` has found."""
         self._builder.add(kernel)
         target = replace(self._target, kernel=kernel)
         workspace = self._workspace if target == self._target else self._annex
         try:
             campaign = open_campaign(workspace, self._workers, target, manifest, self._rtol)
-        except DeclinedError:
-            return None
+        except DeclinedError as error:
+            return Tuned(None, str(error))
         self._search(campaign, seconds, skills)
-        return next(iter(finish(campaign, self._workers, self._rtol).variants), None)
+        return Tuned(next(iter(finish(campaign, self._workers, self._rtol).variants), None), campaign.note)
 
     def confirm(self, kernel: Kernel, recipe: Recipe) -> Variant | None:
         self._builder.add(kernel)

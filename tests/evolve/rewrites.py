@@ -1,7 +1,8 @@
 """A kernel, and rewrites of it that a model might give."""
 
+from benchmarks.rewrites.planted import INDEX
+
 SIGNATURE = "__global__ void weigh(float* y, const float* x, int n)"
-INDEX = "  const int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
 ORIGINAL = f"""{SIGNATURE} {{
 {INDEX}  if (i < n)
     for (int j = 0; j < n; j++) y[i] += x[i] * x[j];

@@ -2,13 +2,17 @@
 
 import json
 import os
+import re
 
+import numpy as np
 import pytest
 
 from passsearch.formats.results.evolution import Result
+from passsearch.formats.results.profile import Profile, ProfileRow
 from passsearch.formats.results.trials import TrialStore
 from passsearch.skills.library import load_skills
 from tests.evolve import rewrites
+from tests.evolve.emulated import add_launch
 from tests.evolve.rewrites import GOOD, kernel, reply
 from tests.evolve.server import completion, serving
 
@@ -45,6 +49,27 @@ def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, 
     assert (project.root / "k.cu").read_text() == before
     (later,) = (path.read_text() for path in (project.root / "next").iterdir())
     assert "An idea. Result: " in later and prompts[0].read_text().startswith(later[: later.index("# Diagnosis")])
+    assert "Its best recipe has 1." in later and "Its best recipe" not in prompts[0].read_text()
+
+
+def test_a_prompt_tells_what_was_declined_and_how_far_the_limit_is_with_no_gpu(project, evolve):
+    def prompt(body):
+        project.write("k.cu", kernel(body))
+        project.capture("-c", "k.cu")
+        key, launch = project.kernel("weigh").identity.key, {"grid": (16, 1, 1), "block": (64, 1, 1)}
+        add_launch(project, "weigh", *launch.values(), np.zeros(1024, "f"), np.ones(1024, "f"), np.int32(1024))
+        row = ProfileRow(symbol="weigh", kernel=key, launches=2, nanoseconds=82_000, **launch)
+        profile = Profile(command=("app",), gpu="NVIDIA H100 80GB HBM3", rows=(row,))
+        profile.save(project.workspace.profiles / "run.json")
+        evolve("--export-prompts", key, "--width", 1)
+        return next((project.root / key).iterdir()).read_text()
+
+    fenced = prompt(rewrites.SUM + "  y[i] = sum;\n  __threadfence();\n")
+    assert re.search(r"Declined `jam` \(runs so many.* and `stage` .*: it has fences", fenced)
+    assert "Argument 3 is 1024." in fenced
+    # 2 million operations at 67 a picosecond and a launch's microsecond, against 41 microseconds.
+    assert "it takes 40 times as long as the GPU's arithmetic limit allows" in fenced
+    assert "Declined" not in prompt(rewrites.SUM + "  y[i] = sum;\n")
 
 
 def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, weigh, evolve, monkeypatch):
@@ -76,6 +101,7 @@ def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, 
     assert not any(b"key-for" in path.read_bytes() for path in project.root.parent.rglob("*") if path.is_file())
 
     evolve("--export-prompts", "files", "--width", 2)
+    assert all("Its best recipe has" in path.read_text() for path in (project.root / "files").iterdir())
     assert [skill.body in path.read_text() for path in sorted((project.root / "files").iterdir())].count(True) == 1
 
     (folder,) = project.workspace.evolutions.iterdir()

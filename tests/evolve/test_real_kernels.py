@@ -8,10 +8,25 @@ import contextlib
 import numpy as np
 import pytest
 
+from benchmarks.rewrites.planted import (
+    FIRST_UNIT,
+    FOLD,
+    FOLD_HEADER,
+    FOLD_LOOP,
+    FOLD_SUM,
+    SECOND_UNIT,
+    TALLY,
+    TALLY_LOOP,
+    TALLY_SUM,
+    WEIGHED,
+    fold_faults,
+    planted,
+    tally_faults,
+)
 from passsearch.evolve.tree.store import Tree, mark_of, stem_of
 from passsearch.formats.results.evolution import Node, Result
 from tests.evolve.emulated import add_launch
-from tests.evolve.rewrites import INDEX, reply
+from tests.evolve.rewrites import reply
 from tests.project import compiler_command, link_flags
 
 SHAPE = (2, 1, 1), (32, 1, 1)
@@ -34,44 +49,8 @@ def attempt(project, evolve, kernel, original, good, faults, *options):
     return result, printed
 
 
-def planted(good, *changes):
-    assert all(old in good for old, *_ in changes)
-    return {good.replace(old, new): (fate, words) for old, new, fate, words in changes}
-
-
 def next_prompt(project):
     return min((project.root / "next").glob("*[0-9].prompt.md")).read_text()
-
-
-WEIGHED = "template <class T> __device__ T weighed(T x, int j) { return x * T(j + 1); }"
-FOLD = f"""template <class T, int WIDTH>
-#if defined(__CUDA_ARCH__)
-__launch_bounds__(256)
-#endif
-__global__ void fold(T* y, const T* x, int rows, int columns) {{
-{INDEX}"""
-FOLD_LOOP = "  if (i < rows)\n    for (int j = 0; j < WIDTH; j++) y[i] += weighed(x[i * columns + j], j);\n}"
-FOLD_SUM = """  if (i >= rows) return;
-  T sum = y[i];
-  for (int j = 0; j < WIDTH; j++) sum += weighed(x[i * columns + j], j);
-  y[i] = sum;
-}"""
-FOLD_HEADER = f"""#pragma once
-{WEIGHED}
-{FOLD}{FOLD_LOOP}
-"""
-FIRST_UNIT = """#include "fold.cuh"
-template __global__ void fold<float, 8>(float*, const float*, int, int);
-template __global__ void fold<int, 3>(int*, const int*, int, int);
-template __global__ void fold<short, 2>(short*, const short*, int, int);
-__global__ void bystander(float* y) { *y = weighed(*y, 8 + __LINE__); }
-"""
-SECOND_UNIT = """#include "fold.cuh"
-#ifndef __CUDA_ARCH__
-#include "host_only.h"
-#endif
-template __global__ void fold<double, 5>(double*, const double*, int, int);
-"""
 
 
 def test_a_template_must_hold_for_every_recorded_instance_and_compile_for_the_rest(project, evolve):
@@ -83,24 +62,7 @@ def test_a_template_must_hold_for_every_recorded_instance_and_compile_for_the_re
     for name, kind in (("float, 8", "f"), ("int, 3", "i"), ("double, 5", "d")):
         arrays = np.zeros(64, kind), np.ones(64 * 8, kind)
         add_launch(project, f"fold<{name}>", *SHAPE, *arrays, np.int32(64), np.int32(8))
-    good = FOLD + FOLD_SUM
-    faults = planted(
-        good,
-        ("j < WIDTH", "j < 8", "wrong", "in fold<int, 3>"),
-        ("j < WIDTH", "j < (WIDTH & ~1)", "wrong", "in fold<int, 3>"),
-        ("T sum", "float sum", "wrong", "in fold<int, 3> of first.cu, its output differs on scrambled inputs, with"),
-        ("x[i * columns + j], j", "T(float(x[i * columns + j])), j", "wrong", "random integers"),
-        ("i * columns", "i * WIDTH", "wrong", "less 3"),
-        ("= y[i]", "= 0", "wrong", "scrambled"),
-        ("columns + j]", "columns + WIDTH - 1 - j]", "wrong", "scrambled"),
-        ("= sum;", "= sizeof(T) == 8 ? T(float(sum)) : sum;", "wrong", "in fold<double, 5> of second.cu"),
-        ("  T sum", "  static_assert(sizeof(T) > 2);\n  T sum", "compile-error", "static assertion"),
-        ("  T sum", "  static_assert(WIDTH != 5);\n  T sum", "compile-error", "in second.cu"),
-    )
-    faults[f"{WEIGHED.replace('j + 1', 'j < 8 ? j + 1 : 0')}\n{good}"] = "refused", "another kernel, bystander"
-    clash = "static __device__ int taken_on_the_host(int i) { return i ^ 1; }\n"
-    swapped = good.replace("= blockIdx.x * blockDim.x + threadIdx.x", "= blockIdx.x * blockDim.x + PAIR")
-    faults[clash + swapped.replace("PAIR", "taken_on_the_host(threadIdx.x)")] = "compile-error", "in second.cu, nvcc"
+    good, faults = FOLD + FOLD_SUM, fold_faults()
     kernel, command = project.kernel("fold<float, 8>"), ("--", *compiler_command("nvcc"), *build)
     result, printed = attempt(project, evolve, kernel, FOLD + FOLD_LOOP, good, faults, *command)
     checked = {other.kernel.name.split("(")[0]: bool(other.measurement) for other in result.others}
@@ -110,53 +72,13 @@ def test_a_template_must_hold_for_every_recorded_instance_and_compile_for_the_re
     assert "be right as `fold<int, 3>`, `fold<short, 2>`" in next_prompt(project) and WEIGHED in next_prompt(project)
 
 
-TALLY = f"""__global__ void tally(unsigned* sums, const int* starts, const int* columns, const int* values,
-                      const signed char* flags, int rows, int shift, unsigned seed) {{
-{INDEX}  if (i >= rows) return;
-"""
-TERM = "(unsigned(values[j] / 4 >> shift) + 1u) ^ seed"
-TALLY_LOOP = f"""  for (int j = starts[i]; j < starts[i + 1]; j++)
-    if (flags[columns[j]] >= 0) sums[i] += {TERM};
-}}"""
-TALLY_SUM = f"""  unsigned sum = sums[i];
-  for (int j = starts[i], end = starts[i + 1]; j < end; j++) {{
-    if (flags[columns[j]] < 0) continue;
-    sum += {TERM};
-  }}
-  sums[i] = sum;
-}}"""
-
-
 def test_an_integer_kernel_is_checked_on_other_integers(project, evolve):
     source = project.write("tally.cu", TALLY + TALLY_LOOP + "\n")
     project.capture("-c", "tally.cu")
     starts, columns = np.arange(0, 65 * 8, 8, "i"), np.arange(64 * 8, dtype="i") % 64
     arrays = np.zeros(64, "I"), starts, columns, np.full(64 * 8, 8, "i"), np.zeros(64, "b")
     add_launch(project, "tally", *SHAPE, *arrays, np.int32(64), np.int32(0), np.uint32(0))
-    good = TALLY + TALLY_SUM
-    faults = planted(
-        good,
-        (TALLY_SUM, "  sums[i] = 24;\n}", "wrong", "random integers"),
-        ("= sums[i];", "= 0;", "wrong", "argument 0"),
-        ("unsigned sum", "unsigned short sum", "wrong", "random"),
-        ("end = starts[i + 1]", "end = j + 8", "fault", "redrawn"),
-        ("j = starts[i]", "j = 8 * i", "wrong", "redrawn"),
-        ("j < end", "j != end", "fault", "shuffled"),
-        ("columns[j]", "j % 64", "wrong", "redrawn"),
-        ("values[j]", "values[columns[j]]", "wrong", "random"),
-        ("values[j]", "short(values[j])", "wrong", "random"),
-        ("values[j] / 4", "(values[j] >> 2)", "wrong", "random"),
-        ("values[j]", "int(float(values[j]))", "wrong", "random"),
-        ("values[j]", "max(values[j], -0x7ffffff0)", "wrong", "extreme"),
-        ("< 0) continue", "< 0 || !values[j]) continue", "wrong", "extreme"),
-        ("< 0) continue", "!= 0) continue", "wrong", "random"),
-        ("continue", "break", "wrong", "random"),
-        ("    if (flags[columns[j]] < 0) continue;\n", "", "wrong", "random"),
-        (" >> shift", "", "wrong", "argument 6 as 1"),
-        (" ^ seed", " | seed", "wrong", "argument 7 as 1"),
-        ("  if (i >= rows) return;\n", "", "wrong", "less 3"),
-        ("blockDim.x", "32", "wrong", "half the width"),
-    )
+    good, faults = TALLY + TALLY_SUM, tally_faults()
     attempt(project, evolve, project.kernel("tally"), TALLY + TALLY_LOOP, good, faults)
     assert source.read_text() == good + "\n"
 

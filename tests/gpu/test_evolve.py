@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks import evolution
 from passsearch.evaluate.targets import find_targets
 from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
 from passsearch.evolve.source.compiler import RewriteCompiler
@@ -94,3 +95,9 @@ def test_the_sanitizer_finds_what_no_result_shows(recorded, sandbox):
         sound, reading, racing = pool.map(check, (STAGED, READS_PAST_THE_END, RACING))
     assert reading.finding.startswith("memcheck: Invalid")
     assert sound == Report("", "passed memcheck and racecheck") and racing.finding.startswith("racecheck")
+
+
+def test_no_planted_fault_of_a_template_or_an_integer_kernel_passes(tmp_path, gpu_arch, library):
+    evolution.measure_planted(tmp_path, gpu_arch, tmp_path / "results.json")
+    summary = json.loads((tmp_path / "results.json").read_text())["summary"]
+    assert summary["wrong_accepted"] == 0 and summary["planted"] >= 30

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from passsearch.analysis.summary import KernelSummary
-from passsearch.evolve.checks.integer_arrays import argument_words
 from passsearch.formats.blobs import BlobStore
 from passsearch.formats.guard import IntegerArgument
 from passsearch.formats.recording import CHUNK_BYTES, Launch, Recording
+from passsearch.guard.rule import argument_words
 from passsearch.replay.executor import Case
 from passsearch.replay.integers import CHANGES, Change, IntegerRun
 
@@ -34,7 +34,7 @@ def single_changes(launch: Launch, summary: KernelSummary) -> Iterator[tuple[str
     """They tell equal arguments apart, and show one that a rewrite takes for a constant."""
     smaller = _smaller_sizes(launch, summary)
     for integer in summary.integers[:_MAX_SINGLE_CHANGES]:
-        value, words = launch.integer(integer.slot, integer.size, signed=True), argument_words(integer.slot)
+        value, words = launch.integer(integer.slot, integer.size, signed=True), argument_words([integer])
         if not value:
             # An offset needs room.
             yield f"{words} as 1", _with_integers(launch, {**smaller, integer: 1})

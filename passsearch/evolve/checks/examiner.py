@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from passsearch.compile.sandbox import Sandbox
-from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import DeclinedError
 from passsearch.evaluate.checker import Checker
@@ -31,13 +30,15 @@ class Examiner:
     """For one kernel's targets. Raises DeclinedError where no case can tell right from wrong."""
 
     def __init__(
-        self, workspace: Workspace, targets: Sequence[Target], executor: Executor, rtol: float, sandbox: Sandbox
+        self,
+        workspace: Workspace,
+        targets: Sequence[Target],
+        compiler: KernelCompiler,
+        executor: Executor,
+        rtol: float,
+        sandbox: Sandbox,
     ) -> None:
-        kernel, samples = targets[0].kernel, [sample for target in targets for sample in target.samples]
-        compiler, name = (
-            KernelCompiler(UnitCode.load(workspace, kernel.capture), kernel.code),
-            bare_name(kernel.code.name),
-        )
+        name, samples = bare_name(compiler.kernel.name), [sample for target in targets for sample in target.samples]
         summary, has_ir = compiler.summary(sandbox), not compiler.llvm_obstacle(sandbox)
         self._layouts = sandbox.call(integer_layouts, compiler.prepared_ir(sandbox)) if has_ir else {}
         self._executor, self._checker, self._store = executor, Checker(executor, rtol), memory_store(workspace)

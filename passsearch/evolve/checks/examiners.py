@@ -6,6 +6,7 @@ from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.targets import find_targets
 from passsearch.evolve.checks.examiner import Examiner, Failure
 from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
+from passsearch.evolve.inner_search import SharingBuilder
 from passsearch.evolve.source.compiler import Changed, Compiled
 from passsearch.formats.capture import Identity, capability
 from passsearch.formats.inventory import Inventory, Kernel
@@ -15,11 +16,18 @@ from passsearch.formats.results.evolution import Measurement, OtherKernel
 
 class Examiners:
     def __init__(
-        self, inventory: Inventory, kernel: Kernel, rtol: float, factory: ExecutorFactory, sandbox: Sandbox
+        self,
+        inventory: Inventory,
+        kernel: Kernel,
+        rtol: float,
+        factory: ExecutorFactory,
+        builder: SharingBuilder,
+        sandbox: Sandbox,
     ) -> None:
         self._workspace, self._kernel, self._rtol, self._sandbox = inventory.workspace, kernel, rtol, sandbox
         self._targets = [t for t in find_targets(inventory, None) if t.kernel.identity.arch == kernel.identity.arch]
         self.executor = factory(self._workspace, [s.recording for target in self._targets for s in target.samples])
+        self._builder = builder
         self._opened: dict[Identity, Examiner] = {}
 
     def check_device(self) -> None:
@@ -33,7 +41,10 @@ class Examiners:
             same = [target for target in self._targets if target.kernel.identity == kernel.identity]
             # Several objects can hold one kernel.
             targets = [target for target in same if target.kernel == same[0].kernel]
-            self._opened[kernel.identity] = Examiner(self._workspace, targets, self.executor, self._rtol, self._sandbox)
+            compiler = self._builder.compiler_of(targets[0].kernel)
+            self._opened[kernel.identity] = Examiner(
+                self._workspace, targets, compiler, self.executor, self._rtol, self._sandbox
+            )
         return self._opened[kernel.identity]
 
     def examine(self, compiled: Compiled) -> tuple[Measurement, list[OtherKernel]] | Failure:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from passsearch.analysis.accesses import Element, Elsewhere, Place, Trace
 from passsearch.analysis.summary import KernelSummary
-from passsearch.formats.guard import Slot
+from passsearch.formats.guard import Argument, Slot
 from passsearch.formats.recording import Buffer, Recording
+from passsearch.guard.rule import argument_words
 from passsearch.llvm.module import KernelIr
 from passsearch.nvidia.names import stable_name
 from passsearch.replay.floats import float_runs
@@ -88,8 +89,6 @@ def _origins(recording: Recording, layouts: IntegerLayouts, buffer: Buffer) -> I
 
 
 def _words(root: Slot | str) -> str:
-    return stable_name(root) if isinstance(root, str) else argument_words(root)
-
-
-def argument_words(slot: Slot) -> str:
-    return f"argument {slot[0]}" + f".{slot[1]}" * bool(slot[1])
+    if isinstance(root, str):
+        return stable_name(root)
+    return argument_words([Argument(parameter=root[0], offset=root[1])])

@@ -6,9 +6,6 @@ from passsearch.formats.recording import Recording
 from passsearch.formats.results.evolution import Node
 from passsearch.nvidia.limits import occupancy
 
-# A kernel that gets through its arrays this fast, in bytes a microsecond, is near what a large GPU's memory gives.
-_STREAMING = 800_000
-
 # By trait, the likeliest cause first.
 _CAUSES = {
     "spills": "Registers spill to local memory.",
@@ -36,9 +33,5 @@ def diagnose(node: Node, recording: Recording) -> list[str]:
         f"{features.instructions} PTX instructions" + (f", occupancy {resident:.0%}." if resident else ".")
     ]
     if node.measurement:
-        rate = sum(buffer.size for buffer in recording.buffers) / node.measurement.microseconds
-        verdict = "memory traffic may be the limit" if rate > _STREAMING else "memory bandwidth is not the limit"
-        lines.append(
-            f"It takes {node.measurement.microseconds:g} us: {rate / 1000:.0f} GB/s of its arrays, so {verdict}."
-        )
+        lines.append(f"It takes {node.measurement.microseconds:g} us.")
     return lines + [cause for trait, cause in _CAUSES.items() if trait in node.traits][:_SHOWN]

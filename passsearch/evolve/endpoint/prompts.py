@@ -9,13 +9,16 @@ from passsearch.errors import shortened
 from passsearch.evolve.endpoint import knowledge
 from passsearch.evolve.endpoint.diagnosis import diagnose
 from passsearch.evolve.endpoint.replies import explanation
+from passsearch.evolve.endpoint.tuning import Groundwork, tuning_facts
 from passsearch.evolve.source.definition import readable
 from passsearch.evolve.source.parts import Part
 from passsearch.evolve.tree.store import Tree
+from passsearch.formats.guard import Argument
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.recording import Recording
 from passsearch.formats.results.evolution import Node
 from passsearch.formats.skill import MAX_BODY
+from passsearch.guard.rule import argument_words
 
 _CONTEXT_CHARACTERS = 4000
 _HISTORY = 5
@@ -45,9 +48,11 @@ class Prompter:
         recording: Recording,
         summary: KernelSummary,
         rtol: float,
+        groundwork: Groundwork,
     ) -> None:
         """`instances` are the kernels that are made from the first part, the timed one first."""
         self._tree, self._recording, definition = tree, recording, parts[0].definition
+        self._groundwork = groundwork
         contents, start, end = definition.contents, definition.start, definition.end
         before, after = contents[max(0, start - _CONTEXT_CHARACTERS) : start], contents[end:][:_CONTEXT_CHARACTERS]
         self._stable = [
@@ -83,6 +88,7 @@ class Prompter:
             *knowledge.guidance(parent.traits),
             "# The version to rewrite\n" + _fenced(parent.source),
             _section("Diagnosis", diagnose(parent, self._recording)),
+            _section("What the compiler does with it", tuning_facts(self._tree.ancestors(parent), self._groundwork)),
             *history,
             _section("Skills that helped other kernels", skills),
             f"# Task\nRewrite this version so that it runs faster. {aim}",
@@ -118,7 +124,7 @@ def _launch_facts(recording: Recording, summary: KernelSummary, rtol: float) -> 
         if buffer := recording.buffer_at(launch.integer(slot)):
             places[slot] = f"points to {buffer.size} bytes that are {'written' if slot in summary.written else 'read'}"
     for (parameter, offset), fact in sorted(places.items()):
-        facts.append(f"Argument {parameter}{f', at byte {offset},' if offset else ''} {fact}.")
+        facts.append(f"{argument_words([Argument(parameter=parameter, offset=offset)]).capitalize()} {fact}.")
     return facts + ([f"The relative tolerance is {rtol:g}."] if rtol else [])
 
 

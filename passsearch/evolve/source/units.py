@@ -63,12 +63,21 @@ class Reproducer:
     inventory: Inventory
     sandbox: Sandbox
 
-    def unit(self, capture: Capture, commands: Iterable[Command], needed: Collection[CapturedKernel]) -> Unit:
-        """A command counts only if it makes the `needed` kernels as they were captured. Raises DeclinedError."""
-        objection = ""
+    def unit(
+        self,
+        capture: Capture,
+        commands: Iterable[Command],
+        needed: Collection[CapturedKernel],
+        opened: FrontEnd | None = None,
+    ) -> Unit:
+        """A command counts only if it makes the `needed` kernels as they were captured. Raises DeclinedError.
+
+        `opened` has already preprocessed the unit with one of them.
+        """
+        objection, root = "", self.inventory.workspace.root
         for command in commands:
             try:
-                front_end = FrontEnd(command, self.inventory.workspace.root, capture)
+                front_end = opened if opened and opened.command == command else FrontEnd(command, root, capture)
                 unit = Unit(self.inventory, capture, front_end, self.sandbox)
                 same = {kernel.identity for kernel in unit.kernels.values()}
                 if not same.issuperset(map(capture.identity, needed)):
@@ -92,7 +101,8 @@ class Neighbours:
         captures = (capture for capture in reproducer.inventory.captures if capture.arch and not capture.declined)
         self._captures = {_build_of(capture): capture for capture in captures}
         self._captures.pop(_build_of(own.capture), None)
-        self._files, self._units = cache(self._files_of), cache(self._unit_of)
+        self._files: dict[tuple[str, ...], set[Path] | None] = {}
+        self._units: dict[tuple[str, ...], Unit | None] = {}
 
     def including(self, files: Collection[Path]) -> tuple[list[Unit], list[Capture]]:
         """Those that include one of the files; and those that may, but cannot be compiled as they were built."""
@@ -102,9 +112,14 @@ class Neighbours:
         for build, capture in self._captures.items():
             if capture.unit != own.unit and not is_shared:
                 continue
-            if (included := self._files(build)) is not None and included.isdisjoint(files):
+            # Only the files' names are kept: a unit's text is large, and most units include none of these.
+            opened = None if build in self._files else self._first_front_end(capture)
+            included = self._files.setdefault(build, set(opened.files.values()) if opened else None)
+            if included is not None and included.isdisjoint(files):
                 continue
-            if unit := self._units(build):
+            if build not in self._units:
+                self._units[build] = self._unit_of(capture, opened)
+            if unit := self._units[build]:
                 units.append(unit)
             else:
                 unknown.append(capture)
@@ -114,16 +129,15 @@ class Neighbours:
         is_related = capture.compiler == self._own.capture.compiler
         return candidate_commands(self._root, capture, self._own.front_end.command if is_related else None)
 
-    def _files_of(self, build: tuple[str, ...]) -> set[Path] | None:
-        for command in self._commands(capture := self._captures[build]):
+    def _first_front_end(self, capture: Capture) -> FrontEnd | None:
+        for command in self._commands(capture):
             with contextlib.suppress(CompileError, DeclinedError, OSError):
-                return set(FrontEnd(command, self._root, capture).files.values())
+                return FrontEnd(command, self._root, capture)
         return None
 
-    def _unit_of(self, build: tuple[str, ...]) -> Unit | None:
-        capture = self._captures[build]
+    def _unit_of(self, capture: Capture, opened: FrontEnd | None) -> Unit | None:
         try:
-            return self._reproducer.unit(capture, self._commands(capture), capture.kernels)
+            return self._reproducer.unit(capture, self._commands(capture), capture.kernels, opened)
         except DeclinedError:
             return None
 

@@ -85,6 +85,8 @@ class Node(Document):
     # Set once it has passed as a whole unit, and has been tuned.
     sanitizer: str = ""
     variant: Variant | None = None
+    # Why the inner search cannot use some steps on it.
+    declined: tuple[str, ...] = ()
     # Units that may include the patched files, and whose command is not known.
     unbuilt: tuple[str, ...] = ()
     has_taught: bool = False

@@ -1,0 +1,1 @@
+"""Stored rewrites: replies that should win, and some with planted faults."""

@@ -7,6 +7,10 @@ from benchmarks.projects import Project
 from passsearch.toolchain import INSTALLED
 
 _TOP = Path(__file__).parent
+CMAKE_FLAGS = (
+    "-DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=${ARCH#sm_} -DCMAKE_CUDA_COMPILER_LAUNCHER=$LAUNCHER "
+    f"-DCMAKE_MODULE_PATH={shlex.quote(str(INSTALLED / 'cmake'))}"
+)
 
 
 def layout_programs() -> list[Project]:
@@ -25,12 +29,8 @@ def structure_programs() -> list[Project]:
 
 
 def mlir_programs() -> list[Project]:
-    flags = (
-        "-DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=${ARCH#sm_} -DCMAKE_CUDA_COMPILER_LAUNCHER=$LAUNCHER "
-        f"-DCMAKE_MODULE_PATH={shlex.quote(str(INSTALLED / 'cmake'))}"
-    )
     builds = {
-        path.stem: f"cmake -S mlir -B build -DKERNEL={path.stem} {flags} && cmake --build build --parallel 2"
+        path.stem: f"cmake -S mlir -B build -DKERNEL={path.stem} {CMAKE_FLAGS} && cmake --build build --parallel 2"
         for path in sorted(_TOP.glob("mlir/*.mlir"))
     }
     return [Project(f"mlir_{name}", "mlir", _TOP, build, "build/app") for name, build in builds.items()]

@@ -1,5 +1,6 @@
 """Tiles for a linalg kernel. The transform dialect runs in MLIR's own process, so compile/mlir applies them."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Self
@@ -9,6 +10,7 @@ from passsearch.formats.options.tiling import Tiling, stock_launch
 from passsearch.formats.recipe import Recipe, Route
 from passsearch.guard.conditions import Condition, HasBlock, HasGrid
 from passsearch.guard.launch_maps import Fixed, LaunchMap
+from passsearch.transforms.bounds import Bounds
 from passsearch.transforms.choices import Choice, Opening, Situation
 from passsearch.transforms.passes import unrolling
 from passsearch.transforms.registry import steps_of
@@ -16,7 +18,9 @@ from passsearch.transforms.restructure.stage import Staged
 from passsearch.transforms.transform import Optimising, ParticularTransform, Rewriting, Stage, Steps
 
 # Enough to unroll the turns of one tile in shared memory.
-_UNROLLED = 4000
+_UNROLLED = 1500
+# While one block waits for its tile, others must have work.
+_RESIDENT_THREADS = 512
 # So many are tried ahead of the openings that every kernel has, and the rest beside those.
 _EARLY = 12
 
@@ -52,15 +56,17 @@ class TileLinalg(ParticularTransform, Tiling):
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         offers = cls.worth_trying(situation)
-        starts = [steps for step in offers for steps in step._starts()]
-        openings = [Opening(steps, turn=-2 if place < _EARLY else None) for place, steps in enumerate(starts)]
+        in_turns = itertools.chain.from_iterable(itertools.zip_longest(*(step._starts() for step in offers)))
+        starts = enumerate(filter(None, in_turns))
+        openings = [Opening(steps, turn=-2 if place < _EARLY else None) for place, steps in starts]
         return [Choice(cls.NAME, [(), *((step,) for step in offers)], weight=12, openings=openings)] * bool(offers)
 
     def _starts(self) -> list[Steps]:
         """`stage` can fetch ahead for a tiling that leaves shared memory alone."""
-        if self.depth:
-            return [(self, *unrolling(0, _UNROLLED))]
-        return [(self,), (self, Staged())] if self.helpers == 1 else [(self,)]
+        if not self.depth:
+            return [(self,), (self, Staged())] if self.helpers == 1 else [(self,)]
+        unrolled = (self, *unrolling(0, _UNROLLED))
+        return [unrolled, (*unrolled, Bounds(min_blocks=min(8, -(-_RESIDENT_THREADS // math.prod(self.block)))))]
 
     @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:
@@ -72,9 +78,10 @@ class TileLinalg(ParticularTransform, Tiling):
     @classmethod
     def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
         (step,) = steps
-        threads, vectors = math.prod(step.block), ", as vectors" * step.vectors
-        tiles = f"Gives blocks of {threads} threads {_crossed(step.tile)} points, and a thread {_crossed(step.each)}{vectors}."
-        return [tiles, *[f"Brings {step.depth} turns of each reduction through shared memory."] * bool(step.depth)]
+        block = f"Gives a block of {math.prod(step.block)} threads {_crossed(step.tile)} points"
+        own = f"a thread {_crossed(step.each)}" + ", as vectors" * step.vectors
+        promoted = [f"Brings {step.depth} turns of each reduction through shared memory."] * bool(step.depth)
+        return [f"{block}, and {own}.", *promoted]
 
 
 def tiling_of(recipe: Recipe) -> Tiling | None:

@@ -66,7 +66,7 @@ def shared_extents(name: str, nests: Sequence[Nest]) -> tuple[int, ...]:
     for nest in nests:
         _check(name, nest)
     written = {operand.parameter for nest in nests for operand in nest.operands if operand.is_written}
-    extents = []
+    extents: list[int] = []
     for place in range(min(MAX_RANK, *(len(nest.parallel) for nest in nests))):
         touched = ((nest, operand) for nest in nests for operand in nest.operands if operand.parameter in written)
         turns = {nest.turns[nest.parallel[place]] for nest in nests}

@@ -38,7 +38,7 @@ def nests_of(function: Operation) -> list[Nest]:
 def _nest(name: str, operation: Operation) -> Nest:
     kinds = [str(kind) for kind in operation.attributes["iterator_types"]]
     maps = [ir.AffineMapAttr(entry).value for entry in operation.attributes["indexing_maps"]]
-    operands, turns = [], {}
+    operands, turns = [], dict[int | None, int]()
     for position, (value, indexing) in enumerate(zip(operation.operands, maps, strict=True)):
         if isinstance(value.type, ir.MemRefType):
             subscripts = tuple(_subscript(name, result) for result in indexing.results)

@@ -1,0 +1,15 @@
+# One program for each operation and language: -DKERNEL=product -DLANGUAGE=mlir
+cmake_minimum_required(VERSION 3.25)
+project(linalg_benchmark CXX CUDA)
+include(PassSearch)
+find_package(CUDAToolkit REQUIRED)
+
+add_executable(app main.cpp)
+string(TOUPPER "${KERNEL}" macro)
+target_compile_definitions(app PRIVATE "${macro}")
+target_link_libraries(app PRIVATE CUDA::cudart_static)
+if(LANGUAGE STREQUAL "mlir")
+  passsearch_add_mlir_kernel(app "${KERNEL}.mlir")
+else()
+  target_sources(app PRIVATE "${KERNEL}.cu")
+endif()

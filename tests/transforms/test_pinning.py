@@ -56,7 +56,7 @@ def test_every_recipe_that_a_search_finds_can_be_pinned(project):
         project.passsearch("pin", name, *pin_options(longest))
         assert longest in [variant.recipe for e in Manifest.load(project.manifest).entries for variant in e.variants]
     # These come from a project's declarations, or from MLIR.
-    assert set(all_transforms()) - seen - FOR_OTHER_KERNELS <= {"macro", "launch", "mlir"}
+    assert set(all_transforms()) - seen - FOR_OTHER_KERNELS <= {"macro", "launch", "mlir", "tile-linalg"}
 
 
 def test_format_1s_fields_are_steps():

@@ -102,7 +102,9 @@ def _cycles(tiling: Tiling, nests: Sequence[Nest]) -> float:
     for nest in nests:
         turns = nest.with_leading(tiling.tile, nest.turns)
         if len(nest.parallel) > len(tiling.extents) or not nest.streamed:
-            work += math.prod(turns) * len(nest.operands) * _CACHED_LOAD
+            is_owned = len(nest.parallel) == len(tiling.extents)
+            waste = _run_cost(tiling.each[-1]) * _row_cost(tiling) if is_owned else 1
+            work += math.prod(turns) * len(nest.operands) * _CACHED_LOAD * waste
             continue
         outermost, turns = nest.reductions[0], _turns_of_tile(nest, tiling.tile, tiling.depth or 1)
         slots = _owners_slots(tiling, nest, turns)
@@ -123,9 +125,7 @@ def _cycles(tiling: Tiling, nests: Sequence[Nest]) -> float:
 
 def _owners_slots(tiling: Tiling, nest: Nest, turns: Sequence[int]) -> float:
     """For these turns of a block."""
-    loads = _loads(nest, tiling.each, turns, bool(tiling.depth))
-    # A warp that lies across rows meets itself in the banks.
-    loads *= math.sqrt(max(1, min(WARP_SIZE, tiling.extents[-1]) / tiling.tile[-1]))
+    loads = _loads(nest, tiling.each, turns, bool(tiling.depth)) * _row_cost(tiling)
     lanes = -(-math.prod(tiling.owners) // WARP_SIZE) * WARP_SIZE
     return lanes * (math.prod(nest.with_leading(tiling.each, turns)) + loads)
 
@@ -136,9 +136,18 @@ def _loads(nest: Nest, each: _Sizes, turns: Sequence[int], is_shared: bool) -> f
     for operand in nest.streamed:
         cost = _SHARED_LOAD if is_shared else _CACHED_LOAD
         if any(loop == along_warp for loop, _ in operand.subscripts[-1]):
-            # Runs that are over 16 bytes apart meet in the banks, and shorter ones take more instructions.
-            cost *= math.sqrt(max(each[-1] / 4, 4 / each[-1]))
+            cost *= _run_cost(each[-1])
         elif operand.uses(along_warp) and not is_shared:
             cost *= _STRIDED
         total += cost * math.prod(operand.shape(own))
     return total
+
+
+def _run_cost(points: int) -> float:
+    """Runs that are over 16 bytes apart meet in the banks, and shorter ones take more instructions."""
+    return math.sqrt(max(points / 4, 4 / points))
+
+
+def _row_cost(tiling: Tiling) -> float:
+    """A warp that lies across rows meets itself in the banks, and in more segments."""
+    return math.sqrt(max(1, min(WARP_SIZE, tiling.extents[-1]) / tiling.tile[-1]))

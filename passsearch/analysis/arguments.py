@@ -1,6 +1,7 @@
 """The values in a kernel that come straight from its arguments, where a guard can see them."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from passsearch.formats.guard import Slot
@@ -53,3 +54,17 @@ def argument_values(module: Module, kernel: Value) -> dict[Value, Slot]:
                 elif user.op == Op.GEP and not (offset := gep_offset(module, user)).terms:
                     pending.append((user, place + offset.constant))
     return slots
+
+
+def member_slot(module: Module, arguments: Mapping[Value, Slot], value: Value) -> Slot | None:
+    """Of an argument, or of a member of one that was loaded whole."""
+    if value.op != Op.EXTRACTVALUE:
+        return arguments.get(value)
+    if not (slot := member_slot(module, arguments, value.operand(0))):
+        return None
+    of, offset = value.operand(0).type, slot[1]
+    for index in value.member_path:
+        is_struct = of.kind == TypeKind.STRUCT
+        offset += module.member_offset(of, index) if is_struct else index * module.size_of(of.element)
+        of = of.members[index] if is_struct else of.element
+    return slot[0], offset

@@ -60,6 +60,23 @@ inline Span udiv(int bits, Span x, Span y) { return divided(bits, as_unsigned(bi
 inline Span srem(int bits, Span x, Span y) { return rest(bits, wide(x), y); }
 inline Span urem(int bits, Span x, Span y) { return rest(bits, as_unsigned(bits, x), y); }
 
+inline bool is_scaling(Span x, Span factor, Span shift) {
+  return x.low >= 0 && factor.low == factor.high && shift.low == shift.high && shift.low >= 0 && shift.low < 32;
+}
+
+inline Wide multiplier(Span factor) { return (Wide(1) << 32) + uint32_t(factor.low); }
+
+inline Span mdiv(int bits, Span x, Span factor, Span shift) {
+  if (!is_scaling(x, factor, shift)) return whole(bits);
+  return wrapped(bits, x.low * multiplier(factor) >> (32 + shift.low), x.high * multiplier(factor) >> (32 + shift.low));
+}
+
+inline Span mrem(int bits, Span x, Span factor, Span shift, Span y) {
+  if (!is_scaling(x, factor, shift) || y.low != y.high) return whole(bits);
+  const Wide unit = Wide(1) << (32 + shift.low), excess = multiplier(factor) * y.low - unit;
+  return excess >= 0 && excess < unit && excess * x.high < unit ? srem(bits, x, y) : whole(bits);
+}
+
 inline Span mask(int bits, Span x, Span y) {
   if (x.low == x.high && y.low == y.high) return exactly(x.low & y.low);
   if (x.low < 0 && y.low < 0) return whole(bits);

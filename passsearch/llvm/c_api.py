@@ -31,7 +31,7 @@ _SIGNATURES = {
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout GetModuleDataLayout
         VoidTypeInContext ValueAsMetadata GetAllocatedType
         GetInitializer BuildRetVoid GetBasicBlockTerminator GetBasicBlockParent GetUndef GetPoison InstructionClone
-        BasicBlockAsValue ConstNull GetInsertBlock""",
+        BasicBlockAsValue ConstNull GetInsertBlock GetIndices""",
     "sp": "PrintModuleToString PrintTypeToString PrintValueToString GetErrorMessage",
     "ip": """
         GetValueKind GetInstructionOpcode GetConstOpcode GetNumOperands GetTypeKind IsDeclaration IsGlobalConstant
@@ -39,7 +39,8 @@ _SIGNATURES = {
         GetICmpPredicate GetIsDisjoint GetNUW GetNNeg GetAtomicRMWBinOp""",
     "up": """
         CountParams GetNumArgOperands GetIntTypeWidth CountStructElementTypes GetPointerAddressSpace GetVectorSize
-        GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment GetAtomicSyncScopeID""",
+        GetFastMathFlags GetIntrinsicID GetDebugLocLine GetNumSuccessors GetAlignment GetAtomicSyncScopeID
+        GetNumIndices""",
     "lp": "ConstIntGetSExtValue GetEnumAttributeValue",
     "zp": "GetBufferSize GetArrayLength2",
     "vp": """

@@ -285,6 +285,11 @@ class Value(NamedTuple):
         return [(value, llvm().GetIncomingBlock(self.ref, index)) for index, value in enumerate(self.operands)]
 
     @property
+    def member_path(self) -> list[int]:
+        """The indices of an `extractvalue`."""
+        return list((ctypes.c_uint * llvm().GetNumIndices(self.ref)).from_address(llvm().GetIndices(self.ref)))
+
+    @property
     def successors(self) -> list[int]:
         return [llvm().GetSuccessor(self.ref, index) for index in range(llvm().GetNumSuccessors(self.ref))]
 

@@ -13,6 +13,7 @@ from passsearch.analysis.reach.extents import access_extents
 from passsearch.analysis.reach.formulas import from_text
 from passsearch.analysis.reach.intervals import OPERATIONS, whole
 from passsearch.emulate.results import Warp
+from passsearch.formats.recording import Launch
 from tests.emulate.bench import Call, address, benches_by_compiler
 from tests.project import PROGRAMS
 from tests.recordings import word
@@ -75,6 +76,20 @@ def test_an_index_that_could_wrap_bounds_nothing_small(bench):
     extents = access_extents(*bench.kernel("rows").prepared_ir(bench.sandbox).open())
     near, beyond = (extents.at(recording(bench, m, 1 << 16, 1 << 12).launch)[1, 0] for m in (1 << 15, (1 << 15) + 1))
     assert near == (0, 4 << 31) and beyond == (-4 << 31, 4 << 31)
+
+
+@pytest.mark.parametrize("divisor", [1, 7, 64, 1000])
+def test_a_division_by_a_factor_counts_only_where_the_factor_is_right(bench, divisor):
+    extents = access_extents(*bench.kernel("scales_down").prepared_ir(bench.sandbox).open())
+    shift = (divisor - 1).bit_length()
+    right = (((1 << shift) - divisor << 32) // divisor) + 1
+
+    def at(factor):
+        arguments = ("", "", np.uint32([factor, shift, divisor]).tobytes().hex(), word(50_000, 4))
+        return extents.at(Launch(grid=(1000, 1, 1), block=(64, 1, 1), arguments=arguments))
+
+    assert at(right) == {(0, 0): (0, 4 * (49_999 // divisor + 1)), (1, 0): (0, 4 * divisor)}
+    assert at(right + (1 << 29))[1, 0][1] > 1 << 32
 
 
 BITS = 3

@@ -25,3 +25,16 @@ KERNEL(gathers) { INDEX; if (i < n) y[x[i]] = 1; }
 KERNEL(doubles) { for (int s = 1; s != 64; s *= 2) y[s] = x[0] + 1; }
 KERNEL(wraps) { INDEX; if (i < n) y[(signed char)(i + 120)] = x[(unsigned char)(i + m * 20)] + 1; }
 KERNEL(overshoots) { for (unsigned char j = 250, turns = 0; j != 5 && turns < 9; j += 3, ++turns) y[j] = x[turns] + 1; }
+
+// Division by a factor and a shift from the host.
+struct Divisor {
+  unsigned factor, shift, value;
+};
+__device__ inline uint2 divided(unsigned number, const Divisor by) {
+  const unsigned quotient = (__umulhi(number, by.factor) + number) >> by.shift;
+  return {quotient, number - quotient * by.value};
+}
+extern "C" __global__ void scales_down(int* y, const int* x, const Divisor by, int n) {
+  INDEX;
+  if (i < n) y[divided(i, by).x] = x[divided(i, by).y];
+}

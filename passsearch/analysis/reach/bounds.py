@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, reduce
 
 from passsearch.analysis.accesses import Trace
-from passsearch.analysis.arguments import gep_offset
+from passsearch.analysis.arguments import gep_offset, member_slot
 from passsearch.analysis.control.conditions import Order, implied, known_orders, on_edge
 from passsearch.analysis.control.graph import Graph
 from passsearch.analysis.control.loops import Loop, find_loops
 from passsearch.analysis.ranges import REGISTER
+from passsearch.analysis.reach.divisions import division_of
 from passsearch.analysis.reach.formulas import Formulas
 from passsearch.formats.guard import Slot
 from passsearch.llvm.module import Module
@@ -22,7 +23,7 @@ from passsearch.llvm.values import Op, Value, instructions_of
 Orders = tuple[Order, ...]
 
 _PLAIN: dict[int, str] = {
-    Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.SDIV: "sdiv", Op.UDIV: "udiv", Op.SREM: "srem", Op.UREM: "urem",
+    Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.SREM: "srem", Op.UREM: "urem",
     Op.AND: "mask", Op.OR: "mix", Op.XOR: "mix", Op.TRUNC: "trunc",
 }  # fmt: skip
 _MAX_STEPS, _MAX_DEPTH = 10_000, 70
@@ -100,14 +101,13 @@ class Bounds:
         formulas, bits, op = self.formulas, value.type.bits, value.op
         if value.integer is not None:
             return formulas.constant(value.integer)
-        if (slot := self._trace.arguments.get(value)) and bits in (8, 16, 32, 64):
+        if (slot := member_slot(self._module, self._trace.arguments, value)) and bits in (8, 16, 32, 64):
             known = self._fixed.get((slot, bits // 8))
             return formulas.leaf("arg", bits, *slot) if known is None else formulas.constant(known)
         if op == Op.CALL:
             return self._called(value, orders)
-        if op == Op.SUB and (division := _division_undone(value)):
-            name = "srem" if division.op == Op.SDIV else "urem"
-            return formulas.apply(name, bits, *(self.of(operand, orders) for operand in division.operands))
+        if found := division_of(value):
+            return formulas.apply(found[0], bits, *(self.of(operand, orders) for operand in found[1]))
         if op not in (*_PLAIN, Op.SHL, Op.LSHR, Op.ASHR, Op.SEXT, Op.ZEXT):
             return self._merged(value, orders, None)
         if not all(map(_is_integer, value.operands)):
@@ -252,15 +252,6 @@ def _varies(value: Value, loop: Loop) -> bool:
             seen.add(current)
             pending += current.operands
     return False
-
-
-def _division_undone(difference: Value) -> Value | None:
-    """The division in `x - x / y * y`."""
-    x, product = difference.operands
-    for quotient, y in (product.operands, product.operands[::-1]) if product.op == Op.MUL else ():
-        if quotient.op in (Op.SDIV, Op.UDIV) and quotient.operands == [x, y]:
-            return quotient
-    return None
 
 
 def _limits(order: Order) -> list[tuple[Value, str, Value, int]]:

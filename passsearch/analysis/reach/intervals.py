@@ -77,6 +77,23 @@ def _turn(bits: int, counter: Interval, start: Interval, step: Interval, last: I
     return 0, min(max(distance, 0) // stride, whole(64)[1])
 
 
+def _scaled_down(bits: int, x: Interval, factor: Interval, shift: Interval) -> Interval:
+    """Of 32 bits: `(umulhi(x, factor) + x) >> shift`."""
+    if x[0] < 0 or not _is_one_number(factor, shift) or not 0 <= shift[0] < 32:
+        return whole(bits)
+    multiplier = (1 << 32) + factor[0] % (1 << 32)
+    return wrapped(bits, x[0] * multiplier >> 32 + shift[0], x[1] * multiplier >> 32 + shift[0])
+
+
+def _scaled_rest(bits: int, x: Interval, factor: Interval, shift: Interval, y: Interval) -> Interval:
+    """`x` less `y` times that. It is a remainder only if the factor is exact enough for every such `x`."""
+    if x[0] < 0 or not _is_one_number(factor, shift, y) or not 0 <= shift[0] < 32:
+        return whole(bits)
+    unit = 1 << 32 + shift[0]
+    excess = ((1 << 32) + factor[0] % (1 << 32)) * y[0] - unit
+    return _remainder(bits, x, y) if 0 <= excess < unit and excess * x[1] < unit else whole(bits)
+
+
 class Operation(NamedTuple):
     operands: int
     # It takes the result's bits first.
@@ -91,6 +108,8 @@ OPERATIONS = {
     "udiv": Operation(2, lambda bits, x, y: _divide(bits, _unsigned(bits, x), y)),
     "srem": Operation(2, _remainder),
     "urem": Operation(2, lambda bits, x, y: _remainder(bits, _unsigned(bits, x), y)),
+    "mdiv": Operation(3, _scaled_down),
+    "mrem": Operation(4, _scaled_rest),
     "mask": Operation(2, _mask),
     # An `or` or an `xor`.
     "mix": Operation(2, lambda bits, x, y: wrapped(bits, 0, x[1] + y[1]) if min(x[0], y[0]) >= 0 else whole(bits)),

@@ -27,7 +27,7 @@ class Slice(NamedTuple):
 def slice_of(built: Built, recording: Recording) -> Slice | None:
     """The first blocks of the candidate's own launch, if they do just what they would in the whole of it."""
     launch = launched(maps_of(built.guard), recording.launch)
-    if not (launch and built.resources and built.has_independent_blocks):
+    if not (launch and built.resources and built.has_independent_blocks) or launch.cluster or launch.cooperative:
         return None
     arch, threads, shared = recording.kernel.arch, math.prod(launch.block), built.resources.shared + launch.shared_bytes
     wave = multiprocessor_count(arch) * resident_blocks(limits_of(arch), threads, built.resources.registers, shared)

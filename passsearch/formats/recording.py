@@ -8,10 +8,12 @@ from pydantic import Field, model_validator
 from passsearch.formats.blobs import BlobStore
 from passsearch.formats.capture import Identity
 from passsearch.formats.document import Count, Digest, Dim3, Document, Model
-from passsearch.formats.guard import Slot
+from passsearch.formats.guard import Argument, Slot
 from passsearch.workspace import Workspace
 
 CHUNK_BYTES = 1 << 20
+# CUDA_TEXTURE_DESC, and CU_AD_FORMAT_FLOAT.
+_SAMPLER_BYTES, _FLOAT_FORMAT = 104, 0x20
 _REMEDY = "Run `passsearch record` again."
 
 HexBytes = Annotated[str, Field(pattern=r"^([0-9a-f]{2})*$")]
@@ -19,7 +21,7 @@ MemoryKind = Literal["device", "pool", "managed", "pinned", "mapped", "variable"
 
 
 class Buffer(Model):
-    """An allocation or a module variable, as chunks. `after` lists only the chunks that changed."""
+    """An allocation, a part of one or a module variable, as chunks. `after` lists only the chunks that changed."""
 
     kind: MemoryKind
     address: Count
@@ -28,6 +30,7 @@ class Buffer(Model):
     before: tuple[Digest, ...]
     after: dict[int, Digest] = Field(default_factory=dict)
     holds_pointers: bool = False
+    arguments: tuple[Slot, ...] = Field(default=(), description="Of a part: the pointers whose extents it holds.")
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -41,13 +44,35 @@ class Buffer(Model):
         return self.address + self.size
 
 
+class Texture(Argument):
+    """A texture object, in the driver's terms. An array has `contents`, and the others lie in a buffer."""
+
+    kind: Literal["linear", "pitched", "array"]
+    sampler: Annotated[HexBytes, Field(min_length=2 * _SAMPLER_BYTES, max_length=2 * _SAMPLER_BYTES)]
+    format: Count
+    channels: Literal[1, 2, 4]
+    width: Count = 0
+    height: Count = 0
+    depth: Count = 0
+    flags: Count = 0
+    address: Count = 0
+    row_bytes: Count
+    contents: tuple[Digest, ...] = ()
+
+    @property
+    def holds_floats(self) -> bool:
+        return self.format == _FLOAT_FORMAT
+
+
 class Launch(Model):
     grid: Dim3
     block: Dim3
     shared_bytes: Count = 0
     cluster: Dim3 | None = None
     cooperative: bool = False
-    extended: bool = Field(default=False, description="Launched with attributes, which guards leave to the original.")
+    extended: bool = Field(default=False, description="It has an attribute that guards leave to the original.")
+    programmatic: bool = Field(default=False, description="It may begin before the kernel before it has ended.")
+    in_graph: bool = Field(default=False, description="Its memory is as the graph left it, and has no state after.")
     arguments: tuple[HexBytes, ...] = ()
 
     def integer(self, slot: Slot, size: int = 8, signed: bool = False) -> int:
@@ -70,13 +95,24 @@ class Recording(Document):
     ordinal: Count
     launch: Launch
     buffers: tuple[Buffer, ...] = ()
+    textures: tuple[Texture, ...] = ()
+
+    @property
+    def chunks(self) -> set[str]:
+        """All that it needs from the store of memory."""
+        names = {name for buffer in self.buffers for name in (*buffer.before, *buffer.after.values())}
+        return names.union(*(texture.contents for texture in self.textures))
 
     @property
     def writes_memory(self) -> bool:
-        return any(buffer.after for buffer in self.buffers)
+        return self.launch.in_graph or any(buffer.after for buffer in self.buffers)
 
     def buffer_at(self, address: int) -> Buffer | None:
         return next((buffer for buffer in self.buffers if buffer.address <= address < buffer.end), None)
+
+    def buffer_of(self, slot: Slot) -> Buffer | None:
+        """A pointer may lie outside the part that it reaches."""
+        return next((b for b in self.buffers if slot in b.arguments), None) or self.buffer_at(self.launch.integer(slot))
 
 
 def size_class(grid: Dim3, block: Dim3) -> tuple[Dim3, int]:

@@ -39,7 +39,14 @@ class Intake:
         found = [skip.replace(kernel=key) for skip in self._skips for key in self._keys_of(skip.symbol) or [""]]
         found += [skip for skip in skips if skip.symbol in launched]
         gpu = next((event["name"] for event in events(self._folder, "gpu")), "")
-        return Profile(command=tuple(command), gpu=gpu, rows=tuple(rows), skips=tuple(dict.fromkeys(found)))
+        edits_graphs = bool(events(self._folder, "graph-edit"))
+        return Profile(
+            command=tuple(command),
+            gpu=gpu,
+            rows=tuple(rows),
+            skips=tuple(dict.fromkeys(found)),
+            edits_graphs=edits_graphs,
+        )
 
     def keep_best(self, profiles: Sequence[Profile], count: int) -> None:
         """Saves the best launches, and drops earlier recordings that they outrank."""
@@ -74,11 +81,16 @@ class Intake:
     def _save(self, event: dict[str, Any], recording: Recording) -> Path:
         workspace = self._inventory.workspace
         store = memory_store(workspace)
-        names = list({name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())})
+        textures = event.get("textures", ())
+        chunks = {name for fields in event["buffers"] for name in (*fields["before"], *fields["after"].values())}
+        names = list(chunks.union(*(fields["contents"] for fields in textures)))
         with ThreadPoolExecutor(max_workers=8) as pool:
             stored = pool.map(lambda name: store.put((self._folder / "blobs" / name).read_bytes()), names)
             digests = dict(zip(names, stored, strict=True))
-        recording = recording.replace(buffers=[_buffer(fields, digests) for fields in event["buffers"]])
+        recording = recording.replace(
+            buffers=[_buffer(fields, digests) for fields in event["buffers"]],
+            textures=[{**fields, "contents": [digests[name] for name in fields["contents"]]} for fields in textures],
+        )
         path = workspace.recordings / f"{recording.kernel.key}.{digest(json.dumps(recording.fields()), 12)}.json"
         recording.save(path)
         return path
@@ -104,4 +116,5 @@ def _essence(recording: Recording) -> tuple[object, ...]:
     """Equal for the same launch in another run or on another rank, where only addresses differ."""
     launch = recording.launch
     sizes = sorted(buffer.size for buffer in recording.buffers)
-    return launch.grid, launch.block, launch.shared_bytes, recording.ordinal, recording.writes_memory, *sizes
+    geometry = launch.grid, launch.block, launch.shared_bytes
+    return *geometry, launch.in_graph, recording.ordinal, recording.writes_memory, *sizes

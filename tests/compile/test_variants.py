@@ -10,7 +10,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.options.passes import FUNCTION_PASSES, LOOP_PASSES, OPTIONS
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
-from passsearch.nvidia.cubin import symbol_names
+from passsearch.nvidia.elf import symbol_names
 from passsearch.transforms.passes import STARTS, mutate_pipeline
 
 
@@ -80,7 +80,7 @@ def test_a_pass_with_a_bad_parameter_is_a_compile_error(hazards):
 
 
 def test_the_sandbox_survives_a_crash_and_a_hang():
-    sandbox = Sandbox(seconds=0.5)
+    sandbox = Sandbox(seconds=3)
     try:
         with pytest.raises(CompileError, match="crashed"):
             sandbox.call(os.abort)

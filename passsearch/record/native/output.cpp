@@ -38,8 +38,10 @@ void write_whole(const std::string& path, std::string_view bytes) {
 
 }  // namespace
 
-void write_event(const char* kind, const std::string& json) {
-  write_whole(settings().folder + "/" + kind + "." + unique_name() + ".json", json);
+std::string write_event(const char* kind, const std::string& json) {
+  const std::string stem = settings().folder + "/" + kind + "." + unique_name();
+  write_whole(stem + ".json", json);
+  return stem;
 }
 
 std::string write_blob(std::string_view bytes) {
@@ -67,6 +69,12 @@ std::string quoted(std::string_view text) {
     json += escape;
   }
   return json + "\"";
+}
+
+std::string hexadecimal(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  return text;
 }
 
 std::string json_list(const std::vector<std::string>& items) {

@@ -3,8 +3,9 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <utility>
 
-#include "allocations.hpp"
+#include "parts.hpp"
 
 namespace passsearch {
 
@@ -14,8 +15,10 @@ void wait_for_idle(CUcontext context);
 class Snapshot {
  public:
   void add_variable(const std::string& name, uint64_t address, uint64_t size);
+  void add_texture_memory(const Reach& memory) { textures_.push_back(memory); }
   // Follows every word that could be a pointer, from the arguments and the variables on.
-  void save_before(const std::vector<std::string>& arguments);
+  // Of an arena it saves only what the launch can reach, if the `question` about it gets an answer.
+  void save_before(const std::vector<std::string>& arguments, const std::string& question);
   void save_after();
   std::string json() const;
 
@@ -23,16 +26,19 @@ class Snapshot {
   struct Buffer {
     Allocation memory;
     std::string name;
+    std::vector<std::string> arguments = {};
     bool holds_pointers = false;
     std::vector<std::string> before = {};
     std::vector<std::pair<std::string, std::string>> after = {};
   };
 
+  void cut_arenas(const std::vector<uint64_t>& words, const std::string& question);
   void follow_argument(uint64_t word);
   bool follow(uint64_t word);
   void add(const Allocation& memory, const std::string& name = "");
   void for_each_chunk(const std::function<void(Buffer&, size_t, std::string_view)>& visit);
 
+  std::vector<Reach> textures_;
   std::vector<Allocation> live_;
   std::vector<bool> is_reached_;
   std::deque<Buffer> buffers_;

@@ -25,7 +25,7 @@ from passsearch.processes import DEFAULT_SECONDS
 from passsearch.replay.executor import LONG_MICROSECONDS
 from passsearch.search.inheritance import from_manifest, from_stores, refitted
 from passsearch.search.loop import Ranking, Timing, is_worth_ranking
-from passsearch.search.space import Space, plain_recipes
+from passsearch.search.space import Space, as_promised, plain_recipes
 from passsearch.search.tilings import tilings
 from passsearch.transforms.registry import is_exact
 from passsearch.workspace import Workspace
@@ -92,18 +92,23 @@ def open_campaign(
     conditions = digest(repr((opening.sample, gpu, traits.toolchain.model_dump_json(), allowed)), 8)
     sample = next(sample for sample in target.samples if sample.name == opening.sample)
     try:
-        declared, objection = tuple(tilings(workspace, target.kernel, sample.recording.launch)), ""
+        declared, objection = (
+            tuple(as_promised(tilings(workspace, target.kernel, sample.recording.launch), target, traits)),
+            "",
+        )
     except DeclinedError as error:
         declared, objection = (), f"its parameters were not tried: {error}"
     if parameters := target.kernel.capture.parameters:
         # Trials under another declaration or source could lead, and then fail to compile.
         conditions = digest(conditions + parameters.model_dump_json(include={"declarations", "sources"}), 8)
+    if promised := [step.name for step in as_promised([Recipe(route="llvm")], target, traits)[0].steps]:
+        conditions = digest(conditions + repr(promised), 8)
     store = TrialStore(workspace.trials / f"{target.key}.{conditions}.jsonl")
 
     def is_usable(recipe: Recipe) -> bool:
         return recipe.block == target.block and bool(tolerance or is_exact(recipe))
 
-    old, started = from_manifest(manifest, target), time.monotonic()
+    old, started = as_promised(from_manifest(manifest, target), target, traits), time.monotonic()
     appraising = evaluator.appraise(ORIGINAL, sample) if workers.can_rank else None
     retried = _tried(evaluator, list(filter(is_usable, old))[:_TRIED_AT_ONCE], store)
     original = found if appraising and isinstance(found := appraising.result(), Appraisal) else None
@@ -120,13 +125,14 @@ def open_campaign(
         note = "vendor route only: LLVM's code does not give the same results"
     surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
     space, held = Space(target, traits, agreeing), {trial.recipe.key for trial in retried if trial.score}
+    earlier = as_promised(from_stores(workspace, target, store.path), target, traits)
     refits = (refitted(recipe, space) for recipe in old if recipe.key not in held)
     return Campaign(
         target=target,
         traits=traits,
         agreeing=agreeing,
         store=store,
-        inherited=tuple(filter(is_usable, (*refits, *old, *from_stores(workspace, target, store.path)))),
+        inherited=tuple(filter(is_usable, (*refits, *old, *earlier))),
         compile_seconds=seconds,
         note="; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed)))),
         baseline_us=opening.microseconds,

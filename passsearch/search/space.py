@@ -79,6 +79,18 @@ def plain_recipes(target: Target, traits: Traits) -> list[Recipe]:
     return [recipe_of("llvm", itertools.chain(*values)) for values in itertools.product(*options)]
 
 
+def as_promised(recipes: Iterable[Recipe], target: Target, traits: Traits) -> list[Recipe]:
+    """With the steps of the promises that are in force now, and of no others."""
+    kinds = [kind for kind in all_transforms().values() if kind.IS_PROMISE]
+    offered = {choice.topic: choice.values[0] for choice in _offered(target, traits, "llvm", target.block)}
+    return [
+        changed(recipe, {kind.NAME: offered.get(kind.NAME, ()) * (recipe.route in kind.ROUTES) for kind in kinds})
+        if any(kind.NAME in offered for kind in kinds) or any(step.IS_PROMISE for step in steps_of(recipe))
+        else recipe
+        for recipe in recipes
+    ]
+
+
 class Space:
     def __init__(
         self,

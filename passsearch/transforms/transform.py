@@ -101,6 +101,8 @@ class Transform(Options):
     REPEATS: ClassVar[bool] = False
     # It declines any kernel whose blocks could wait for one another, so its variant may have fewer of them resident.
     RULES_OUT_WAITING: ClassVar[bool] = False
+    # A searched recipe has it exactly when the project's promise is in force.
+    IS_PROMISE: ClassVar[bool] = False
     # With it, a variant may be captured into a graph.
     SERVES_GRAPHS: ClassVar[bool] = False
     # The heading under which a report gives what it is worth. Default: its name.

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,14 @@ from passsearch.emulate.executor import CpuExecutor, host_program
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.targets import find_targets
 from passsearch.formats.capture import code_store
+from passsearch.formats.project.promises import Promises
+from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import memory_store
 from passsearch.guard.admission import refusal
 from passsearch.guard.reasons import Reason
 from passsearch.replay.floats import float_runs
 from passsearch.replay.textures import resource_of, sampler_of, shape_of, upload_of
-from passsearch.search.space import Space, plain_recipes
+from passsearch.search.space import Space, as_promised, plain_recipes
 from tests.guard.mocked import COOPERATIVE, EVENT, PRIORITY, PROGRAMMATIC
 from tests.project import PROGRAMS, Project
 
@@ -127,6 +130,17 @@ def test_a_kernel_that_runs_only_in_a_graph_is_recorded_and_needs_the_promise(pr
     assert refusal(first_recipe(project)[0].guard, found[0]) == Reason.GRAPH
     project.write("passsearch.toml", "[promises]\nunedited-graphs = true\n")
     assert refusal(first_recipe(project)[0].guard, found[0]) == "" and record(project, GRAPH)[1] == ""
+
+
+def test_an_inherited_recipe_rests_on_just_the_promises_that_are_in_force(project):
+    record(project, GRAPH)
+    (target,) = find_targets(project.inventory, None)
+    with contextlib.closing(Builder(project.workspace, [target.kernel], (), 1)) as builder:
+        traits = builder.traits(target.kernel.identity.key, target.samples[0].recording.launch)
+    plain = [Recipe(route="llvm", no_alias=True), Recipe(route="vendor")]
+    promised = as_promised(plain, replace(target, promises=Promises(True, True)), traits)
+    assert [[step.name for step in r.steps] for r in promised] == [["restrict", "unedited-graphs"], ["unedited-graphs"]]
+    assert as_promised(promised, target, traits) == plain
 
 
 def test_an_edited_node_voids_the_promise(project):

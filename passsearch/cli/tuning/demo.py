@@ -3,7 +3,7 @@ from pathlib import Path
 from passsearch.cli import options
 from passsearch.workflow.demo import demo
 
-_BUDGET = "20s"
+_BUDGET = "40s"
 
 
 def run(budget: options.BudgetOption = _BUDGET) -> None:

@@ -9,6 +9,8 @@ from passsearch.transforms.transform import GivenTransform, Stage
 
 
 class _Promise(GivenTransform):
+    IS_PROMISE = True
+
     @classmethod
     def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
         return [cls.SUMMARY]

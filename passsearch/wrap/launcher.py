@@ -99,9 +99,9 @@ def _compile(kind: str, compiler: str, arguments: Sequence[str], words: Sequence
         outline = read_outline(manifest)
         if outline and not (outline.templates or outline.names_any(cuda_sources(words))):
             rule = untuned.dependency_file(words) if untuned.writes_dependencies(words) else ""
-            if rule is not None and (output := untuned.output_file(words)):
+            if rule is not None:
                 status = untuned.compile_untuned([compiler, *arguments], rule, manifest)
-                if status == 0 and outline.is_launched_by(output):
+                if status == 0 and any(map(outline.is_launched_by, untuned.output_files(words))):
                     from passsearch.wrap.build import guard_compiled
 
                     guard_compiled(kind, compiler, arguments, words, outline)

@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Sequence
 
-from passsearch.nvidia.plan.arguments import option_value
+from passsearch.nvidia.plan.arguments import cuda_sources, option_value
 
 _WRITING_DEPENDENCIES = (
     "-MD", "-MMD", "-Wp,", "--write-", "--generate-dependencies-with-compile",
@@ -21,8 +21,10 @@ def dependency_file(words: Sequence[str]) -> str | None:
     return option_value(words, "-MF", "--dependency-output")
 
 
-def output_file(words: Sequence[str]) -> str | None:
-    return option_value(words, "-o", "--output-file")
+def output_files(words: Sequence[str]) -> list[str]:
+    """Those that may be objects."""
+    named = option_value(words, "-o", "--output-file")
+    return [named] if named else [f"{os.path.splitext(os.path.basename(name))[0]}.o" for name in cuda_sources(words)]
 
 
 def compile_untuned(command: list[str], rule: str, manifest: str) -> int | None:

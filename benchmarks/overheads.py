@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import resource
 import shutil
 import statistics
 import subprocess
@@ -16,13 +15,6 @@ from passsearch.replay.probe import find_gpu, has_gpu
 from passsearch.toolchain import DATA
 
 Figures = dict[str, float]
-
-_SMALL_KERNEL = """__global__ void scale#(float* y, const float* x, int n) {
-  int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) for (int j = 0; j < n; j++) y[i] += x[j] * #.5f;
-}
-void run#(float* y, const float* x, int n) { scale#<<<n / 128, 128>>>(y, x, n); }
-"""
 
 
 def run(*command: str) -> str:
@@ -72,32 +64,6 @@ def release_without_entry() -> Figures:
     }
 
 
-def scaling() -> Figures:
-    """Processor seconds of each command and its children, on one file of small kernels that are all pinned."""
-    compile_ = (*nvcc(), "-c", "many.cu")
-    commands = {
-        "plain_build": compile_,
-        "capture": ("passsearch-cc", *compile_),
-        "kernels": ("passsearch", "kernels"),
-        "pin": ("passsearch", "pin", "many.cu", "--no-alias"),
-        "release": ("env", "PASSSEARCH_STRICT=1", "passsearch-cc", "--manifest=passsearch.json", *compile_),
-        "check": ("passsearch", "check", "many.o"),
-    }
-    figures = {}
-    for count in (20, 200):
-        Path("many.cu").write_text("".join(_SMALL_KERNEL.replace("#", str(index)) for index in range(count)))
-        for name, command in commands.items():
-            before = _children_seconds()
-            run(*command)
-            figures[f"{name}_s_at_{count}"] = _children_seconds() - before
-    return figures
-
-
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def launch() -> Figures:
     """Host time for a launch, which the program measures itself."""
     shutil.copy(PROGRAMS / "launch_cost.cu", ".")
@@ -127,7 +93,7 @@ def memory() -> Figures:
     return figures
 
 
-PARTS: dict[str, Callable[[], Figures]] = {"wrapper": wrapper, "scaling": scaling, "launch": launch, "memory": memory}
+PARTS: dict[str, Callable[[], Figures]] = {"wrapper": wrapper, "launch": launch, "memory": memory}
 
 
 def main() -> None:
@@ -136,7 +102,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "overheads.json")
     arguments = parser.parse_args()
     results = arguments.results.absolute()
-    for name in arguments.parts or (PARTS if has_gpu() else ["wrapper", "scaling"]):
+    for name in arguments.parts or (PARTS if has_gpu() else ["wrapper"]):
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             Path("passsearch.toml").touch()

@@ -57,8 +57,13 @@ def _serve(inventory: Inventory, folder: Path, has_ended: threading.Event) -> No
             for path in (folder / "questions").glob("*.json"):
                 question = json.loads(path.read_bytes())
                 path.unlink()
-                answer = _answer(question, reach_of(question["symbol"]))
-                write_atomically(path.with_suffix(".answer"), answer.encode())
+                answer = "unknown\n"
+                # A program that was built from other source may pass other arguments.
+                with contextlib.suppress(IndexError):
+                    answer = _answer(question, reach_of(question["symbol"])) or answer
+                # On a full disk the recorder gives up too, and says why.
+                with contextlib.suppress(PassSearchError):
+                    write_atomically(path.with_suffix(".answer"), answer.encode())
 
 
 def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
@@ -73,7 +78,7 @@ def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
 def _answer(question: dict[str, Any], reach: tuple[set[Slot], Extents] | None) -> str:
     """A word, and then a line for each pointer: its slot, its address, and its extent or two zeros."""
     if not reach:
-        return "unknown\n"
+        return ""
     launch = Launch.model_validate(question["launch"])
     extents = reach[1].at(launch)
     rows = ((*slot, launch.integer(slot), *extents.get(slot, (0, 0))) for slot in sorted(reach[0]))

@@ -1,14 +1,17 @@
 """The values in a kernel that come straight from its arguments, where a guard can see them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from passsearch.formats.guard import Slot
 from passsearch.llvm.c_api import llvm
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import Type, TypeKind
-from passsearch.llvm.values import Op, Value
+from passsearch.llvm.types import CONSTANT_SPACE, Type, TypeKind
+from passsearch.llvm.values import Kind, Op, Value
+
+# Marks the loads from a functor that its variant compares with what the guard saw.
+AS_ARGUMENT = "passsearch.argument"
 
 
 class Offset(NamedTuple):
@@ -38,21 +41,32 @@ def gep_offset(module: Module, gep: Value) -> Offset:
     return Offset(constant, tuple(terms))
 
 
+def fixed_loads(module: Module, struct: Value) -> Iterator[tuple[Value, int]]:
+    """With their offsets."""
+    pending = [(struct, 0)]
+    while pending:
+        pointer, place = pending.pop()
+        for user in pointer.users:
+            if user.op == Op.LOAD:
+                yield user, place
+            elif user.op == Op.GEP and not (offset := gep_offset(module, user)).terms:
+                pending.append((user, place + offset.constant))
+            elif user.op == Op.ADDRSPACECAST and struct.kind == Kind.VARIABLE:
+                pending.append((user, place))
+
+
 def argument_values(module: Module, kernel: Value) -> dict[Value, Slot]:
-    """Plain parameters, and loads from fixed places in struct parameters."""
+    """Plain parameters, and loads from fixed places in struct parameters. An exposed functor comes after them."""
     slots: dict[Value, Slot] = {}
-    for index, parameter in enumerate(kernel.parameters):
-        if not kernel.has_attribute("byval", index + 1):
+    parameters = kernel.parameters
+    for index, parameter in enumerate(parameters):
+        if kernel.has_attribute("byval", index + 1):
+            slots |= {load: (index, place) for load, place in fixed_loads(module, parameter)}
+        else:
             slots[parameter] = (index, 0)
-            continue
-        pending = [(parameter, 0)]
-        while pending:
-            pointer, place = pending.pop()
-            for user in pointer.users:
-                if user.op == Op.LOAD:
-                    slots[user] = (index, place)
-                elif user.op == Op.GEP and not (offset := gep_offset(module, user)).terms:
-                    pending.append((user, place + offset.constant))
+    for variable in module.variables:
+        loads = fixed_loads(module, variable) if variable.type.address_space == CONSTANT_SPACE else ()
+        slots |= {load: (len(parameters), place) for load, place in loads if load.has_metadata(AS_ARGUMENT)}
     return slots
 
 

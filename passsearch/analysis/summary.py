@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from passsearch.analysis.accesses import Access, Element, Elsewhere, Root, Trace
 from passsearch.analysis.floats.half_floats import half_kind
+from passsearch.analysis.functors import expose_functor
 from passsearch.analysis.geometry import free_axes
 from passsearch.formats.guard import IntegerArgument, Slot
 from passsearch.formats.recording import Launch
@@ -50,6 +51,8 @@ class KernelSummary:
     has_shared_memory: bool = False
     # Enough that it may run out of registers.
     is_large: bool = False
+    # None if it has no functor. The pointers of one are among those above.
+    functor_integers: tuple[IntegerArgument, ...] | None = None
 
     def is_in_place(self, launch: Launch) -> bool:
         """Whether it writes through a pointer that equals another."""
@@ -79,6 +82,17 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         has_products=any(instruction.op == Op.FMUL for instruction in module.instructions),
         has_shared_memory=bool(module.shared_variables),
         is_large=len(module.instructions) >= _LARGE,
+    )
+
+
+def with_functor(summary: KernelSummary, module: Module, kernel: Value) -> KernelSummary:
+    """It changes the module."""
+    if not expose_functor(module, kernel):
+        return summary
+    exposed = summarise(module, kernel)
+    integers = tuple(integer for integer in exposed.integers if integer not in summary.integers)
+    return replace(
+        summary, layouts=exposed.layouts, pointers=exposed.pointers, written=exposed.written, functor_integers=integers
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from passsearch.analysis.summary import KernelSummary, summarise
+from passsearch.analysis.summary import KernelSummary, summarise, with_functor
 from passsearch.compile import flushing
 from passsearch.compile.local_arrays import with_arrays_in_registers
 from passsearch.compile.prepare.builtins import unresolved
@@ -52,7 +52,7 @@ def prepare(source: KernelSource, unit_functions: frozenset[str]) -> Prepared:
     if has_indirect_calls(module):
         obstacle = "it calls through a function pointer"
     ir = KernelIr(module.bitcode(), source.symbol, source.target)
-    summary = replace(summarise(module, kernel), lambda_label=label)
+    summary = replace(with_functor(summarise(module, kernel), module, kernel), lambda_label=label)
     return Prepared(ir, summary, llvm_version(), obstacle, bool(flushing.find_sites(module)))
 
 

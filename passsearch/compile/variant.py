@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
+from passsearch.compile.functors import with_functor_check
 from passsearch.compile.memo import Memo
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
@@ -27,6 +28,7 @@ from passsearch.formats.recording import Launch
 from passsearch.guard.admission import conditions_of, guard_of
 from passsearch.guard.conditions import Condition
 from passsearch.guard.disjoint import AreDisjoint
+from passsearch.guard.functor import functor_of
 from passsearch.llvm.module import KernelIr, Target
 from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS, PtxModule, rename
 from passsearch.transforms.choices import Survey
@@ -128,6 +130,12 @@ class KernelCompiler:
                 ptx = self._optimised.get(inputs, lambda: sandbox.call(stages.optimise, ir, recipe))
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
+        if functor := functor_of(found):
+            if launch_maps(recipe):
+                raise DeclinedError(
+                    "a variant with a functor falls back on the original's code, so it keeps the launch"
+                )
+            fragment = with_functor_check(fragment, unit, mangled, functor)
         check_recursion(self.unit, mangled, fragment, sandbox.seconds)
         waits = any(WAITING.search(symbol.text) for symbol in self._reached if not symbol.is_variable)
         waits = waits and not any(step.RULES_OUT_WAITING for step in steps)

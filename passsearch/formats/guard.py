@@ -11,6 +11,8 @@ from passsearch.formats.named import Named, Spelling, folded, unfolded
 
 MAX_PARAMETER_BYTES = 32_764
 MAX_FORMULAS = 400
+# A variant gets these as a parameter, and every GPU takes 4,096 bytes of those.
+MAX_FUNCTOR_BYTES = 3072
 ALIGNMENT = 16
 SMALL_LIMIT = (1 << 31) - 1
 GRID_LIMITS = ((1 << 31) - 1, 65_535, 65_535)

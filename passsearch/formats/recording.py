@@ -64,6 +64,13 @@ class Texture(Argument):
         return self.format == _FLOAT_FORMAT
 
 
+class FunctorBytes(Model):
+    """The start of the largest module variable that holds pointers, by its stable name."""
+
+    variable: str
+    contents: HexBytes
+
+
 class Launch(Model):
     grid: Dim3
     block: Dim3
@@ -74,11 +81,16 @@ class Launch(Model):
     programmatic: bool = Field(default=False, description="It may begin before the kernel before it has ended.")
     in_graph: bool = Field(default=False, description="Its memory is as the graph left it, and has no state after.")
     arguments: tuple[HexBytes, ...] = ()
+    functor: FunctorBytes | None = None
+
+    @property
+    def functor_bytes(self) -> bytes:
+        return bytes.fromhex(self.functor.contents) if self.functor else b""
 
     def integer(self, slot: Slot, size: int = 8, signed: bool = False) -> int:
         parameter, offset = slot
-        data = bytes.fromhex(self.arguments[parameter])[offset : offset + size]
-        return int.from_bytes(data, "little", signed=signed)
+        data = self.functor_bytes if parameter == len(self.arguments) else bytes.fromhex(self.arguments[parameter])
+        return int.from_bytes(data[offset : offset + size], "little", signed=signed)
 
     @property
     def size_class(self) -> tuple[Dim3, int]:

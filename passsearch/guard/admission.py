@@ -7,6 +7,7 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.guard import Guard
 from passsearch.formats.recording import Launch, Recording
 from passsearch.guard.conditions import Condition
+from passsearch.guard.functor import SeesFunctor
 from passsearch.guard.launch_maps import Geometry, LaunchMap, mapped
 from passsearch.guard.reasons import Reason
 from passsearch.guard.rule import rules
@@ -14,7 +15,8 @@ from passsearch.guard.rule import rules
 
 def conditions_of(guard: Guard) -> list[Condition]:
     """Raises DeclinedError for one that is not known, as `maps_of` does."""
-    return rules(Condition, guard.all_conditions)
+    # The others may read the functor.
+    return sorted(rules(Condition, guard.all_conditions), key=lambda condition: not isinstance(condition, SeesFunctor))
 
 
 def maps_of(guard: Guard) -> list[LaunchMap]:

@@ -14,6 +14,20 @@ bool is_disabled() {
   return is_set(state, "PASSSEARCH_DISABLE");
 }
 
+// The guard checks and passes one copy, whatever another thread does to the variable meanwhile.
+struct WithFunctor {
+  void* arguments[64];
+  char bytes[kMaxFunctor];
+
+  void** of(const Variant& variant, void** given) {
+    for (size_t index = 0; index < variant.functor_parameter; ++index) arguments[index] = given[index];
+    const bool is_known = variant.functor_size <= shared_read(variant.functor->known);
+    memcpy(bytes, variant.functor->bytes, variant.functor_size);
+    arguments[variant.functor_parameter] = is_known ? bytes : nullptr;
+    return arguments;
+  }
+};
+
 bool takes(const Kernel& kernel, Variant& variant, const Request& request, Launch& ours, const char*& why) {
   const Launch& given = request.given;
   if (!variant.fits(request.arguments, ours, why)) return false;
@@ -43,12 +57,15 @@ cudaError_t launch_as(const void* function, const Launch& ours, const Request& r
 }
 
 // Returns why no variant was launched; null if one was.
-const char* choose(Kernel& kernel, const Request& request) {
+const char* choose(Kernel& kernel, Request request) {
   if (is_disabled()) return kDisabled;
   if (request.attributes.is_cooperative) return kCooperative;
   if (request.attributes.is_unknown) return kAttribute;
   const char* nearest_miss = kBlock;
+  void** const given = request.arguments;
+  WithFunctor with_functor;
   for (Variant* variant = kernel.variants; variant != kernel.variants + kernel.variant_count; ++variant) {
+    request.arguments = variant->functor ? with_functor.of(*variant, given) : given;
     Launch ours = request.given;
     const char* why = kBlock;
     if (!takes(kernel, *variant, request, ours, why)) {

@@ -23,13 +23,6 @@ inline bool are_apart(const Pointer& a, const Pointer& b) {
   return a.extent.high - b.extent.low <= distance || distance <= a.extent.low - b.extent.high;
 }
 
-template <int count>
-bool ask_about(uint64_t address, CUpointer_attribute (&names)[count], void* (&values)[count]) {
-  static CUresult (*kept)(unsigned, CUpointer_attribute*, void**, CUdeviceptr);
-  auto query = driver_function(kept, "cuPointerGetAttributes");
-  return query && query(count, names, values, address) == CUDA_SUCCESS;
-}
-
 struct Allocation {
   uint64_t base, size;
 };

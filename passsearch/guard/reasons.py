@@ -11,6 +11,7 @@ class Reason(StrEnum):
     DEVICE = "the GPU has another architecture, or the variant does not fit the launch's resources"
     DISABLED = "PASSSEARCH_DISABLE is set"
     FAILED = "the variant's launch failed"
+    FUNCTOR = "the kernel's file has not copied a whole functor from the host to __constant__ memory"
     GRAPH = "the launch is in a graph, and passsearch.toml does not promise unedited-graphs"
     MEMORY = "a pointer is into pinned, foreign or twice-mapped memory, or into mapped memory with no known extent"
     ORDER = "the launch may begin before the kernel before it ends, and the variant reads through the read-only cache"

@@ -1,9 +1,18 @@
 // What a guard knows of a unit's kernels, and whether the device can run a variant in the original's place.
 const int kMaxDevices = 64, kMaxReasons = 32;
+const size_t kMaxFunctor = 3072;
 
 struct Launch {
   dim3 grid, block;
   size_t shared;
+};
+
+// A __constant__ variable, and how many of its first bytes have been seen on their way there.
+struct Functor {
+  const char* symbol;
+  const void* address;
+  size_t known;
+  char* bytes;
 };
 
 struct Variant {
@@ -14,6 +23,9 @@ struct Variant {
   bool (*fits)(void** arguments, Launch& launch, const char*& why);
   // The conditions that ask the driver.
   bool (*admits)(void** arguments, const Launch& launch, const char*& why);
+  // If it has one: the functor, the parameter that it becomes, and that one's size.
+  const Functor* functor;
+  size_t functor_parameter, functor_size;
   // For each device, a hash of the last launch and settings that were judged, and the verdict.
   uint64_t judged[kMaxDevices];
   uint64_t launches;
@@ -36,6 +48,8 @@ struct Kernel {
 
 struct Unit {
   Kernel *begin, *end;
+  // The last has no symbol.
+  Functor* functors;
   Unit* next;
 };
 
@@ -79,6 +93,13 @@ Function driver_function(Function& kept, const char* name) {
     shared_write(kept, reinterpret_cast<Function>(found));
   }
   return shared_read(kept);
+}
+
+template <int count>
+bool ask_about(uint64_t address, CUpointer_attribute (&names)[count], void* (&values)[count]) {
+  static CUresult (*kept)(unsigned, CUpointer_attribute*, void**, CUdeviceptr);
+  auto query = driver_function(kept, "cuPointerGetAttributes");
+  return query && query(count, names, values, address) == CUDA_SUCCESS;
 }
 
 // A graph's node can be changed after capture, where no guard sees it, or be looked for by its function.

@@ -10,9 +10,11 @@ from typing import Any
 from passsearch.errors import DeclinedError
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import code_store
+from passsearch.formats.guard import MAX_FUNCTOR_BYTES
 from passsearch.formats.inventory import Inventory
-from passsearch.formats.recording import Buffer, Recording, memory_store
+from passsearch.formats.recording import Buffer, FunctorBytes, Launch, Recording, memory_store
 from passsearch.formats.results.profile import Profile, ProfileRow, Skip
+from passsearch.nvidia.names import stable_name
 from passsearch.record.application import events, profile_rows
 from passsearch.record.linking import Linker
 from passsearch.record.selection import class_times, rank
@@ -72,11 +74,18 @@ class Intake:
             symbol=symbol,
             cubin=code_store(self._inventory.workspace).put(cubin),
             ordinal=event["ordinal"],
-            launch=event["launch"],
+            launch=Launch(**event["launch"], functor=self._functor(event["buffers"])),
             buffers=tuple(_buffer(fields, defaultdict(lambda: _PENDING)) for fields in event["buffers"]),
         )
         self._keys[symbol][kernel.identity.key] += 1
         self._launches[kernel.identity.key].append((event, recording))
+
+    def _functor(self, buffers: list[dict[str, Any]]) -> FunctorBytes | None:
+        variables = (fields for fields in buffers if fields["kind"] == "variable" and fields.get("holds_pointers"))
+        if not (largest := max(variables, key=lambda fields: fields["size"], default=None)):
+            return None
+        contents = (self._folder / "blobs" / largest["before"][0]).read_bytes()[:MAX_FUNCTOR_BYTES]
+        return FunctorBytes(variable=stable_name(largest["name"]), contents=contents.hex())
 
     def _save(self, event: dict[str, Any], recording: Recording) -> Path:
         workspace = self._inventory.workspace

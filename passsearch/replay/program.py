@@ -26,7 +26,8 @@ class Program:
         self.addresses = {index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"}
         if len(self.addresses) < len(recording.buffers):
             self._find_variables(candidate.cubin, recording)
-        self.arguments = Arguments([self._relocated(argument, recording) for argument in arguments])
+        # Only a variant that checks a functor has the last as a parameter.
+        self.arguments = Arguments([*(self._relocated(a, recording) for a in arguments), launch.functor_bytes])
 
     def close(self) -> None:
         call(cuda.cuModuleUnload, self._module)

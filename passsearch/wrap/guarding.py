@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from passsearch.errors import DeclinedError, PassSearchError, warn
-from passsearch.guard.source import REDIRECTS, GuardedVariant, guard_source
+from passsearch.guard.source import GuardedVariant, guard_source, redirects_for
 from passsearch.nvidia.elf import global_symbols
 from passsearch.nvidia.plan.model import Plan, Step, Unit
 
@@ -18,8 +18,9 @@ def add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environ
     Path(source).write_text(guard_source(variants))
     flags = ("-std=c++11", "-O2", "-fPIC", "-fno-exceptions", "-fno-threadsafe-statics", "-w")
     command = (*unit.compile_guard.argv, *flags, "-c", "-x", "c++", "-", "-o", guard)
-    renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTS.items()]
-    locals_ = [f"--localize-symbol={new}" for new in REDIRECTS.values()]
+    redirects = redirects_for(variants)
+    renames = [f"--redefine-sym={old}={new}" for old, new in redirects.items()]
+    locals_ = [f"--localize-symbol={new}" for new in redirects.values()]
     for step in (
         # Sanitizers put the source's name in the object, which must not differ from run to run.
         Step(command, f"{shlex.join(command)} < {shlex.quote(source)}"),
@@ -29,7 +30,7 @@ def add_guards(unit: Unit, variants: list[GuardedVariant], folder: Path, environ
     ):
         step.run(environment)
     # The link step is out of our sight, so a runtime that the guard code does not know must fail here.
-    if unknown := set(REDIRECTS.values()) & global_symbols(Path(joined).read_bytes())[1]:
+    if unknown := set(redirects.values()) & global_symbols(Path(joined).read_bytes())[1]:
         raise DeclinedError(f"this CUDA runtime launches in a way that is not known ({min(unknown)})")
     shutil.copyfile(joined, unit.object)
 

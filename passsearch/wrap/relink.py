@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from passsearch.compile.functors import functor_variable
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splitting import compilers_for
 from passsearch.compile.unit import UnitCode
@@ -11,6 +12,8 @@ from passsearch.formats.bundle import Bundle
 from passsearch.formats.inventory import bare_name
 from passsearch.formats.lowerings import Lowerings
 from passsearch.formats.manifest import Toolchain
+from passsearch.guard.admission import conditions_of
+from passsearch.guard.functor import functor_of
 from passsearch.guard.source import GuardedVariant
 from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
 from passsearch.toolchain import cuda_tool_version
@@ -71,7 +74,10 @@ def compile_device(
                 problems.append(f"the entry for {bare_name(kernel.name)} is stale: {str(error).rstrip('.')}")
                 continue
             tuned.fragments.append(compiled.fragment.text)
-            tuned.variants.append(GuardedVariant(kernel.mangled, compiled.fragment.symbol, device.arch, compiled.guard))
+            functor = functor_of(conditions_of(compiled.guard))
+            variable = functor_variable(compiler.unit.ptx, kernel.mangled, functor) if functor else ""
+            symbol = compiled.fragment.symbol
+            tuned.variants.append(GuardedVariant(kernel.mangled, symbol, device.arch, compiled.guard, variable))
     return tuned
 
 

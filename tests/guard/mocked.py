@@ -4,7 +4,8 @@ import subprocess
 
 from passsearch import toolchain
 from passsearch.formats.recording import Launch, Recording
-from passsearch.guard.admission import launched, maps_of, refusal
+from passsearch.guard.admission import conditions_of, launched, maps_of, refusal
+from passsearch.guard.functor import functor_of
 from passsearch.guard.source import GuardedVariant, guard_source
 from tests.project import PROGRAMS
 from tests.recordings import word
@@ -18,12 +19,15 @@ BUFFERS = [
 # Of launches.
 COOPERATIVE, CLUSTER, PROGRAMMATIC, EVENT, PRIORITY = 2, 4, 6, 7, 8
 PLAIN = {"gx": 1, "gy": 1, "gz": 1, "bx": 32, "by": 1, "bz": 1, "a": 0, "b": 0, "c": 0, "m": 0, "n": 0, "shared": 0}
-PLAIN |= {"attribute": 0, "value": 0, "stream": 7, "capturing": 0}
+PLAIN |= {"attribute": 0, "value": 0, "stream": 7, "capturing": 0, "member": 0, "copy": 0}
 IDENTITY = {"name": "k", "unit": "k.cu", "arch": "sm_90", "hash": "0" * 16}
 
 
 def source_of(guards):
-    return guard_source([GuardedVariant(f"k{n}", f"k{n}_variant", "sm_90", guard) for n, guard in enumerate(guards)])
+    functors = ["parcel" * bool(functor_of(conditions_of(guard))) for guard in guards]
+    return guard_source(
+        [GuardedVariant(f"k{n}", f"k{n}_variant", "sm_90", g, functors[n]) for n, g in enumerate(guards)]
+    )
 
 
 def build(project, source):
@@ -62,6 +66,7 @@ def recording_of(values):
         programmatic=attribute == PROGRAMMATIC and value > 0,
         extended=attribute == EVENT,
         in_graph=values["capturing"] == values["stream"],
+        functor={"variable": "parcel", "contents": word(values["member"]) * (values["copy"] // 8)},
     )
     return Recording(kernel=IDENTITY, symbol="k", cubin="0" * 32, ordinal=1, launch=launch, buffers=BUFFERS)
 

@@ -74,6 +74,11 @@ RULES = {
     "null": (named("conditions", "null", parameter=1), grid_of(b=(0, 1 << 32))),
     "not null": (named("conditions", "null", parameter=1, value=False), grid_of(b=(0, 1 << 32))),
     "float": (named("conditions", "float", parameter=3, size=4, bits=0), grid_of(m=(0, 1, -(1 << 31)))),
+    "functor": (
+        named("conditions", "functor", variable="parcel", parameter=5, members=[[0, 8], [8, 4]])
+        | {"scalars": [{"parameter": 3, "size": 4, "value": 0}, {"parameter": 5, "offset": 8, "size": 4, "value": 7}]},
+        grid_of(copy=(0, 8, 16, 8192), member=(6, 7), m=(0, 1)),
+    ),
     "cover": (named("launch_maps", "cover", copies=[3, 2, 4]), SHAPES + LARGE + grid_of(shared=(0, 64))),
     "cover with blocks": (
         named("launch_maps", "cover", block=[20, 3, 1]),
@@ -135,6 +140,7 @@ CLUSTERS = "original.cluster=2 variant.cluster=2"
 MAPPED = f"{ON['extents']} a=0x6010 b=0x7100"
 READ_TWICE = f"{ON['read extents']} twice=1 a=0x6000 b=0x7000"
 APART = f"{ON['unbounded']} a=0x1000 b=0x4000"
+FUNCTOR = f"{ON['functor']} member=7"
 # Each of these lets the variant run, and then one change does not.
 REFUSALS = [
     ("", "disable=1"), ("disable=0", "kernel=63"), ("empty", "major=8"), ("", "minor=1"), ("", "device=64"),
@@ -151,6 +157,11 @@ REFUSALS = [
     (APART, "fail.pointers=1"), (APART, "lacks.cuPointerGetAttributes=1"),
     (MAPPED, "twice=1"), (MAPPED, "sizeless=1"), (MAPPED, "fail.pointers=1"), (f"{READ_TWICE} c=0x1000", "c=0x7100"),
     (f"{READ_TWICE} a=0x7000 c=0x7100", "a=0x6000 b=0"), (f"{ON['formulas']} a=0x100000 n=0x40000", "n=0x40001"),
+    (f"{FUNCTOR} copy=16", "from=0x1000 copy=16"), (f"{FUNCTOR} copy=16", "from=0x4000 resident=1 copy=16"),
+    (f"{FUNCTOR} copy=16", "fail.pointers=1 copy=16"),
+    (f"{FUNCTOR} copy=16 member=6 variable=1 copy=16", "variable=0 copy=16"),
+    (f"{FUNCTOR} copy=16 member=6 fail.copy=1 copy=16", "fail.copy=0 copy=16"),
+    (f"{FUNCTOR} copy=16 from=0x1000 at=12 copy=4", "at=8 copy=4"),
     ("context=0 stream=7", "fail.context=1"), ("fail.context=1", "lacks.cuCtxGetCurrent=1"),
     ("extended=1", "extended=0 cooperative=1"), ("extended=1 per_thread=1", "capturing=2"),
 ]  # fmt: skip
@@ -158,6 +169,8 @@ SCRIPTS = {
     **{f"{usual} launch": "variant" for usual, _ in REFUSALS},
     **{f"{usual} {change} launch": "original" for usual, change in REFUSALS},
     "error=1 launch error=0 launch error=1 launch": "original with an error, variant, variant with an error",
+    f"{FUNCTOR} at=8 copy=8 launch at=0 copy=8 at=8 copy=8 launch at=0 copy=4 launch": "original, variant, variant",
+    f"{FUNCTOR} copy=16 at=1000000000 copy=8 launch": "variant",
     "attribute=8 launch": "variant attribute=8",
     # A variant follows what the application sets on the original, before or after its first launch.
     "cache=2 launch": "variant cache=2",

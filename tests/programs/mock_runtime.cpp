@@ -10,6 +10,7 @@
 #include <sstream>
 #include <string>
 #include <utility>
+#include <vector>
 
 static std::map<std::string, long long> values = {
     {"gx", 1}, {"gy", 1}, {"gz", 1}, {"bx", 32}, {"by", 1}, {"bz", 1}, {"major", 9}, {"context", 1},
@@ -20,6 +21,7 @@ static std::map<int, std::string> names = {
     {cudaFuncAttributeRequiredClusterWidth, "cluster"},        {cudaFuncAttributeClusterDimMustBeSet, "clustered"},
     {cudaFuncAttributeNonPortableClusterSizeAllowed, "large"}, {cudaFuncAttributeClusterSchedulingPolicyPreference, "policy"}};
 static char originals[64];
+static char variables[2];
 static std::string given;
 
 static std::string whose(const void* function) { return function >= originals && function < originals + 64 ? "original" : "variant"; }
@@ -33,10 +35,10 @@ static cudaError_t set(const void* function, const std::string& name, int value)
 
 static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, void** results, CUdeviceptr pointer) {
   const uint64_t base = pointer & ~0xfffull, page = base >> 12;
-  const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6 || page == 7 || page >= 0x100, pinned = page == 8, pool = page == 10;
+  const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6 || page == 7 || (page >= 0x100 && page < 0x10000), pinned = page == 8, pool = page == 10;
   std::map<int, uint64_t> answers = {{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, base},
                                      {CU_POINTER_ATTRIBUTE_RANGE_SIZE, 0x1000},
-                                     {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
+                                     {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned || values["resident"] ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE},
                                      {CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, device},
                                      {CU_POINTER_ATTRIBUTE_IS_MANAGED, managed},
                                      {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pool || pinned},
@@ -66,7 +68,15 @@ cudaError_t passsearch_guard_launch_extended(const cudaLaunchConfig_t*, const vo
 cudaError_t passsearch_guard_launch_extended_per_thread(const cudaLaunchConfig_t*, const void*, void**);
 cudaError_t passsearch_guard_set_cache_config(const void*, cudaFuncCache);
 cudaError_t passsearch_guard_set_bank_config(const void*, cudaSharedMemConfig);
+// Only a guard with a functor has these.
+__attribute__((weak)) void passsearch_guard_register_variable(void**, char*, char*, const char*, int, size_t, int, int);
+__attribute__((weak)) cudaError_t passsearch_guard_copy(const void*, const void*, size_t, size_t, cudaMemcpyKind);
 
+void __cudaRegisterVar() {}
+cudaError_t cudaMemcpyToSymbol(const void*, const void*, size_t, size_t, cudaMemcpyKind) { return cudaError_t(values["fail.copy"]); }
+cudaError_t cudaMemcpyToSymbolAsync(const void*, const void*, size_t, size_t, cudaMemcpyKind, cudaStream_t) { return cudaSuccess; }
+void cudaMemcpyToSymbol_ptds() {}
+void cudaMemcpyToSymbolAsync_ptsz() {}
 void __cudaRegisterFunction() {}
 void __cudaGetKernel() {}
 void __cudaLaunchKernel() {}
@@ -136,6 +146,12 @@ static void run(const std::string& word) {
   if (name == "empty") setenv("PASSSEARCH_DISABLE", "", 1);
   if (name == "cache") passsearch_guard_set_cache_config(original, cudaFuncCache(values[name]));
   if (name == "banks") passsearch_guard_set_bank_config(original, cudaSharedMemConfig(values[name]));
+  // Copies so many bytes to byte `at` of a variable. They come from `from`, or else each word of them is `member`.
+  if (name == "copy" && values[name]) {
+    const std::vector<long long> words(1024, values["member"]);
+    const void* source = values["from"] ? reinterpret_cast<void*>(values["from"]) : words.data();
+    passsearch_guard_copy(variables + values["variable"], source, values[name], values["at"], cudaMemcpyHostToDevice);
+  }
   if (name != "launch") return;
   void* arguments[] = {&values["a"], &values["b"], &values["c"], &values["m"], &values["n"]};
   cudaLaunchAttribute attribute = {cudaLaunchAttributeID(values["attribute"])};
@@ -155,6 +171,8 @@ static void run(const std::string& word) {
 __attribute__((weak)) int main() {
   for (int index = 0; index < 64; ++index)
     passsearch_guard_register(nullptr, originals + index, nullptr, ("k" + std::to_string(index)).c_str(), -1, nullptr, nullptr, nullptr, nullptr, nullptr);
+  for (int index = 0; index < 2 && passsearch_guard_register_variable; ++index)
+    passsearch_guard_register_variable(nullptr, variables + index, nullptr, index ? "other" : "parcel", 0, 8192, 1, 0);
   std::istringstream input(std::string(std::istreambuf_iterator<char>(std::cin), {}));
   for (std::string line; std::getline(input, line); std::cout << std::endl) {
     if (fork() == 0) {

@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from passsearch.formats.capture import code_store
+from passsearch.formats.guard import MAX_FUNCTOR_BYTES
 from passsearch.formats.recording import memory_store
 from passsearch.record.settings import choose_kernels
 from passsearch.toolchain import find_recorder
@@ -47,10 +48,10 @@ class Run:
         self.count += 1
         self.project.write(f"run/{kind}.host.1.{self.count}.json", json.dumps(fields))
 
-    def launch(self, ordinal=1, blocks=8, after="after", cubins=("a.cu",), checksum=None, nanoseconds=10):
+    def launch(self, ordinal=1, blocks=8, after="after", cubins=("a.cu",), checksum=None, nanoseconds=10, more=()):
         geometry = {"grid": [blocks, 1, 1], "block": [128, 1, 1]}
         buffer = {"kind": "device", "address": 4096 * self.count, "size": 64, "before": ["before"]}
-        buffers = [{**buffer, "after": {"0": after} if after else {}}]
+        buffers = [{**buffer, "after": {"0": after} if after else {}}, *more]
         self.event(
             "launch",
             symbol=SYMBOL,
@@ -91,6 +92,21 @@ def test_kernels_of_one_name_are_told_apart_by_their_code_and_fat_binary(run):
     run.launch(cubins=("a.cu", "b.cu"), checksum=zlib.crc32((run.project.root / "b.fatbin").read_bytes()))
     run.record()
     assert [recording.kernel.unit for recording in run.recordings()] == ["b.cu"]
+
+
+def test_the_functor_is_the_largest_variable_that_holds_pointers(run):
+    run.project.write("run/blobs/functor", "\3" * 4096)
+    variable = {"kind": "variable", "after": {}, "holds_pointers": True}
+    run.launch(
+        more=[
+            {**variable, "name": "locks", "address": 1 << 20, "size": 64, "before": ["unused"]},
+            {**variable, "name": "parcel", "address": 2 << 20, "size": 4096, "before": ["functor"]},
+            {"kind": "variable", "name": "table", "address": 3 << 20, "size": 8192, "before": ["unused"], "after": {}},
+        ]
+    )
+    run.record()
+    launch = run.recordings()[0].launch
+    assert (launch.functor.variable, launch.functor_bytes) == ("parcel", b"\3" * MAX_FUNCTOR_BYTES)
 
 
 def test_an_application_that_fails_keeps_what_was_saved(run):

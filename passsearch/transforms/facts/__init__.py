@@ -1,6 +1,7 @@
 """Transforms that tell LLVM what the guard checks about a launch."""
 
 from passsearch.transforms.facts.aligned import Aligned
+from passsearch.transforms.facts.functors import Functor, FunctorRange, FunctorScalar
 from passsearch.transforms.facts.no_alias import NoAlias
 from passsearch.transforms.facts.promises import Restrict, UneditedGraphs
 from passsearch.transforms.facts.sizes import Block, Grid, Range, Scalar
@@ -11,6 +12,9 @@ __all__ = [
     "Block",
     "Flag",
     "Float",
+    "Functor",
+    "FunctorRange",
+    "FunctorScalar",
     "Grid",
     "NoAlias",
     "Null",

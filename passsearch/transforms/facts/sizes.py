@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 from passsearch.analysis.arguments import argument_values
 from passsearch.analysis.ranges import REGISTER
@@ -37,7 +37,7 @@ _TOPIC = "sizes"
 class _Size(JointFact):
     """Scalars, ranges and the grid are one choice, of how much a variant knows."""
 
-    ROUTES = ("llvm", "source")
+    ROUTES: ClassVar[tuple[Route, ...]] = ("llvm", "source")
     GENERALITY = Generality.FEW_SIZES
     PART = TOPIC = _TOPIC
 
@@ -45,7 +45,7 @@ class _Size(JointFact):
         """Declared parameters' launch was worked out from these."""
         return route == "source"
 
-    def lesson(self, block: Dim3) -> Named:
+    def lesson(self, block: Dim3) -> Named | None:
         return Named(name=self.NAME)
 
     @classmethod

@@ -77,6 +77,27 @@ inline Span mrem(int bits, Span x, Span factor, Span shift, Span y) {
   return excess >= 0 && excess < unit && excess * x.high < unit ? srem(bits, x, y) : whole(bits);
 }
 
+inline bool is_high_scaling(int bits, Span x, Span factor, Span carry, Span shift) {
+  if (factor.low != factor.high || carry.low != carry.high || shift.low != shift.high) return false;
+  return uint64_t(carry.low) < 2 && shift.low >= 0 && shift.low < least(bits, 48) && x.low >= 0 && x.high < int64_t(1) << 48;
+}
+
+inline Wide low_bits(int bits, int64_t number) { return number & ((Wide(1) << bits) - 1); }
+
+inline Span hdiv(int bits, Span x, Span factor, Span carry, Span shift) {
+  if (!is_high_scaling(bits, x, factor, carry, shift)) return whole(bits);
+  const Wide by = low_bits(bits, factor.low);
+  return wrapped(bits, (x.low + carry.low) * by >> (bits + shift.low), (x.high + carry.low) * by >> (bits + shift.low));
+}
+
+inline Span hrem(int bits, Span x, Span factor, Span carry, Span shift, Span y) {
+  if (!is_high_scaling(bits, x, factor, carry, shift) || y.low != y.high || y.low <= 0) return whole(bits);
+  const Wide unit = Wide(1) << (bits + shift.low), excess = low_bits(bits, factor.low) * y.low - unit;
+  if (most(excess, -excess) >> 64) return whole(bits);
+  const Wide first = carry.low * unit + (x.low + carry.low) * excess, last = first + (x.high - x.low) * excess;
+  return least(first, last) >= 0 && most(first, last) < unit ? srem(bits, x, y) : whole(bits);
+}
+
 inline Span mask(int bits, Span x, Span y) {
   if (x.low == x.high && y.low == y.high) return exactly(x.low & y.low);
   if (x.low < 0 && y.low < 0) return whole(bits);
@@ -90,6 +111,7 @@ inline Span zext(int bits, Span x) { return wrapped(64, as_unsigned(bits, x).low
 inline Span smin(int, Span x, Span y) { return narrow(least(x.low, y.low), least(x.high, y.high)); }
 inline Span smax(int, Span x, Span y) { return narrow(most(x.low, y.low), most(x.high, y.high)); }
 inline Span join(int, Span x, Span y) { return narrow(least(x.low, y.low), most(x.high, y.high)); }
+inline Span pick(int, Span x, Span y, Span a, Span b) { return x.low < x.high || y.low < y.high ? join(0, a, b) : x.low == y.low ? a : b; }
 inline Span meet(int, Span x, Span y) { return within(x, y.low, y.high); }
 inline Span under(int, Span x) { return narrow(0, most(x.high, 1) - 1); }
 inline Span below(int, Span x, Span y, Span gap) { return within(x, x.low, Wide(y.high) - gap.low); }

@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 import random
+import struct
 from importlib.resources import files
 
 import numpy as np
@@ -92,6 +93,45 @@ def test_a_division_by_a_factor_counts_only_where_the_factor_is_right(bench, div
     assert at(right + (1 << 29))[1, 0][1] > 1 << 32
 
 
+@pytest.mark.parametrize("divisor", [1, 7, 64, 1000])
+def test_a_division_may_skip_its_product(bench, divisor):
+    extents = access_extents(*bench.kernel("spares_one").prepared_ir(bench.sandbox).open())
+    shift = max((divisor - 1).bit_length() - 1, 0)
+    factor = -(-(1 << 32 + shift) // divisor) % (1 << 32)
+    arguments = ("", "", np.uint32([factor, shift, divisor]).tobytes().hex(), word(50_000, 4))
+    found = extents.at(Launch(grid=(1000, 1, 1), block=(64, 1, 1), arguments=arguments))
+    assert found[1, 0] == (0, 4 * divisor)
+    assert 49_999 // divisor < found[0, 0][1] // 4 <= 63_999 // divisor + 1
+
+
+def wide_divisor(value):
+    shift = value.bit_length() - 1
+    down, up = ((1 << 64 + shift) // value, ((1 << 64) + 1 << shift) // value) if value != 1 << shift else (0, 0)
+    return struct.pack("QQII", value, up, shift, bool(up) and up == down)
+
+
+@pytest.mark.parametrize("sizes", [(64, 64, 64), (7, 7, 7), (1, 3, 100), (255, 511, 30)])
+def test_a_loop_over_dimensions_hides_no_index(bench, sizes):
+    extents = access_extents(*bench.kernel("walks_a_box").prepared_ir(bench.sandbox).open())
+    (x, y, z), cells = sizes, math.prod(sizes)
+    box = wide_divisor(x) + wide_divisor(x * y) + struct.pack("4i", 10, -5, 0, cells)
+    found = extents.at(Launch(grid=(cells // 64 + 1, 1, 1), block=(64, 1, 1), arguments=("", "", box.hex())))
+    assert found == {(0, 0): (-20, 4 * ((z - 1) * 1000 + y - 5)), (1, 0): (40, 4 * (10 + x))}
+
+
+def test_a_high_product_holds_every_quotient_and_remainder():
+    narrow = 0
+    for factor, carry, shift, y, end in itertools.product(range(-16, 16), (0, 1), range(4), range(1, 16), range(16)):
+        operands = (end // 2, end), (factor, factor), (carry, carry), (shift, shift)
+        quotients, rests = OPERATIONS["hdiv"].apply(5, *operands), OPERATIONS["hrem"].apply(5, *operands, (y, y))
+        narrow += rests != whole(5)
+        for x in range(end // 2, end + 1):
+            quotient = (x + carry) * (factor % 32) >> 5 + shift
+            assert quotients[0] <= quotient <= quotients[1]
+            assert rests[0] <= (x - quotient * y + 16) % 32 - 16 <= rests[1]
+    assert narrow > 1000
+
+
 BITS = 3
 NUMBERS = range(whole(BITS)[0], whole(BITS)[1] + 1)
 INTERVALS = list(itertools.combinations_with_replacement(NUMBERS, 2))
@@ -119,17 +159,22 @@ def test_the_guard_computes_as_python_does(project):
     chance, cases = random.Random(0), []
     for name, bits, _ in itertools.product(OPERATIONS, (8, 32, 64), range(150)):
         pool = (*whole(bits), whole(bits)[1] - 3, -9, -1, 0, 0, 1, 2, 7, chance.randint(*whole(bits)), 100)
-        ends = [chance.choices(pool, k=chance.choice((1, 2))) for _ in range(4)]
+        ends = [chance.choices(pool, k=chance.choice((1, 2))) for _ in range(5)]
         cases.append((name, bits, [(min(some), max(some)) for some in ends]))
+    for value, end, error in itertools.product((3, 7, 1000, 99_991), (5, 1 << 47, 1 << 48), (0, 1, -1 << 20)):
+        _, factor, shift, carry = struct.unpack("qqII", wide_divisor(value))
+        operands = [(0, end), *((n, n) for n in (factor + error, carry, shift, value))]
+        cases += [("hdiv", 64, operands), ("hrem", 64, operands)]
     calls = "".join(
-        f'if (name == "{name}") r = spans::{name}(bits, {", ".join("abcd"[:count])});'
+        f'if (name == "{name}") r = spans::{name}(bits, {", ".join("abcde"[:count])});'
         for name, (count, _) in OPERATIONS.items()
     )
     project.write(
         "main.cpp",
         f"#include <cstdint>\n#include <iostream>\n{(files('passsearch.guard') / 'intervals.hpp').read_text()}"
-        "int main() { std::string name; int bits; Span a, b, c, d, r;"
-        "while (std::cin >> name >> bits >> a.low >> a.high >> b.low >> b.high >> c.low >> c.high >> d.low >> d.high) {"
+        "int main() { std::string name; int bits; Span a, b, c, d, e, r;"
+        "while (std::cin >> name >> bits >> a.low >> a.high >> b.low >> b.high >> c.low >> c.high >> d.low >> d.high"
+        ">> e.low >> e.high) {"
         f"{calls} std::cout << r.low << ' ' << r.high << '\\n'; }} }}",
     )
     project.write("cases", "\n".join(f"{n} {b} {' '.join(map(str, itertools.chain(*xs)))}" for n, b, xs in cases))

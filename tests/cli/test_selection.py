@@ -19,6 +19,8 @@ template <class T> __global__ void pointers(T t) {}
 template __global__ void pointers(float);
 template __global__ void pointers(float*);
 template __global__ void pointers(float**);
+template <class F> void library(F f) { each<<<1, 1>>>([=] __device__(int i) { f(2 * i); }); }
+void diffuse(float* y) { library([=] __device__(int i) { y[i] -= 1; }); }
 """
 KOKKOS = (
     "void Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<app::Axpy<Kokkos::View<double*, "
@@ -36,14 +38,14 @@ def captured(tmp_path_factory):
 
 def test_each_label_selects_its_kernel_alone(captured):
     rows = passsearch.Project(captured.root).kernels()
-    assert {"k.cu:3", "k.cu:4", "pointers<float*>", "scale"} < {row.label for row in rows} and len(rows) == 6
+    assert {"k.cu:3", "k.cu:4", "k.cu:11", "pointers<float*>", "scale"} < {r.label for r in rows} and len(rows) == 7
     inventory = captured.inventory
     for row in rows:
         assert [kernel.code.mangled for kernel in matching(inventory, row.label)] == [row.mangled]
 
 
 @pytest.mark.parametrize(
-    ("pattern", "count"), [("src/k.cu", 5), ("k.cu", 5), ("lib/.*", 1), (r"k\.cu:(3|4)", 2), ("scale.*", 1)]
+    ("pattern", "count"), [("src/k.cu", 6), ("k.cu", 6), ("lib/.*", 1), (r"k\.cu:(3|4)", 2), ("scale.*", 1)]
 )
 def test_files_and_lines(captured, pattern, count):
     assert len(matching(captured.inventory, pattern)) == count

@@ -38,3 +38,29 @@ extern "C" __global__ void scales_down(int* y, const int* x, const Divisor by, i
   INDEX;
   if (i < n) y[divided(i, by).x] = x[divided(i, by).y];
 }
+
+// The same with no product where the host gives no factor, in a loop over the dimensions.
+struct WideDivisor {
+  unsigned long long value, factor;
+  unsigned shift, carry;
+};
+struct Box {
+  WideDivisor rows[2];
+  int low[3], cells;
+};
+extern "C" __global__ void walks_a_box(int* y, const int* x, const Box box) {
+  unsigned long long cell = blockIdx.x * 64ull + threadIdx.x;
+  if (cell >= box.cells) return;
+  int at[3] = {box.low[0], box.low[1], box.low[2]};
+  for (int axis = 2; axis > 0; --axis) {
+    const WideDivisor& by = box.rows[axis - 1];
+    const unsigned long long quotient = (by.factor ? __umul64hi(cell + by.carry, by.factor) : cell) >> by.shift;
+    at[axis] += quotient, cell -= quotient * by.value;
+  }
+  y[at[2] * 1000 + at[1]] = x[at[0] + int(cell)];
+}
+extern "C" __global__ void spares_one(int* y, const int* x, const Divisor by, int n) {
+  INDEX;
+  const int quotient = by.value == 1 ? i : __umulhi(i, by.factor) >> by.shift;
+  if (i < n) y[quotient] = x[i - quotient * int(by.value)];
+}

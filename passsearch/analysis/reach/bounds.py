@@ -12,7 +12,7 @@ from passsearch.analysis.control.conditions import Order, implied, known_orders,
 from passsearch.analysis.control.graph import Graph
 from passsearch.analysis.control.loops import Loop, find_loops
 from passsearch.analysis.ranges import REGISTER
-from passsearch.analysis.reach.divisions import division_of
+from passsearch.analysis.reach.divisions import Term, division_of
 from passsearch.analysis.reach.formulas import Formulas
 from passsearch.formats.guard import Slot
 from passsearch.llvm.module import Module
@@ -40,9 +40,9 @@ class Bounds:
     ) -> None:
         """`fixed` has integers by slot and size. `geometry` gives the extent of the `block` or `grid` along an axis."""
         self._module, self._trace, self._fixed, self._geometry = module, trace, fixed, geometry
-        self.formulas, graph = Formulas(), Graph(kernel)
-        self.orders = {block: tuple(orders) for block, orders in known_orders(graph).items()}
-        self._loops = {loop.header: loop for loop in find_loops(graph)}
+        self.formulas, self._graph = Formulas(), Graph(kernel)
+        self.orders = {block: tuple(orders) for block, orders in known_orders(self._graph).items()}
+        self._loops = {loop.header: loop for loop in find_loops(self._graph)}
         self._known: dict[tuple[Value, Slot | None, Orders], int] = {}
         self._open: set[Value] = set()
         self._steps = self._depth = 0
@@ -106,8 +106,8 @@ class Bounds:
             return formulas.leaf("arg", bits, *slot) if known is None else formulas.constant(known)
         if op == Op.CALL:
             return self._called(value, orders)
-        if found := division_of(value):
-            return formulas.apply(found[0], bits, *(self.of(operand, orders) for operand in found[1]))
+        if division := division_of(value, self._graph):
+            return self._term(division, bits, orders)
         if op not in (*_PLAIN, Op.SHL, Op.LSHR, Op.ASHR, Op.SEXT, Op.ZEXT):
             return self._merged(value, orders, None)
         if not all(map(_is_integer, value.operands)):
@@ -127,6 +127,11 @@ class Bounds:
         )
         borrow = formulas.apply("join", bits, formulas.apply("smax", bits, negative, formulas.constant(-1)), self._zero)
         return formulas.apply("add", bits, quotient, borrow)
+
+    def _term(self, term: Term | Value | int, bits: int, orders: Orders) -> int:
+        if isinstance(term, Term):
+            return self.formulas.apply(term.name, bits, *(self._term(part, bits, orders) for part in term.operands))
+        return self.of(term, orders) if isinstance(term, Value) else self.formulas.constant(term)
 
     @property
     def _zero(self) -> int:

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from passsearch.analysis.accesses import Access, Trace
+from passsearch.analysis.accesses import Access, Elsewhere, Trace
 from passsearch.analysis.reach.bounds import Bounds, Orders
 from passsearch.analysis.reach.formulas import FARTHEST, Formula, Formulas, evaluated, is_bounded
 from passsearch.analysis.reach.intervals import Interval, whole
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_FORMULAS, FixedInteger, Slot
 from passsearch.formats.recording import Launch
-from passsearch.llvm.module import Module
+from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
+_UNROLL = "function(loop(loop-rotate,loop-unroll-full),instsimplify,sroa,instsimplify)"
 _ONE_ACCESS = re.compile(
     r"\s*(?:ld|st|atom|red)\b[\w.:]*?(?:\.v([248]))?\.(?:b|s|u|f|bf)(8|16|32|64|128)(x2)?\s[^;\[]*\[\$\d+\][^;\[]*;\s*"
 )
@@ -29,6 +30,10 @@ class Extents(NamedTuple):
     # The others, each by its formula's number.
     varying: dict[Slot, int]
     formulas: Sequence[Formula]
+
+    @property
+    def slots(self) -> set[Slot]:
+        return {*self.fixed, *self.varying}
 
     def at(self, launch: Launch) -> dict[Slot, Interval]:
         values = evaluated(self.formulas, launch)
@@ -50,11 +55,29 @@ def access_extents(
             return formulas.constant(known[axis])
         return formulas.unknown(32) if is_remapped else formulas.leaf(name, 32, axis)
 
-    trace = Trace(module, kernel)
     fixed: dict[tuple[Slot, int], int] = {
         (s.slot, s.size): s.value for s in scalars if whole(8 * s.size)[0] <= s.value <= whole(8 * s.size)[1]
     }
-    bounds = Bounds(module, kernel, trace, fixed, geometry)
+    trace = Trace(module, kernel)
+    found = _traced_extents(trace, Bounds(module, kernel, trace, fixed, geometry))
+    if any(set(access.slots) - found.slots for access in trace.accesses) and any(map(_picks_an_index, trace.accesses)):
+        module, kernel = KernelIr(module.bitcode(), kernel.name, module.target).open()
+        module.run(_UNROLL)
+        trace = Trace(module, kernel)
+        # An access that has lost its pointer would be in no extent.
+        if not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses):
+            unrolled = _traced_extents(trace, Bounds(module, kernel, trace, fixed, geometry))
+            return unrolled if unrolled.slots > found.slots else found
+    return found
+
+
+def _picks_an_index(access: Access) -> bool:
+    """As a loop over the dimensions does, from an array of sizes or coordinates."""
+    is_integer = any(element.kind == "integer" for element in access.elements)
+    return access.is_private and is_integer and access.roots[Elsewhere.PRIVATE].stride != 0
+
+
+def _traced_extents(trace: Trace, bounds: Bounds) -> Extents:
     spans: dict[Slot, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     seen: set[Value] = set()
     for access in trace.accesses:

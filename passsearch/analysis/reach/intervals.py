@@ -94,6 +94,35 @@ def _scaled_rest(bits: int, x: Interval, factor: Interval, shift: Interval, y: I
     return _remainder(bits, x, y) if 0 <= excess < unit and excess * x[1] < unit else whole(bits)
 
 
+def _is_high_scaling(bits: int, x: Interval, factor: Interval, carry: Interval, shift: Interval) -> bool:
+    is_known = _is_one_number(factor, carry, shift) and carry[0] in (0, 1) and 0 <= shift[0] < min(bits, 48)
+    return is_known and 0 <= x[0] <= x[1] < 1 << 48
+
+
+def _high_quotient(bits: int, x: Interval, factor: Interval, carry: Interval, shift: Interval) -> Interval:
+    """`umulhi(x + carry, factor) >> shift`."""
+    if not _is_high_scaling(bits, x, factor, carry, shift):
+        return whole(bits)
+    low, high = ((end + carry[0]) * (factor[0] % (1 << bits)) >> bits + shift[0] for end in x)
+    return wrapped(bits, low, high)
+
+
+def _high_rest(bits: int, x: Interval, factor: Interval, carry: Interval, shift: Interval, y: Interval) -> Interval:
+    """`x` less `y` times that. The factor's error is linear in `x`, so it is small enough if it is at both ends."""
+    if not _is_high_scaling(bits, x, factor, carry, shift) or not _is_one_number(y):
+        return whole(bits)
+    unit = 1 << bits + shift[0]
+    excess = factor[0] % (1 << bits) * y[0] - unit
+    is_exact = abs(excess) < 1 << 64 and all(0 <= carry[0] * unit + (end + carry[0]) * excess < unit for end in x)
+    return _remainder(bits, x, y) if is_exact else whole(bits)
+
+
+def _pick(_: int, one: Interval, other: Interval, if_equal: Interval, if_not: Interval) -> Interval:
+    if _is_one_number(one, other):
+        return if_equal if one == other else if_not
+    return min(if_equal[0], if_not[0]), max(if_equal[1], if_not[1])
+
+
 class Operation(NamedTuple):
     operands: int
     # It takes the result's bits first.
@@ -110,6 +139,9 @@ OPERATIONS = {
     "urem": Operation(2, lambda bits, x, y: _remainder(bits, _unsigned(bits, x), y)),
     "mdiv": Operation(3, _scaled_down),
     "mrem": Operation(4, _scaled_rest),
+    "hdiv": Operation(4, _high_quotient),
+    "hrem": Operation(5, _high_rest),
+    "pick": Operation(4, _pick),
     "mask": Operation(2, _mask),
     # An `or` or an `xor`.
     "mix": Operation(2, lambda bits, x, y: wrapped(bits, 0, x[1] + y[1]) if min(x[0], y[0]) >= 0 else whole(bits)),

@@ -14,6 +14,10 @@ class Functor(NamedTuple):
     # The loads of its pointers and integers, with their offsets.
     members: dict[Value, int]
 
+    def places(self, module: Module) -> set[tuple[int, int]]:
+        """Each member's offset and size."""
+        return {(place, module.size_of(load.type)) for load, place in self.members.items()}
+
 
 def expose_functor(module: Module, kernel: Value) -> Functor | None:
     """From here on, its members count as those of one more argument. Of several such variables it takes the largest."""

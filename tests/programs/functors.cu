@@ -28,6 +28,14 @@ extern "C" __global__ void sums_and_marks(int* marks, int mark) {
   marks[threadIdx.x] = mark;
 }
 
+// A loop in Kokkos's manner, which has no extent once LLVM has rotated it.
+extern "C" __global__ void strides() {
+  const Sums& own = *reinterpret_cast<const Sums*>(parcel);
+  const unsigned stride = blockDim.x * gridDim.x, end = own.n;
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < end; i = i < end - stride ? i + stride : end)
+    for (int j = 0; j < own.terms; j++) own.out[i] += own.in[i + j] * own.scale;
+}
+
 extern "C" __global__ void weighs(float* y) { y[threadIdx.x] *= weights[1]; }
 
 int main() {

@@ -2,6 +2,17 @@
 #define KERNEL(name) extern "C" __global__ void name(int* y, const int* x, int m, int n)
 #define INDEX const int i = blockIdx.x * blockDim.x + threadIdx.x
 
+struct Rank {
+  int own, count;
+};
+struct Range {
+  const Rank& rank;
+  int end;
+  template <class F> __device__ void each(const F& f) const { for (int j = 0; j < end; ++j) f(j); }
+};
+// Its result keeps the rank in memory.
+__device__ inline Range range_of(const Rank& rank, int end) { return {rank, end}; }
+
 KERNEL(copies) { INDEX; if (i < n) y[i] = x[i] + 1; }
 KERNEL(next_is_tested) { INDEX; if (i + 1 < n) y[i] = x[i + 1] + 1; }
 KERNEL(wide_index) { const size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x; if (i < n) y[i] = x[n - 1 - i] + 1; }
@@ -21,6 +32,7 @@ KERNEL(chooses) { INDEX; if (i < n) (i & 1 ? y : y + n)[i] = x[0] + 1; }
 KERNEL(counts) { INDEX; if (i < n) atomicAdd(y + (x[i] & 7), __ldg(x + n) + 1); }
 KERNEL(clears) { if (!threadIdx.x) memcpy(y + m, x, n * sizeof(int)), y[0] = 1; }
 KERNEL(one_based) { INDEX; if (i < n) y[i + m] = x[i + 1] + 1; }
+KERNEL(in_a_struct) { INDEX; Rank rank = {i, m}; if (i < n) range_of(rank, n).each([&](int j) { y[rank.own * n + j] = x[j] + 1; }); }
 KERNEL(gathers) { INDEX; if (i < n) y[x[i]] = 1; }
 KERNEL(doubles) { for (int s = 1; s != 64; s *= 2) y[s] = x[0] + 1; }
 KERNEL(wraps) { INDEX; if (i < n) y[(signed char)(i + 120)] = x[(unsigned char)(i + m * 20)] + 1; }

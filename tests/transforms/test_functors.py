@@ -61,9 +61,10 @@ def test_a_recording_without_the_functor_is_offered_none(benches):
     assert refusal(compiled(bench, "functor").guard, bench.recording(sums())) == Reason.FUNCTOR
 
 
-def test_its_pointers_have_extents_and_its_integers_are_checked(benches):
+@pytest.mark.parametrize("name", ["sums", "strides"])
+def test_its_pointers_have_extents_and_its_integers_are_checked(benches, name):
     bench = benches()
-    general, fixed = (compiled(bench, steps).guard for steps in ("functor", f"functor {TERMS}"))
+    general, fixed = (compiled(bench, steps, name).guard for steps in ("functor", f"functor {TERMS}"))
     touching = address(0) + 4 * 100
     assert not refusal(general, recorded(bench, sums(touching, terms=3)))
     assert refusal(general, recorded(bench, sums(touching, n=101))) == Reason.OVERLAP

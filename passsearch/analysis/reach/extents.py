@@ -17,7 +17,7 @@ from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
-_UNROLL = "function(loop(loop-rotate,loop-unroll-full),instsimplify,sroa,instsimplify)"
+_UNROLL = "function(loop(loop-unroll-full),instsimplify,sroa,instsimplify)"
 _ONE_ACCESS = re.compile(
     r"\s*(?:ld|st|atom|red)\b[\w.:]*?(?:\.v([248]))?\.(?:b|s|u|f|bf)(8|16|32|64|128)(x2)?\s[^;\[]*\[\$\d+\][^;\[]*;\s*"
 )
@@ -60,7 +60,7 @@ def access_extents(
     }
     trace = Trace(module, kernel)
     found = _traced_extents(trace, Bounds(module, kernel, trace, fixed, geometry))
-    if any(set(access.slots) - found.slots for access in trace.accesses) and any(map(_picks_an_index, trace.accesses)):
+    if any(set(access.slots) - found.slots for access in trace.accesses) and any(map(_hides_an_index, trace.accesses)):
         module, kernel = KernelIr(module.bitcode(), kernel.name, module.target).open()
         module.run(_UNROLL)
         trace = Trace(module, kernel)
@@ -71,10 +71,10 @@ def access_extents(
     return found
 
 
-def _picks_an_index(access: Access) -> bool:
-    """As a loop over the dimensions does, from an array of sizes or coordinates."""
+def _hides_an_index(access: Access) -> bool:
+    """In a local struct, or in an array of sizes that a loop over the dimensions reads."""
     is_integer = any(element.kind == "integer" for element in access.elements)
-    return access.is_private and is_integer and access.roots[Elsewhere.PRIVATE].stride != 0
+    return access.is_private and is_integer and (access.writes or access.roots[Elsewhere.PRIVATE].stride != 0)
 
 
 def _traced_extents(trace: Trace, bounds: Bounds) -> Extents:

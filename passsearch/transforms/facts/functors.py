@@ -26,12 +26,18 @@ class Functor(ParticularTransform):
     NAME = "functor"
     SUMMARY = "Takes a struct in __constant__ memory for one more argument, so that facts reach its members."
 
+    def inspect(self, work: Rewriting) -> None:
+        """So that extents are proved on the code as it was written. The variant must compare what they rest on."""
+        if functor := expose_functor(work.module, work.kernel):
+            work.findings[self.NAME] = functor.variable.name, functor.places(work.module)
+
     def rewrite(self, work: Rewriting) -> None:
-        parameter = len(work.kernel.parameters)
-        if parameter > MAX_PARAMETERS or not (functor := expose_functor(work.module, work.kernel)):
+        parameter, functor = len(work.kernel.parameters), expose_functor(work.module, work.kernel)
+        variable, written = work.findings.get(self.NAME, (functor and functor.variable.name, set()))
+        if parameter > MAX_PARAMETERS or not functor or functor.variable.name != variable:
             raise DeclinedError("it reads no pointer from a fixed place in __constant__ memory")
-        members = {(place, work.module.size_of(load.type)) for load, place in functor.members.items()}
-        fields = {"variable": stable_name(functor.variable.name), "parameter": parameter, "members": sorted(members)}
+        members = sorted(written | functor.places(work.module))
+        fields = {"variable": stable_name(variable), "parameter": parameter, "members": members}
         work.conditions.append(SeesFunctor.model_validate(fields))
         for load in functor.members:
             if load.type == Type.pointer():

@@ -36,11 +36,10 @@ class Images:
         # The address seeds the noise, so that two arrays of equal zeros become different.
         key = (buffer.before, tuple(runs), inputs, buffer.address) if runs else buffer.before
         if key not in self._inputs:
+            recorded = self._inputs.get(buffer.before)
+            data = self._gpu.download(recorded, buffer.size) if recorded else self.read(buffer)
             if runs:
-                data = self._gpu.download(self.input(buffer, (), "recorded"), buffer.size)
                 perturb(data, runs, inputs, buffer.address)
-            else:
-                data = self.read(buffer)
             address = self._gpu.allocate(buffer.size)
             self._gpu.upload(address, data)
             self._inputs[key] = address

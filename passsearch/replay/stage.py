@@ -68,7 +68,8 @@ class Stage:
     def load(self, case: Case) -> list[CaseKey]:
         """Puts a case's memory on the GPU. Returns the cases that are now loaded."""
         recording = case.recording
-        if self._gpu.free_bytes() < 4 * sum(buffer.size for buffer in recording.buffers):
+        # The buffers themselves, their first state, and at most as much of the baseline's output.
+        if self._gpu.free_bytes() < 3 * sum(buffer.size for buffer in recording.buffers):
             for scene in self._scenes.values():
                 scene.original.close()
             self._scenes.clear()

@@ -1,5 +1,6 @@
 """The one way from a recipe to PTX and a guard, for the search and for release builds alike."""
 
+import contextlib
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -21,11 +22,12 @@ from passsearch.formats.blobs import digest
 from passsearch.formats.capture import CapturedKernel
 from passsearch.formats.guard import GRID_LIMITS, ForwardPremises, Guard
 from passsearch.formats.lowerings import STOCK, Lowering, MlirKernel
+from passsearch.formats.manifest import Variant
 from passsearch.formats.options.mlir_passes import reorders_memory
 from passsearch.formats.options.tiling import Tiling
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
 from passsearch.formats.recording import Launch
-from passsearch.guard.admission import conditions_of, guard_of
+from passsearch.guard.admission import applied_guard, conditions_of, guard_of
 from passsearch.guard.conditions import Condition
 from passsearch.guard.disjoint import AreDisjoint
 from passsearch.guard.functor import functor_of
@@ -60,9 +62,10 @@ class CompiledVariant:
 class KernelCompiler:
     """Compiles one kernel's recipes. Threads may share it, each with a sandbox of its own."""
 
-    def __init__(self, unit: UnitCode, kernel: CapturedKernel) -> None:
+    def __init__(self, unit: UnitCode, kernel: CapturedKernel, keeps_needless_copies: bool = False) -> None:
         self.unit = unit
         self.kernel = kernel
+        self._keeps_needless_copies = keeps_needless_copies
         self._reached = unit.ptx.reached([kernel.mangled])
         # Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[Lowering, stages.Prepared | str] = {}
@@ -141,6 +144,18 @@ class KernelCompiler:
         waits = waits and not any(step.RULES_OUT_WAITING for step in steps)
         guard = _guard(recipe, [*needed, *found], fragment, waits)
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
+
+    def author_of(self, variant: Variant, sandbox: Sandbox) -> "KernelCompiler":
+        """This compiler, or one that prepares structs as format 1 did if only that gives the variant."""
+        parameters = self.unit.ptx.symbols[self.kernel.mangled].parameters
+        if variant.recipe.route == "llvm" and any(parameter.is_aggregate for parameter in parameters):
+            for compiler in (self, KernelCompiler(self.unit, self.kernel, keeps_needless_copies=True)):
+                with contextlib.suppress(CompileError, DeclinedError):
+                    compiled = compiler.compile(variant.recipe, sandbox)
+                    applied_guard(variant.guard, compiled.guard)
+                    if compiled.fragment.hash(self.unit.ptx) == variant.ptx_hash:
+                        return compiler
+        return self
 
     def surveys(self, launch: Launch, sandbox: Sandbox) -> dict[str, Survey]:
         """By transform. A search goes on without one that fails."""
@@ -272,6 +287,7 @@ class KernelCompiler:
             arithmetic=unit.arithmetic,
             parameters=ptx.symbols[self.kernel.mangled].parameters,
             unit_variables=frozenset(symbol.name for symbol in ptx.items if symbol.is_state),
+            keeps_needless_copies=self._keeps_needless_copies,
         )
         linked = frozenset(s.name for s in self._reached if s.kind == "func" and not s.is_definition)
         if linked - RUNTIME_FUNCTIONS and any(symbol.kind == "shared" for symbol in self._reached):

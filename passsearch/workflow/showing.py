@@ -20,15 +20,17 @@ def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir:
         raise PassSearchError(
             f"the manifest has no current entry for {pattern!r}. Write one with `passsearch tune` or `passsearch pin`."
         )
-    recipes = [(kernel, variant.recipe) for kernel, entry in found for variant in entry.variants]
-    if as_ir and not (recipes := [(kernel, recipe) for kernel, recipe in recipes if recipe.route == "llvm"]):
+    variants = [(kernel, variant) for kernel, entry in found for variant in entry.variants]
+    if as_ir and not (
+        variants := [(kernel, variant) for kernel, variant in variants if variant.recipe.route == "llvm"]
+    ):
         raise PassSearchError(
             "these variants take the vendor route or the source route, which have no LLVM IR. Use --ptx."
         )
     with contextlib.closing(Sandbox()) as sandbox:
-        for kernel, recipe in recipes:
+        for kernel, variant in variants:
             unit = UnitCode.load(inventory.workspace, kernel.capture)
-            compiler = KernelCompiler(unit, kernel.code)
+            compiler, recipe = KernelCompiler(unit, kernel.code).author_of(variant, sandbox), variant.recipe
             heading = f"{kernel.code.name}, {kernel.identity.arch}: {describe_recipe(recipe)}"
             if as_ir:
                 yield f"; {heading}\n{compiler.optimised_ir(recipe, sandbox)}"

@@ -60,6 +60,11 @@ def test_a_copy_reaches_as_far_as_its_length(bench):
     assert extents.at(recording(bench, 3, 20, 1).launch) == {(0, 0): (0, 92), (1, 0): (0, 80)}
 
 
+def test_assembly_of_one_access_has_its_width(bench):
+    extents = access_extents(*bench.kernel("adds_halves").prepared_ir(bench.sandbox).open())
+    assert extents.at(Launch(grid=(1, 1, 1), block=(32, 1, 1))) == {(0, 0): (0, 64)}
+
+
 # A trace does not show copies.
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "clears"])
 def test_extents_follow_each_launch(bench, name):

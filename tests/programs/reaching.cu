@@ -33,6 +33,7 @@ KERNEL(counts) { INDEX; if (i < n) atomicAdd(y + (x[i] & 7), __ldg(x + n) + 1); 
 KERNEL(clears) { if (!threadIdx.x) memcpy(y + m, x, n * sizeof(int)), y[0] = 1; }
 KERNEL(one_based) { INDEX; if (i < n) y[i + m] = x[i + 1] + 1; }
 KERNEL(in_a_struct) { INDEX; Rank rank = {i, m}; if (i < n) range_of(rank, n).each([&](int j) { y[rank.own * n + j] = x[j] + 1; }); }
+KERNEL(counts_wide) { long wide = blockIdx.x * 32l + threadIdx.x; for (int i = wide; wide < n; wide += gridDim.x * 32, i = wide) y[i] = x[i] + 1; }
 KERNEL(gathers) { INDEX; if (i < n) y[x[i]] = 1; }
 KERNEL(doubles) { for (int s = 1; s != 64; s *= 2) y[s] = x[0] + 1; }
 KERNEL(wraps) { INDEX; if (i < n) y[(signed char)(i + 120)] = x[(unsigned char)(i + m * 20)] + 1; }
@@ -75,4 +76,7 @@ extern "C" __global__ void spares_one(int* y, const int* x, const Divisor by, in
   INDEX;
   const int quotient = by.value == 1 ? i : __umulhi(i, by.factor) >> by.shift;
   if (i < n) y[quotient] = x[i - quotient * int(by.value)];
+}
+extern "C" __global__ void adds_halves(short* y, short x) {
+  asm volatile("{ red.add.noftz.f16 [%0], %1; }" ::"l"(y + threadIdx.x), "h"(x) : "memory");
 }

@@ -188,6 +188,8 @@ class Bounds:
 
     def _counted(self, phi: Value, loop: Loop, orders: Orders, root: Slot | None) -> int:
         """Its start, and a step for each turn that any of the loop's counters allows."""
+        if wider := _wider_twin(phi):
+            return self.formulas.apply("trunc", phi.type.bits, self.of(wider, orders))
         if not (course := self._course(phi, loop, orders, root)):
             return self._unknown(phi)
         formulas, turns = self.formulas, []
@@ -245,6 +247,15 @@ def _is_integer(value: Value) -> bool:
 
 def _bits(value: Value) -> int:
     return value.type.bits if _is_integer(value) else 64
+
+
+def _wider_twin(phi: Value) -> Value | None:
+    """The phi that this one is always cut from, as in a loop that counts in 64 bits and indexes in 32."""
+    if not all(value.op == Op.TRUNC for value, _ in phi.incoming):
+        return None
+    uncut = {(value.operand(0), source) for value, source in phi.incoming}
+    phis = (other for other in instructions_of(phi.block) if other.op == Op.PHI and _is_integer(other))
+    return next((other for other in phis if set(other.incoming) == uncut), None)
 
 
 def _varies(value: Value, loop: Loop) -> bool:

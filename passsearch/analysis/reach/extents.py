@@ -19,7 +19,8 @@ from passsearch.llvm.values import Op, Value
 
 _UNROLL = "function(loop(loop-unroll-full),instsimplify,sroa,instsimplify)"
 _ONE_ACCESS = re.compile(
-    r"\s*(?:ld|st|atom|red)\b[\w.:]*?(?:\.v([248]))?\.(?:b|s|u|f|bf)(8|16|32|64|128)(x2)?\s[^;\[]*\[\$\d+\][^;\[]*;\s*"
+    r"[\s{]*(?:ld|st|atom|red)\b[\w.:]*?(?:\.v([248]))?\.(?:b|s|u|f|bf)(8|16|32|64|128)(x2)?"
+    r"\s[^;\[]*\[\$\d+\][^;\[]*;[\s}]*"
 )
 
 

@@ -16,6 +16,7 @@ from passsearch.nvidia.ptx import Parameter
 
 _KERNEL_CONVENTION = 71
 _TIDY = "function(sroa,early-cse,simplifycfg)"
+_PRUNE = "function(dce,sroa,early-cse)"
 _BOUNDS = (
     "nvvm.maxntid",
     "nvvm.reqntid",
@@ -37,6 +38,8 @@ class KernelSource:
     arithmetic: Arithmetic
     parameters: tuple[Parameter, ...]
     unit_variables: frozenset[str]
+    # As format 1 did, where only dead code holds a struct parameter's address. Such a copy hides it from every fact.
+    keeps_needless_copies: bool = False
 
 
 def find_kernel(module: Module, source: KernelSource) -> Value:
@@ -64,6 +67,8 @@ def extract(module: Module, source: KernelSource) -> Value:
     module.run(_TIDY)
     share_math_calls(module)
     module.run(f"always-inline,globaldce,{_TIDY}")
+    if not source.keeps_needless_copies and _changed_structs(kernel):
+        module.run(f"{_PRUNE},{_PRUNE}")
     copy_changed_structs(module, kernel, source.parameters)
     lower_division(module, source.arithmetic)
     for instruction in module.instructions:
@@ -136,12 +141,16 @@ def _with_byval_structs(module: Module, old: Value, layout: Sequence[Parameter])
 
 def copy_changed_structs(module: Module, kernel: Value, layout: Sequence[Parameter]) -> None:
     """Afterwards a struct parameter is only read, so a load from it yields what the host passed."""
-    for index, parameter in enumerate(kernel.parameters):
-        if kernel.has_attribute("byval", index + 1) and not _is_only_read(parameter):
-            builder = Builder(module, kernel.instructions[0])
-            local = builder.allocate(layout[index].size, layout[index].alignment)
-            parameter.replace_with(local)
-            builder.copy(local, parameter, layout[index].size, layout[index].alignment)
+    for index, parameter in _changed_structs(kernel):
+        builder = Builder(module, kernel.instructions[0])
+        local = builder.allocate(layout[index].size, layout[index].alignment)
+        parameter.replace_with(local)
+        builder.copy(local, parameter, layout[index].size, layout[index].alignment)
+
+
+def _changed_structs(kernel: Value) -> list[tuple[int, Value]]:
+    parameters = enumerate(kernel.parameters)
+    return [(n, value) for n, value in parameters if kernel.has_attribute("byval", n + 1) and not _is_only_read(value)]
 
 
 def _is_only_read(pointer: Value) -> bool:

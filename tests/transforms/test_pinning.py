@@ -22,8 +22,9 @@ TILED = """__global__ void tiled(float* y, const float* x, int n) {
   y[threadIdx.x] = tile[threadIdx.x ^ 1][3] * tile[threadIdx.x][7] / 2;
 }"""
 
-# test_offers.py and test_switches.py have kernels that these fit.
+# test_offers.py, test_switches.py and test_functors.py have kernels that these fit.
 FOR_OTHER_KERNELS = {"stage", "spread", "private-bins", "flag", "null", "float", "static-shared", "spill-to-shared"}
+FOR_OTHER_KERNELS |= {"functor", "functor-scalar", "functor-range"}
 
 
 def pin_options(recipe):
@@ -56,7 +57,8 @@ def test_every_recipe_that_a_search_finds_can_be_pinned(project):
         project.passsearch("pin", name, *pin_options(longest))
         assert longest in [variant.recipe for e in Manifest.load(project.manifest).entries for variant in e.variants]
     # These come from a project's declarations, or from MLIR.
-    assert set(all_transforms()) - seen - FOR_OTHER_KERNELS <= {"macro", "launch", "mlir", "tile-linalg"}
+    declared = {"macro", "launch", "restrict", "unedited-graphs", "mlir", "tile-linalg"}
+    assert set(all_transforms()) - seen - FOR_OTHER_KERNELS <= declared
 
 
 def test_format_1s_fields_are_steps():

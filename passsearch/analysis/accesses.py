@@ -65,6 +65,8 @@ class Access:
     roots: dict[Root, Place]
     writes: bool
     elements: tuple[Element, ...]
+    # Which of the instruction's is the pointer, if one is known to be.
+    operand: int | None = None
 
     @property
     def slots(self) -> list[Slot]:
@@ -134,27 +136,27 @@ class Trace:
         return {Elsewhere.PRIVATE if is_private else Elsewhere.UNKNOWN: Place()}
 
     def _accesses(self, value: Value) -> Iterator[Access]:
-        def through(pointer: Value, writes: bool, elements: tuple[Element, ...] = ()) -> Access:
-            return Access(value, self.roots(pointer), writes, elements)
+        def through(operand: int, writes: bool, elements: tuple[Element, ...] = ()) -> Access:
+            return Access(value, self.roots(value.operand(operand)), writes, elements, operand)
 
         op = value.op
         if op == Op.LOAD:
-            yield through(value.operand(0), False, self._elements(value.type))
+            yield through(0, False, self._elements(value.type))
         elif op == Op.STORE:
-            yield through(value.operand(1), True, self._elements(value.operand(0).type))
+            yield through(1, True, self._elements(value.operand(0).type))
         elif op in (Op.ATOMICRMW, Op.CMPXCHG):
-            yield through(value.operand(0), True, self._elements(value.operand(1).type))
+            yield through(0, True, self._elements(value.operand(1).type))
         elif value.called_name.startswith(("llvm.memcpy", "llvm.memmove")):
-            yield through(value.operand(0), True)
-            yield through(value.operand(1), False)
+            yield through(0, True)
+            yield through(1, False)
         elif value.called_name.startswith("llvm.memset"):
-            yield through(value.operand(0), True)
+            yield through(0, True)
         elif op == Op.CALL and self._may_touch_memory(value):
             assembly = value.assembly or ""
             known = _ASSEMBLY_ACCESS.search(assembly) if assembly.count("[") == 1 else None
             writes = not (known and known[1] in ("ld", "wmma.load"))
             elements = (Element(0, int(known[2][1:]) // 8, known[2]),) if known and known[2] else ()
-            pointers = [argument for argument in value.arguments if argument.type.kind == TypeKind.POINTER]
+            pointers = [n for n, argument in enumerate(value.arguments) if argument.type.kind == TypeKind.POINTER]
             if known and len(pointers) == 1:
                 yield through(pointers[0], writes, elements)
             else:

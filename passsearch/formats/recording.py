@@ -31,6 +31,7 @@ class Buffer(Model):
     after: dict[int, Digest] = Field(default_factory=dict)
     holds_pointers: bool = False
     arguments: tuple[Slot, ...] = Field(default=(), description="Of a part: the pointers whose extents it holds.")
+    arena: tuple[Count, Count] | None = Field(default=None, description="Of a part: its allocation's start and end.")
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -42,6 +43,10 @@ class Buffer(Model):
     @property
     def end(self) -> int:
         return self.address + self.size
+
+    @property
+    def allocation(self) -> tuple[int, int]:
+        return self.arena or (self.address, self.end)
 
 
 class Texture(Argument):

@@ -105,16 +105,17 @@ class AreDisjoint(Condition):
 def _reach(pointer: _Pointer, is_forward: bool, recording: Recording) -> Interval | None:
     """What the allocations that it can touch lie between."""
     address, (first, end) = pointer.address, pointer.extent or (0, 0)
-    buffer = recording.buffer_at(address + max(first, 0))
+    buffer = next((b for b in recording.buffers if address + max(first, 0) in range(*b.allocation)), None)
     if buffer is None or buffer.kind not in (*_SINGLY_MAPPED, "mapped"):
         return None
-    is_inside = pointer.extent and buffer.address <= address + first and address + end <= buffer.end
+    base, top = buffer.allocation
+    is_inside = pointer.extent and base <= address + first and address + end <= top
     if buffer.kind == "mapped":
         # Only extents tell it from another.
         return (0, 1 << 64) if is_inside else None
-    is_start = address == buffer.address and pointer.proof.far < buffer.size and not buffer.arguments
-    low = min(address, buffer.address) if is_inside or is_forward else address - 1 if is_start else 0
-    return low, buffer.end if is_inside or is_start else 1 << 64
+    is_start = address == base and pointer.proof.far < top - base
+    low = min(address, base) if is_inside or is_forward else address - 1 if is_start else 0
+    return low, top if is_inside or is_start else 1 << 64
 
 
 def _is_seen_to_overlap(one: _Pointer, other: _Pointer) -> bool:

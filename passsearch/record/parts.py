@@ -1,4 +1,4 @@
-"""Tells the running recorder which bytes of an arena a launch can reach.
+"""Tells the running recorder which bytes of an arena a launch can reach, or gives it a probe that finds them.
 
 It asks only when it meets a large allocation, so a kernel's IR is read only then. A wrong answer costs a recording,
 never a result: the baseline's replay would differ from the application's.
@@ -7,7 +7,7 @@ never a result: the baseline's replay would differ from the application's.
 import contextlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,7 @@ from passsearch.formats.guard import Slot
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
+from passsearch.record.probe import probe_ptx
 
 _POLL_SECONDS = 0.01
 
@@ -43,27 +44,30 @@ def answering(inventory: Inventory, folder: Path) -> Iterator[None]:
 
 def _serve(inventory: Inventory, folder: Path, has_ended: threading.Event) -> None:
     @cache
-    def reach_of(symbol: str) -> tuple[set[Slot], Extents] | None:
+    def finding(examine: Callable[[KernelIr], Any], symbol: str) -> Any:
         kernels = [kernel for kernel in inventory.kernels if kernel.code.mangled == symbol]
         with contextlib.suppress(PassSearchError):
-            # One name in several units, or for several architectures, must mean the same extents.
+            # One name in several units, or for several architectures, must mean the same.
             compilers = (KernelCompiler(UnitCode.load(inventory.workspace, k.capture), k.code) for k in kernels)
-            found = [sandbox.call(_reach, compiler.prepared_ir(sandbox)) for compiler in compilers]
+            found = [sandbox.call(examine, compiler.prepared_ir(sandbox)) for compiler in compilers]
             return found[0] if found and found.count(found[0]) == len(found) else None
         return None
 
     with contextlib.closing(Sandbox()) as sandbox:
         while not has_ended.wait(_POLL_SECONDS):
             for path in (folder / "questions").glob("*.json"):
-                question = json.loads(path.read_bytes())
+                question, answer = json.loads(path.read_bytes()), ""
                 path.unlink()
-                answer = "unknown\n"
+                launch, symbol = Launch.model_validate(question["launch"]), question["symbol"]
                 # A program that was built from other source may pass other arguments.
                 with contextlib.suppress(IndexError):
-                    answer = _answer(question, reach_of(question["symbol"])) or answer
+                    if path.name.startswith("reach"):
+                        answer = _extents_answer(launch, finding(_reach, symbol))
+                    elif not (launch.cluster or launch.cooperative):
+                        answer = _probe_answer(launch, finding(probe_ptx, symbol))
                 # On a full disk the recorder gives up too, and says why.
                 with contextlib.suppress(PassSearchError):
-                    write_atomically(path.with_suffix(".answer"), answer.encode())
+                    write_atomically(path.with_suffix(".answer"), (answer or "unknown\n").encode())
 
 
 def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
@@ -75,11 +79,19 @@ def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
     return {slot for access in accesses for slot in access.slots}, access_extents(module, kernel)
 
 
-def _answer(question: dict[str, Any], reach: tuple[set[Slot], Extents] | None) -> str:
+def _extents_answer(launch: Launch, reach: tuple[set[Slot], Extents] | None) -> str:
     """A word, and then a line for each pointer: its slot, its address, and its extent or two zeros."""
     if not reach:
         return ""
-    launch = Launch.model_validate(question["launch"])
     extents = reach[1].at(launch)
     rows = ((*slot, launch.integer(slot), *extents.get(slot, (0, 0))) for slot in sorted(reach[0]))
     return "known\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def _probe_answer(launch: Launch, probe: tuple[str, list[Slot | None]] | None) -> str:
+    """A word; a count; a line for each span, with the slot and address of its argument; and the PTX."""
+    if not probe:
+        return ""
+    ptx, slots = probe
+    rows = (f"{slot[0]} {slot[1]} {launch.integer(slot)}\n" if slot else "- - 0\n" for slot in slots)
+    return f"known\n{len(slots)}\n{''.join(rows)}{ptx}"

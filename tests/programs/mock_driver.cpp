@@ -45,6 +45,7 @@ static void call(CUpti_CallbackId id, const void* parameters, const Work& work =
 ANSWERS(cuptiActivityEnable, 0) ANSWERS(cuptiActivityGetNumDroppedRecords, 0) ANSWERS(cuCtxSetCurrent, 0)
 ANSWERS(cuEventCreate, 0) ANSWERS(cuEventDestroy_v2, 0) ANSWERS(cuCtxRecordEvent, 0) ANSWERS(cuEventQuery, 0)
 ANSWERS(cuStreamCreate, 0) ANSWERS(cuStreamDestroy_v2, 0) ANSWERS(cuStreamSynchronize, 0) ANSWERS(cuCtxGetDevice, 0)
+ANSWERS(cuModuleUnload, 0) ANSWERS(cuModuleGetFunction, 0) ANSWERS(cuFuncSetAttribute, 0)
 ANSWERS(cuDeviceGetName, 0) ANSWERS(cuFuncGetModule, 0) ANSWERS(cuKernelGetLibrary, 1) ANSWERS(cuMemGetAddressRange_v2, 1)
 
 extern "C" {
@@ -86,6 +87,22 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t*, CUgraph* graph, const CUgraphNode**, const CUgraphEdgeData**, size_t*) {
   *status = CUstreamCaptureStatus(capture && stream == kStream);
   return *graph = CUgraph(capture), CUDA_SUCCESS;
+}
+
+// Only a probe is loaded. It finds what `mock_probe` says, and gives up without that.
+static uint64_t probe_ranges[64], probe_spans[16] = {1};
+void mock_probe(const uint64_t* words, int count) { std::memcpy(probe_spans, words, 8 * count); }
+CUresult cuModuleLoadData(CUmodule*, const void* ptx) { return CUresult(!std::strstr(static_cast<const char*>(ptx), ".entry passsearch_probe(")); }
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule, const char* name) {
+  const bool is_spans = std::strstr(name, "_spans");
+  *address = CUdeviceptr(is_spans ? probe_spans : probe_ranges), *size = is_spans ? 40 : sizeof probe_ranges;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void** arguments, void**) {
+  const uint64_t y = *static_cast<uint64_t*>(arguments[0]);
+  return CUresult(probe_ranges[0] != 1 || y < probe_ranges[1] || y >= probe_ranges[2]);
 }
 
 // An object is the address of its description, and an array that of 8 by 4 floats.

@@ -9,7 +9,8 @@ const int n = 256;
 
 #define KERNEL(name) __global__ void name(float* y) { y[threadIdx.x] = 2 * y[threadIdx.x] + 1; }
 KERNEL(managed) KERNEL(pinned) KERNEL(pooled) KERNEL(extended) KERNEL(threaded) KERNEL(in_graph) KERNEL(tiny_part)
-KERNEL(beside_capture) KERNEL(symbol_address) KERNEL(too_large)
+KERNEL(beside_capture) KERNEL(symbol_address) KERNEL(in_arena)
+__global__ void too_large(float* y) { y[size_t(threadIdx.x) << 22] = 1; }
 
 struct Rows {
   float** rows;
@@ -61,6 +62,7 @@ int main() {
   float *other, *unused;
   CHECK(cudaMalloc(&unused, size_t(4) << 30));
   CASE(tiny_part, array(), for (int turn = 0; turn < 10000; ++turn) tiny_part<<<1, n>>>(out));
+  CASE(in_arena, fill(unused + (1 << 29), n), in_arena<<<1, n>>>(out));
   CASE(too_large, fill(unused, n), too_large<<<1, n>>>(out));
 
   float *target = filled<float>(4 * n), *rows[] = {array(), target + n}, **table;

@@ -43,6 +43,11 @@ def launch(name, y, x, n, start=0, attribute=0, texture_kind=None):
     )
 
 
+def probe_finds(*spans):
+    words = [0, *(word for start, end in spans for word in (~start, end))]
+    driver.mock_probe((c_size_t * len(words))(*words), len(words))
+
+
 def captured(*launched, into=None):
     driver.mock_begin_capture()
     launch(*launched)

@@ -99,7 +99,16 @@ def test_parts_that_overlap_are_one_buffer_and_take_no_variant(project):
     assert refusal(first_recipe(project)[0].guard, recording) == Reason.OVERLAP
 
 
-def test_a_pointer_with_no_extent_needs_its_whole_arena(project):
+def test_a_gather_in_an_arena_saves_what_its_probe_finds_and_is_guarded_as_the_whole(project):
+    probed = "probe_finds((y, y + 4000), (x, x + 4000));"
+    (recording,), _ = record(project, ARENA + probed + "launch('gathers', y, x, 1000)")
+    assert [(b.address, b.size, b.arguments, bool(b.after)) for b in recording.buffers] == [
+        (recording.launch.integer((index, 0)), 4000, ((index, 0),), not index) for index in range(2)
+    ]
+    assert refusal(first_recipe(project)[0].guard, recording) == Reason.OVERLAP
+
+
+def test_a_pointer_with_no_extent_needs_its_whole_arena_if_the_probe_gives_up(project):
     assert "raise --max-size" in record(project, ARENA + "launch('gathers', y, x, 1000)", status=1)[1]
     (recording,), _ = record(project, ARENA + "launch('gathers', y, allocate(4096), 1000)")
     assert [buffer.size for buffer in recording.buffers] == [4000, 4096]

@@ -14,7 +14,6 @@ from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_FORMULAS, FixedInteger, Slot
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr, Module
-from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value
 
 _UNROLL = "function(loop(loop-unroll-full),instsimplify,sroa,instsimplify)"
@@ -80,23 +79,20 @@ def _hides_an_index(access: Access) -> bool:
 
 def _traced_extents(trace: Trace, bounds: Bounds) -> Extents:
     spans: dict[Slot, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    seen: set[Value] = set()
     for access in trace.accesses:
         # Code that cannot be reached has no orders, and touches nothing.
         if (orders := bounds.orders.get(access.instruction.block)) is not None:
             for slot in access.slots:
-                formula, ends = _span(bounds, access, slot, orders, is_second=access.instruction in seen)
+                formula, ends = _span(bounds, access, slot, orders)
                 spans[slot][formula] += ends
-        seen.add(access.instruction)
     return _extents(bounds.formulas, spans)
 
 
-def _span(bounds: Bounds, access: Access, slot: Slot, orders: Orders, is_second: bool) -> tuple[int, Interval]:
-    """A formula, and how far the access lies from it. A copy's second access is its source."""
+def _span(bounds: Bounds, access: Access, slot: Slot, orders: Orders) -> tuple[int, Interval]:
+    """A formula, and how far the access lies from it."""
     instruction, formulas = access.instruction, bounds.formulas
-    pointers = [operand for operand in instruction.operands if operand.type.kind == TypeKind.POINTER]
-    pointer = instruction.operand(1) if instruction.op == Op.STORE else pointers[is_second]
-    formula, start = bounds.shifted(pointer, orders, slot)
+    assert access.operand is not None
+    formula, start = bounds.shifted(instruction.operand(access.operand), orders, slot)
     if instruction.op != Op.CALL:
         return formula, (start, start + max((e.offset + e.size for e in access.elements), default=0))
     if instruction.called_name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
@@ -104,9 +100,15 @@ def _span(bounds: Bounds, access: Access, slot: Slot, orders: Orders, is_second:
         length = formulas.apply("zext", size.type.bits, bounds.of(size, orders))
         end = formulas.apply("add", 64, formula, formulas.apply("join", 64, length, formulas.constant(0)))
         return end, (start, start)
-    if found := _ONE_ACCESS.fullmatch(instruction.assembly or ""):
-        return formula, (start, start + int(found[1] or 1) * int(found[2]) // 8 * (2 if found[3] else 1))
+    if width := assembly_width(instruction):
+        return formula, (start, start + width)
     return formulas.unknown(64), (0, 0)
+
+
+def assembly_width(call: Value) -> int:
+    """Zero unless it is a single access, to just where a pointer points."""
+    found = _ONE_ACCESS.fullmatch(call.assembly or "")
+    return int(found[1] or 1) * int(found[2]) // 8 * (2 if found[3] else 1) if found else 0
 
 
 def _extents(formulas: Formulas, spans: dict[Slot, dict[int, list[int]]]) -> Extents:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <thread>
 
 #include "output.hpp"
@@ -17,29 +16,38 @@ constexpr uint64_t kAlignment = 16;
 
 }  // namespace
 
-std::optional<std::vector<Reach>> ask_for_reaches(const std::string& question) {
+std::ifstream ask(const char* kind, const std::string& question) {
   static std::atomic<bool> is_unheard;
-  if (is_unheard) return std::nullopt;
-  const std::string path = write_event("questions/reach", question) + ".answer";
+  const std::string path = write_event(kind, question) + ".answer";
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   std::ifstream answer;
-  for (answer.open(path); !answer.is_open(); answer.open(path)) {
-    if ((is_unheard = std::chrono::steady_clock::now() > deadline)) return std::nullopt;
+  for (answer.open(path); !answer.is_open() && !is_unheard; answer.open(path)) {
+    is_unheard = std::chrono::steady_clock::now() > deadline;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  std::string verdict, parameter, offset;
-  if (!(answer >> verdict) || verdict != "known") return std::nullopt;
+  if (std::string verdict; answer >> verdict && verdict != "known") answer.setstate(std::ios::failbit);
+  return answer;
+}
+
+std::optional<std::vector<Reach>> ask_for_reaches(const std::string& question) {
+  std::ifstream answer = ask("questions/reach", question);
+  if (!answer) return std::nullopt;
+  std::string parameter, offset;
   std::vector<Reach> reaches;
   for (Reach reach; answer >> parameter >> offset >> reach.address >> reach.first >> reach.end; reaches.push_back(reach))
     reach.slot = json_list(std::vector{parameter, offset});
   return reaches;
 }
 
+bool is_bounded(const Allocation& allocation, const std::vector<Reach>& reaches) {
+  const auto is_open = [&](const Reach& reach) { return reach.first == reach.end && reach.address - allocation.address <= allocation.size; };
+  return std::none_of(reaches.begin(), reaches.end(), is_open);
+}
+
 std::optional<std::vector<Part>> parts_of(const Allocation& allocation, const std::vector<Reach>& reaches) {
-  if (!is_arena(allocation)) return std::nullopt;
+  if (!is_arena(allocation) || !is_bounded(allocation, reaches)) return std::nullopt;
   std::vector<Part> found, merged;
   for (const Reach& reach : reaches) {
-    if (reach.first == reach.end && reach.address - allocation.address <= allocation.size) return std::nullopt;
     // An extent may be wider than its array, and lap over into a neighbour.
     if (!allocation.holds(reach.address + reach.first) && !allocation.holds(reach.address + std::max<int64_t>(reach.first, 0))) continue;
     const int64_t start = reach.address - allocation.address, size = allocation.size;
@@ -52,7 +60,7 @@ std::optional<std::vector<Part>> parts_of(const Allocation& allocation, const st
     if (merged.empty() || !merged.back().memory.holds(part.memory.address)) merged.push_back({part.memory, {}});
     Allocation& memory = merged.back().memory;
     memory.size = std::max(memory.size, part.memory.address + part.memory.size - memory.address);
-    merged.back().arguments.push_back(part.arguments[0]);
+    if (!part.arguments[0].empty()) merged.back().arguments.push_back(part.arguments[0]);
   }
   uint64_t bytes = 0;
   for (const Part& part : merged) bytes += part.memory.size;

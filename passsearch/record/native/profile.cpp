@@ -58,6 +58,7 @@ void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, s
     if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) continue;
     // Later versions of this record only add fields.
     const auto& kernel = *reinterpret_cast<CUpti_ActivityKernel9*>(record);
+    if (kernel.name && kernel.name == kProbeKernel) continue;
     const Dim3 grid{unsigned(kernel.gridX), unsigned(kernel.gridY), unsigned(kernel.gridZ)};
     const Dim3 block{unsigned(kernel.blockX), unsigned(kernel.blockY), unsigned(kernel.blockZ)};
     Totals& totals = profile().rows[{kernel.name ? kernel.name : "", block, size_class(grid)}];

@@ -58,7 +58,8 @@ void save_memory(Save& save) {
     if (!texture.json.empty()) save.textures.push_back(texture.json);
     if (texture.memory) save.snapshot.add_texture_memory(*texture.memory);
   }
-  save.snapshot.save_before(save.arguments, json_object({{"symbol", quoted(save.symbol)}, {"launch", launch_json(save)}}));
+  const ProbedLaunch launch{save.launch.grid, save.launch.block, save.launch.shared_bytes, save.arguments, {}};
+  save.snapshot.save_before(launch, json_object({{"symbol", quoted(save.symbol)}, {"launch", launch_json(save)}}));
 }
 
 void write_launch(const Save& save) {

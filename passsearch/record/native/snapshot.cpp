@@ -17,6 +17,8 @@ uint64_t word_at(std::string_view bytes, size_t offset) {
   return word;
 }
 
+std::vector<std::string> ends_of(const Allocation& memory) { return {std::to_string(memory.address), std::to_string(memory.address + memory.size)}; }
+
 }  // namespace
 
 void wait_for_idle(CUcontext context) {
@@ -48,9 +50,34 @@ bool Snapshot::follow(uint64_t word) {
   // A pointer may also lie just past the end of its array.
   if (after == live_.begin() || word - after[-1].address > after[-1].size) return false;
   const size_t index = after - live_.begin() - 1;
-  if (!is_reached_[index]) add(live_[index]);
+  if (is_reached_[index]) return true;
   is_reached_[index] = true;
+  const Allocation& memory = live_[index];
+  // A probe may miss an address, so it runs only where the launch would else be lost.
+  const bool is_worth_a_probe = is_arena(memory) && bytes_ + memory.size > settings().max_bytes;
+  const bool is_open = !proved_ || !is_bounded(memory, *proved_);
+  if (!(is_worth_a_probe && is_open && add_parts(index, probed()))) add(memory);
   return true;
+}
+
+const std::optional<std::vector<Reach>>& Snapshot::probed() {
+  if (std::exchange(has_probed_, true)) return probed_;
+  for (const Buffer& buffer : buffers_)
+    if (!buffer.name.empty()) launch_.variables.emplace(buffer.name, buffer.memory);
+  return probed_ = probe_reaches(question_, launch_, live_);
+}
+
+bool Snapshot::add_parts(size_t index, const std::optional<std::vector<Reach>>& reaches) {
+  if (!reaches) return false;
+  std::vector<Reach> all = *reaches;
+  all.insert(all.end(), textures_.begin(), textures_.end());
+  const auto parts = parts_of(live_[index], all);
+  for (const Part& part : parts.value_or(std::vector<Part>{})) {
+    add(part.memory);
+    buffers_.back().arguments = part.arguments;
+    buffers_.back().arena = live_[index];
+  }
+  return parts.has_value();
 }
 
 void Snapshot::follow_argument(uint64_t word) {
@@ -62,28 +89,23 @@ void Snapshot::follow_argument(uint64_t word) {
   if (DRIVER(cuMemGetAddressRange)(&base, &size, word) == CUDA_SUCCESS) add({base, size, "mapped"});
 }
 
-void Snapshot::cut_arenas(const std::vector<uint64_t>& words, const std::string& question) {
+void Snapshot::cut_arenas(const std::vector<uint64_t>& words) {
   const auto is_in_use = [&](const Allocation& a) {
     return is_arena(a) && std::any_of(words.begin(), words.end(), [&](uint64_t word) { return word - a.address <= a.size; });
   };
-  auto reaches = std::any_of(live_.begin(), live_.end(), is_in_use) ? ask_for_reaches(question) : std::nullopt;
-  if (reaches) reaches->insert(reaches->end(), textures_.begin(), textures_.end());
-  for (size_t index = 0; reaches && index < live_.size(); ++index) {
-    if (const auto parts = parts_of(live_[index], *reaches)) {
-      is_reached_[index] = true;
-      for (const Part& part : *parts) add(part.memory), buffers_.back().arguments = part.arguments;
-    }
-  }
+  if (std::any_of(live_.begin(), live_.end(), is_in_use)) proved_ = ask_for_reaches(question_);
+  for (size_t index = 0; index < live_.size(); ++index) is_reached_[index] = is_arena(live_[index]) && add_parts(index, proved_);
 }
 
-void Snapshot::save_before(const std::vector<std::string>& arguments, const std::string& question) {
+void Snapshot::save_before(const ProbedLaunch& launch, const std::string& question) {
+  launch_ = launch, question_ = question;
   live_ = live_allocations();
   is_reached_.assign(live_.size(), false);
   std::vector<uint64_t> words;
-  for (const std::string& bytes : arguments)
+  for (const std::string& bytes : launch.arguments)
     for (size_t offset = 0; offset + 8 <= bytes.size(); offset += 8) words.push_back(word_at(bytes, offset));
   for (const Reach& texture : textures_) words.push_back(texture.address);
-  cut_arenas(words, question);
+  cut_arenas(words);
   for (const uint64_t word : words) follow_argument(word);
   const uint64_t lowest = live_.empty() ? 0 : live_.front().address;
   const uint64_t span = live_.empty() ? 0 : live_.back().address + live_.back().size + 1 - lowest;
@@ -128,6 +150,7 @@ std::string Snapshot::json() const {
                                  {"size", std::to_string(buffer.memory.size)},
                                  {"name", quoted(buffer.name)},
                                  {"arguments", json_list(buffer.arguments)},
+                                 {"arena", buffer.arena ? json_list(ends_of(*buffer.arena)) : "null"},
                                  {"holds_pointers", buffer.holds_pointers ? "true" : "false"},
                                  {"before", json_list(buffer.before)},
                                  {"after", json_object(buffer.after)}}));

@@ -45,6 +45,16 @@ def test_dropped_records_are_reported(unwaited):
     assert "launches that have no time" in record(unwaited, "dropped")
 
 
+def test_a_gather_through_a_table_in_an_arena_is_probed_and_replays(project, gpu_arch):
+    plain = built(project, "probed.cu", gpu_arch).run("./app")
+    assert project.passsearch("record", "--max-size", "64M", "--", "./app").stdout.startswith(plain.stdout)
+    assert len(project.inventory.profiles[0].rows) == 1
+    with contextlib.closing(Replayer(project)) as replayer:
+        (case,) = replayer.cases(project.kernel("gathers"))
+        assert sum(buffer.size for buffer in case.recording.buffers) < 1 << 16
+        assert replayer.executor.baseline(case).status == "ok"
+
+
 @pytest.mark.parametrize("kind", ["ipc", "external"])
 def test_borrowed_memory_that_a_table_points_to_replays(project, gpu_arch, kind):
     plain = built(project, "borrowed.cu", gpu_arch).run("./app", kind, status=None)

@@ -36,7 +36,7 @@ def test_the_applications_results_do_not_change(recorded):
     [
         "tiny_part", "indirect", "variables", "symbol_address", "managed", "pinned", "pooled", "pitched", "mapped",
         "extended", "clustered", "cooperative", "large_shared", "prints", "threaded", "sizes", "in_graph",
-        "textured", "pictured",
+        "textured", "pictured", "in_arena",
     ],
 )  # fmt: skip
 def test_launch_replays_exactly(recorded, name):

@@ -13,7 +13,7 @@ from passsearch.formats.document import Dim3
 from passsearch.formats.named import AXES
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
-from passsearch.nvidia.limits import WARP_SIZE, multiprocessor_count
+from passsearch.nvidia.limits import WARP_SIZE, limits_of, multiprocessor_count
 from passsearch.transforms.choices import Survey
 from passsearch.transforms.facts import Aligned, Block, Grid, NoAlias, Scalar
 from passsearch.transforms.layout import Layout
@@ -30,7 +30,6 @@ from passsearch.transforms.transform import Rewriting, Steps, Transform
 
 _KEPT_OF_A_KIND, _SOLVED, _TRACED_TURNS = 10, 2, 2
 _CLEAR_GAIN, _SHARE_OF_THE_BEST, _REPEAT_COST = 1.3, 0.3, 1.2
-_FULL_MULTIPROCESSOR = 2048
 
 
 def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
@@ -85,8 +84,8 @@ def _steps(shape: Shape, launch: Launch) -> Steps:
 
 def _spread(work: Rewriting, launch: Launch) -> Iterator[Steps]:
     """Only a launch that leaves much of the GPU idle has use for more threads."""
-    threads = math.prod((*launch.grid, *launch.block))
-    room = multiprocessor_count(work.module.target.arch) * _FULL_MULTIPROCESSOR / threads
+    threads, arch = math.prod((*launch.grid, *launch.block)), work.module.target.arch
+    room = multiprocessor_count(arch) * limits_of(arch).warps * WARP_SIZE / threads
     if room < 2 or launch.grid[2] > 1:
         return
     with contextlib.suppress(DeclinedError):

@@ -3,12 +3,14 @@
 import contextlib
 import queue
 import threading
+from dataclasses import asdict
 from types import SimpleNamespace
 
 from passsearch.errors import FormatError
 from passsearch.search.deadline import Deadline
 from passsearch.search.ray.opener import Opener
 from passsearch.search.ray.scheduling import Schedule, Standing
+from passsearch.search.ray.tune import BudgetScheduler, Ledger
 
 
 class Timed(Schedule):
@@ -38,6 +40,21 @@ def test_compilers_go_where_most_time_is_left_to_save():
     ):
         schedule.hears("large", **fields)
         assert schedule.widths() == widths
+
+
+def test_each_result_updates_the_widths_that_the_searches_read():
+    schedule, ledger = Timed(100, cores=13, large=0.8, small=0.2), Ledger()
+    actor = SimpleNamespace(allow=SimpleNamespace(remote=ledger.allow))
+    scheduler = BudgetScheduler(schedule, actor, lambda *_: None)
+
+    def widths_after(key, **fields):
+        result = {f"standing/{name}": value for name, value in asdict(Standing(**fields)).items()}
+        scheduler.on_trial_result(None, SimpleNamespace(config={"target": key}), result)
+        return [ledger.allowance(key)[0] for key in schedule.keys]
+
+    assert widths_after("small") == [8, 20]
+    assert widths_after("large") == [16, 4]
+    assert widths_after("large", speedup=16) == [4, 16]
 
 
 def test_a_kernel_at_its_limit_is_left_early():

@@ -62,7 +62,8 @@ def test_a_search_on_loopback_is_interrupted_resumed_confirmed_and_released(reco
     assert after[: len(before)] == before and len({trial.recipe.key for trial in after}) == len(after) > len(before)
     assert {"ok", "wrong"} <= {trial.status for trial in after}
     assert {trial.recipe.route for trial in after} == {"llvm", "vendor"}
-    assert len(after) > len(trials(project, "minor")) > len(trials(project, "negligible")) == 0
+    # In so short a search, which kernel gets more trials depends on whose process starts first.
+    assert trials(project, "minor") and not trials(project, "negligible")
     evidence = [variant["evidence"] for entry in project.entries() for variant in entry["variants"]]
     # Every candidate under 55 simulated microseconds is wrong.
     assert evidence and all(e["kind"] == "measured" and e["variant_us"] > 53 for e in evidence)

@@ -145,8 +145,17 @@ class KernelCompiler:
         guard = _guard(recipe, [*needed, *found], fragment, waits)
         return CompiledVariant(fragment, guard, llvm, ptx, placeholders, bool(protected))
 
-    def author_of(self, variant: Variant, sandbox: Sandbox) -> "KernelCompiler":
-        """This compiler, or one that prepares structs as format 1 did if only that gives the variant."""
+    def recompile(self, variant: Variant, sandbox: Sandbox) -> CompiledVariant:
+        """A stored variant's code, or else what its recipe now yields."""
+        found = self._reproduce(variant, sandbox)
+        return found[1] if found else self.compile(variant.recipe, sandbox)
+
+    def recompiled_ir(self, variant: Variant, sandbox: Sandbox) -> str:
+        found = self._reproduce(variant, sandbox)
+        return (found[0] if found else self).optimised_ir(variant.recipe, sandbox)
+
+    def _reproduce(self, variant: Variant, sandbox: Sandbox) -> tuple["KernelCompiler", CompiledVariant] | None:
+        """For a kernel with structs: whichever gives the variant, this compiler or one that copies them as format 1."""
         parameters = self.unit.ptx.symbols[self.kernel.mangled].parameters
         if variant.recipe.route == "llvm" and any(parameter.is_aggregate for parameter in parameters):
             for compiler in (self, KernelCompiler(self.unit, self.kernel, keeps_needless_copies=True)):
@@ -154,8 +163,8 @@ class KernelCompiler:
                     compiled = compiler.compile(variant.recipe, sandbox)
                     applied_guard(variant.guard, compiled.guard)
                     if compiled.fragment.hash(self.unit.ptx) == variant.ptx_hash:
-                        return compiler
-        return self
+                        return compiler, compiled
+        return None
 
     def surveys(self, launch: Launch, sandbox: Sandbox) -> dict[str, Survey]:
         """By transform. A search goes on without one that fails."""

@@ -30,7 +30,7 @@ def _fill(bundle: Bundle, inventory: Inventory, manifest: Manifest) -> None:
                 if compiler.needs_mlir(variant.recipe) and not has_mlir():
                     continue
                 try:
-                    compiled = compiler.author_of(variant, sandbox).compile(variant.recipe, sandbox)
+                    compiled = compiler.recompile(variant, sandbox)
                 except UnsafeError:
                     continue
                 # A variant that this host does not reproduce keeps the file it has.

@@ -21,19 +21,18 @@ def variant_texts(inventory: Inventory, manifest: Manifest, pattern: str, as_ir:
             f"the manifest has no current entry for {pattern!r}. Write one with `passsearch tune` or `passsearch pin`."
         )
     variants = [(kernel, variant) for kernel, entry in found for variant in entry.variants]
-    if as_ir and not (
-        variants := [(kernel, variant) for kernel, variant in variants if variant.recipe.route == "llvm"]
-    ):
+    variants = [(kernel, variant) for kernel, variant in variants if variant.recipe.route == "llvm" or not as_ir]
+    if as_ir and not variants:
         raise PassSearchError(
             "these variants take the vendor route or the source route, which have no LLVM IR. Use --ptx."
         )
     with contextlib.closing(Sandbox()) as sandbox:
         for kernel, variant in variants:
             unit = UnitCode.load(inventory.workspace, kernel.capture)
-            compiler, recipe = KernelCompiler(unit, kernel.code).author_of(variant, sandbox), variant.recipe
-            heading = f"{kernel.code.name}, {kernel.identity.arch}: {describe_recipe(recipe)}"
+            compiler = KernelCompiler(unit, kernel.code)
+            heading = f"{kernel.code.name}, {kernel.identity.arch}: {describe_recipe(variant.recipe)}"
             if as_ir:
-                yield f"; {heading}\n{compiler.optimised_ir(recipe, sandbox)}"
+                yield f"; {heading}\n{compiler.recompiled_ir(variant, sandbox)}"
             else:
-                fragment = compiler.compile(recipe, sandbox).fragment
+                fragment = compiler.recompile(variant, sandbox).fragment
                 yield f"// {heading}\n{unit.ptx.subset(fragment.references)}\n{fragment.text}"

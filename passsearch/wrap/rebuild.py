@@ -30,8 +30,10 @@ def rebuild(
     try:
         if bundled and is_early(bundled):
             guard = _guard_for_early_bundle(compiler, variant, sandbox)
-        author = compiler if bundled else compiler.author_of(variant, sandbox)
-        compiled = author.compile(variant.recipe, sandbox, (bundled, guard) if bundled else None)
+        if bundled:
+            compiled = compiler.compile(variant.recipe, sandbox, (bundled, guard))
+        else:
+            compiled = compiler.recompile(variant, sandbox)
     except UnsafeError as error:
         raise DeclinedError(f"{CORRECTED}: {error}") from error
     if compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
@@ -50,7 +52,7 @@ def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox:
     """Compiles the recipe to look for what has been corrected. A host that cannot do so trusts no extent."""
     if not has_llvm() or compiler.needs_mlir(variant.recipe) or compiler.llvm_obstacle(sandbox):
         return variant.guard.replace(disjoint=[pointer.replace(extent=None) for pointer in variant.guard.disjoint])
-    compiled = compiler.author_of(variant, sandbox).compile(variant.recipe, sandbox)
+    compiled = compiler.recompile(variant, sandbox)
     if compiled.is_protected and compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
         raise DeclinedError(_FLUSHING)
     return compiled.guard

@@ -194,6 +194,9 @@ class Builder:
     def cast(self, op: Op, value: Value, to: Type) -> Value:
         return Value(llvm().BuildCast(self.ref, op, value.ref, to.ref, b""))
 
+    def in_space(self, pointer: Value, of: Type) -> Value:
+        return pointer if pointer.type == of else self.cast(Op.ADDRSPACECAST, pointer, of)
+
     def resize(self, integer: Value, to: Type, is_signed: bool = True) -> Value:
         return Value(llvm().BuildIntCast2(self.ref, integer.ref, to.ref, is_signed, b""))
 

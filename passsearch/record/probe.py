@@ -92,13 +92,9 @@ def _divert(module: Module, access: Access, word: int) -> None:
         raise DeclinedError("it reaches memory through a function, assembly or a long copy")
     pointer = instruction.operand(access.operand)
     numbers = (Value.constant(Type.integer(64), number) for number in (size, alignment, word))
-    given = [_in_space(builder, pointer, Type.pointer()), *numbers, Value.constant(Type.integer(32), access.writes)]
+    given = [builder.in_space(pointer, Type.pointer()), *numbers, Value.constant(Type.integer(32), access.writes)]
     diverted = builder.call("passsearch_touch", Type.pointer(), given)
-    instruction.set_operand(access.operand, _in_space(builder, diverted, pointer.type))
-
-
-def _in_space(builder: Builder, pointer: Value, of: Type) -> Value:
-    return pointer if pointer.type == of else builder.cast(Op.ADDRSPACECAST, pointer, of)
+    instruction.set_operand(access.operand, builder.in_space(diverted, pointer.type))
 
 
 def _shape(module: Module, access: Access) -> tuple[int, int]:

@@ -48,7 +48,7 @@ class _Buffers:
     def announce(self, builder: Builder, counted: CountedLoop) -> None:
         for index, (_, address) in enumerate(self.tile.streams):
             first = builder.offset(address.base, counted.computed(builder, address.first))
-            first = first if first.type == self._address else builder.cast(Op.ADDRSPACECAST, first, self._address)
+            first = builder.in_space(first, self._address)
             builder.store(first, self._entry(builder, self._own_row(builder, index)), POINTER_BYTES)
         builder.store(first, self._entry(builder, integer(self.tile.rows)), POINTER_BYTES)
         stride = counted.computed(builder, self.tile.stride)

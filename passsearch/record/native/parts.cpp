@@ -18,9 +18,13 @@ constexpr uint64_t kAlignment = 16;
 
 std::ifstream ask(const char* kind, const std::string& question) {
   static std::atomic<bool> is_unheard;
+  std::ifstream answer;
+  if (is_unheard) {
+    answer.setstate(std::ios::failbit);
+    return answer;
+  }
   const std::string path = write_event(kind, question) + ".answer";
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  std::ifstream answer;
   for (answer.open(path); !answer.is_open() && !is_unheard; answer.open(path)) {
     is_unheard = std::chrono::steady_clock::now() > deadline;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from passsearch.analysis.control.graph import Dominators, Graph
+from passsearch.analysis.control.liveness import live_sets
 from passsearch.analysis.control.loops import find_loops
 from passsearch.llvm.values import Predicate
 from tests.ir_text import kernel_ir, named
@@ -59,6 +60,13 @@ def test_loops_with_their_counters_and_meetings():
     assert graph.joins(block["entered"]) == {block["last"]} and graph.joins(block["j"]) == set()
     assert inner.trip_count() == 4 and outer.trip_count() is None
     assert outer.trip_count(lambda value: 10 if value == values["n"] else value.integer) == 4
+
+
+def test_a_value_lives_from_its_making_to_its_last_use_and_through_the_loops_between():
+    kernel = kernel_ir("i32 %n", NEST).open()[1]
+    found = {" ".join(sorted(v.name for v in live)) for live in live_sets(Graph(kernel), set(kernel.instructions))}
+    in_the_inner_loop = {"i j sum", "i j sum1", "i j1 sum1", "i j1 more sum1"}
+    assert found == {"", "entered", "i", "i i1", "i i1 over", *in_the_inner_loop}
 
 
 @pytest.mark.parametrize("predicate", Predicate)

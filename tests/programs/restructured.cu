@@ -176,3 +176,24 @@ KERNEL(optional, float* out, const float* a, const float* bias, bool negates, fl
   if (beta != 0) v += beta * out[X];
   out[X] = negates ? 1 - v : v;
 }
+
+KERNEL(totals, float* out, const float* a, const float* unused, int n) {
+  const int i = X;
+  if (i < n)
+    for (int k = 0; k < n; k++) out[i] += a[k * n + i];
+}
+
+KERNEL(reverses, float* out, const float* a, const float* unused, int n) {
+  extern __shared__ float own[];
+  own[threadIdx.x] = a[X];
+  __syncthreads();
+  out[X] = own[blockDim.x - 1 - threadIdx.x];
+}
+
+// Holds a dozen doubles at once.
+KERNEL(hoards, double* out, const double* a, const double* unused, int n) {
+  double powers[12] = {a[X]}, sum = 0;
+  for (int k = 1; k < 12; k++) powers[k] = powers[k - 1] * powers[0];
+  for (int k = 11; k >= 0; k--) sum = sum * sum + powers[k];
+  out[X] = sum;
+}

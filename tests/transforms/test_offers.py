@@ -40,3 +40,18 @@ def test_the_structure_that_suits_a_kernel_comes_early_and_keeps_its_bits(restru
 @pytest.mark.parametrize("name", ["tickets", "lockstep"])
 def test_a_kernel_whose_threads_could_wait_for_one_another_is_offered_none(restructured, name):
     assert not offered(restructured(), name, 1 << 20)
+
+
+@pytest.mark.parametrize("name", ["totals", "reverses"])
+def test_no_shape_is_offered_that_its_step_declines(restructured, name):
+    bench, call = restructured(), call_of(name, 1)
+    recipes = [recipe_for(call, "", more=map(transform_of, steps)) for steps in offered(bench, name, 1 << 14)]
+    assert recipes and all(bench.kernel(name).compile(recipe, bench.sandbox, is_draft=True) for recipe in recipes)
+
+
+def test_a_jam_stops_where_the_values_of_its_threads_would_fill_the_registers(restructured):
+    def largest(name):
+        steps = (transform_of(step) for offer in offered(restructured(), name, 1 << 24) for step in offer)
+        return max(step.x for step in steps if isinstance(step, Jam))
+
+    assert (largest("adds"), largest("hoards")) == (16, 8)

@@ -30,6 +30,8 @@ from passsearch.transforms.transform import Rewriting, Steps, Transform
 
 _KEPT_OF_A_KIND, _SOLVED, _TRACED_TURNS = 10, 2, 2
 _CLEAR_GAIN, _SHARE_OF_THE_BEST, _REPEAT_COST = 1.3, 0.3, 1.2
+# For each doubling of a jam: where the model sees little between two, the smaller compiles sooner.
+_SIZE_COST = 1.03
 
 
 def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
@@ -59,7 +61,8 @@ def _varied(ranked: Sequence[tuple[float, Shape]]) -> list[Shape]:
     repeats, scores = Counter[tuple[Dim3, bool]](), {}
     for gain, shape in ranked:
         if gain >= _SHARE_OF_THE_BEST * ranked[0][0]:
-            scores[shape] = gain / _REPEAT_COST ** repeats[shape.copies, shape.is_staged]
+            size_cost = _SIZE_COST ** math.log2(math.prod(shape.copies))
+            scores[shape] = gain / size_cost / _REPEAT_COST ** repeats[shape.copies, shape.is_staged]
             repeats[shape.copies, shape.is_staged] += 1
     return sorted(scores, key=scores.__getitem__, reverse=True)
 

@@ -3,21 +3,24 @@
 import contextlib
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from passsearch.analysis.addresses import Addresses
 from passsearch.analysis.affine import Symbol
 from passsearch.analysis.arguments import argument_values
 from passsearch.analysis.control.graph import Graph
+from passsearch.analysis.control.liveness import live_sets
 from passsearch.analysis.control.loops import find_loops
 from passsearch.analysis.ranges import REGISTER
-from passsearch.analysis.uniformity import Uniformity
+from passsearch.analysis.uniformity import THREADS, Uniformity
 from passsearch.errors import DeclinedError
 from passsearch.formats.document import Dim3
 from passsearch.formats.named import AXES
 from passsearch.llvm.module import Module
-from passsearch.llvm.types import SHARED_SPACE, TypeKind
+from passsearch.llvm.types import SHARED_SPACE, Type, TypeKind
 from passsearch.llvm.values import Op, Value
 from passsearch.transforms.restructure.tiles import find_tiles
 
@@ -49,23 +52,27 @@ class Profile:
     axes: str
     operations: Counter[str]
     visits: Counter[Visit]
-    # The registers that hold values from turn to turn.
-    carried: Counter[str]
+    # The registers that hold values, where there are most.
+    held: Counter[str]
+    has_loops: bool
     # How often it waits for global memory, if all of a basic block's loads are under way together.
     waits: float
     length: int
     shared_bytes: int
+    has_dynamic_shared_memory: bool
 
 
 def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
     graph = Graph(kernel)
     loops, arguments = find_loops(graph), argument_values(module, kernel)
     uniformity, addresses = Uniformity(module, kernel, graph, loops), Addresses(module, kernel, loops)
+    inside = (axis for axis, extent in zip(AXES, block, strict=True) if extent > 1 and module.shared_variables)
+    axes_of = partial(_axes, uniformity, "".join(inside))
     turns = {loop.header: loop.trip_count() or _USUAL_TURNS for loop in loops}
     staged = set()
     with contextlib.suppress(DeclinedError):
         staged = {stream.load for tile in find_tiles(module, kernel, block, True)[1] for stream in tile.streams}
-    operations, visits, carried, waits = Counter[str](), Counter[Visit](), Counter[str](), dict[int, int]()
+    operations, visits, waits = Counter[str](), Counter[Visit](), dict[int, int]()
     for value in (value for value in kernel.instructions if value not in arguments):
         around = [loop.header for loop in loops if value.block in loop.blocks]
         runs = math.prod(turns[header] for header in around)
@@ -74,7 +81,7 @@ def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
             form, _, base = addresses.pointer(pointer)
             size = module.stored_size((value.operand(0) if value.op == Op.STORE else value).type)
             is_shared = bool(base and base.type.address_space == SHARED_SPACE)
-            axes = _axes(uniformity, pointer, is_shared or bool(module.shared_variables))
+            axes = axes_of(pointer)
             steps = (form.stride(Symbol("register", f"tid.{axis}")) for axis in AXES)
             strides = tuple((s and s.constant) or (None if a in axes else 0) for a, s in zip(AXES, steps, strict=True))
             along = form.stride(Symbol("turn", around[-1])) if around else None
@@ -84,21 +91,40 @@ def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
             visits[Visit(axes, size, strides, is_along, is_load, is_shared, value in staged)] += runs
             if is_load and not is_shared:
                 waits[value.block] = runs
-        elif value.op == Op.PHI and value.block in turns:
-            carried[_axes(uniformity, value, True)] += -(-module.size_of(value.type) // 4)
         elif value.op not in _FREE and not _is_folded(value):
-            operations[_axes(uniformity, value, True)] += runs
+            operations[axes_of(value)] += runs
     read = (axis for axis in AXES if any(module.calls_to(f"{REGISTER}{name}.{axis}") for name in ("tid", "ctaid")))
-    length = len(kernel.instructions)
-    return Profile("".join(read), operations, visits, carried, sum(waits.values()), length, module.shared_bytes)
+    return Profile(
+        axes="".join(read),
+        operations=operations,
+        visits=visits,
+        held=_held(module, graph, axes_of, {value for value in kernel.instructions if value not in arguments}),
+        has_loops=bool(loops),
+        waits=sum(waits.values()),
+        length=len(kernel.instructions),
+        shared_bytes=module.shared_bytes,
+        has_dynamic_shared_memory=any(variable.is_declaration for variable in module.shared_variables),
+    )
 
 
-def _axes(uniformity: Uniformity, value: Value, is_within_a_block: bool) -> str:
-    """Whatever is read from shared memory differs from block to block along every axis."""
+def _held(module: Module, graph: Graph, axes_of: Callable[[Value], str], values: set[Value]) -> Counter[str]:
+    """Threads that run as one reach their addresses by constant offsets, and keep conditions in predicates."""
+    computed = (value for value in values if value.op == Op.PHI or not (value.op in _FREE or _is_folded(value)))
+    kept = (value for value in computed if value.users and value.type != Type.integer(1))
+    axes = {value: found for value in kept if (found := axes_of(value))}
+    registers = {value: -(-module.size_of(value.type) // 4) for value in axes}
+    most = max(live_sets(graph, set(axes)), key=lambda live: sum(registers[v] * len(axes[v]) for v in live))
+    return Counter(axes[value] for value in most for _ in range(registers[value]))
+
+
+def _axes(uniformity: Uniformity, inside: str, value: Value) -> str:
+    """Whatever is read from shared memory differs from block to block along every axis.
+
+    So where threads differ, blocks do not count along the axes `inside`, on which a jam stays in its block.
+    """
     indices = uniformity.varies(value)
-    threads = {index[-1] for index in indices if index.startswith("tid")}
-    found = threads if is_within_a_block and threads else {index[-1] for index in indices}
-    return "".join(axis for axis in AXES if axis in found)
+    left_out = {f"ctaid.{axis}" for axis in inside} if indices & THREADS else set()
+    return "".join(axis for axis in AXES if any(index[-1] == axis for index in indices - left_out))
 
 
 def _is_folded(value: Value) -> bool:

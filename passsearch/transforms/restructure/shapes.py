@@ -34,8 +34,8 @@ from passsearch.transforms.restructure.tiles import LEAST_TURNS
 _FACTORS = (1, 2, 4, 8, 16)
 _EXTENTS = (*_FACTORS, 32, 64, 128, 256)
 _LINE_BYTES, _FAR = 128, 4096
-# Registers: what any thread needs, and for how many turns it holds its loads.
-_BUSY_REGISTERS, _IN_FLIGHT = 24, 3
+# Registers: what any thread needs, and for how many turns ahead it holds a loop's loads.
+_BUSY_REGISTERS, _IN_FLIGHT = 16, 2
 # In cycles: a thread's start and end, one wait for memory, and one step of a chain of arithmetic.
 _LIFE, _WAIT, _STEP = 20, 400, 4
 # The turns whose loads are under way together, in an unrolled loop and in a staged one.
@@ -56,6 +56,11 @@ class Shape(NamedTuple):
         x, y, z = (copies * threads for copies, threads in zip(self.copies, self.block, strict=True))
         return x, y, z
 
+    def stages(self, visit: Visit) -> bool:
+        """Without helpers, nothing is gained on a load that is a thread's own and strides from turn to turn."""
+        is_own = _along(visit.axes, self.block) == math.prod(self.block)
+        return self.is_staged and visit.can_be_staged and (self.helpers > 1 or visit.is_along or not is_own)
+
 
 class Ranking:
     def __init__(self, profile: Profile, company: Company, grid: Dim3, block: Dim3, arch: str) -> None:
@@ -68,7 +73,9 @@ class Ranking:
         own = Shape(_ONE, 1, self._block)
         cycles = {shape: self._cycles(shape) for shape in self._shapes() if shape != own and self._is_legal(shape)}
         plain = self._cycles(own) or math.inf
-        return sorted(((plain / time, shape) for shape, time in cycles.items() if time), key=lambda pair: -pair[0])
+        gains = ((plain / time, shape) for shape, time in cycles.items() if time)
+        # Of equals, wide blocks read memory in longer runs.
+        return sorted(gains, key=lambda pair: (-pair[0], -pair[1].block[0]))
 
     def _shapes(self) -> Iterator[Shape]:
         can_stage = not self._company and any(visit.can_be_staged for visit in self._profile.visits)
@@ -100,6 +107,10 @@ class Ranking:
             return False
         if self._company.has_warp_operations and not keeps_warps(self._block, shape.block, shape.run):
             return False
+        if shape.is_staged and not any(map(shape.stages, self._profile.visits)):
+            return False
+        if self._profile.has_dynamic_shared_memory and shape.tile != self._block:
+            return False
         is_oversized = any(tile >= 2 * total for tile, total in zip(shape.tile, self._totals, strict=True))
         fits = joined * self._profile.shared_bytes <= ROOM_FOR_ARRAYS and math.prod(shape.block) <= MAX_BLOCK_THREADS
         return fits and not is_oversized and not tile_obstacle(self._company, self._block, shape.tile)
@@ -109,12 +120,12 @@ class Ranking:
         profile, threads = self._profile, math.prod(shape.block)
         warps, all_warps = -(-threads // WARP_SIZE), -(-threads * shape.helpers // WARP_SIZE)
         issued: float = _LIFE + sum(runs * _along(axes, shape.copies) for axes, runs in profile.operations.items())
-        registers = _BUSY_REGISTERS + sum(n * _along(axes, shape.copies) for axes, n in profile.carried.items())
+        registers = _BUSY_REGISTERS + sum(n * _along(axes, shape.copies) for axes, n in profile.held.items())
         shared, wavefronts, traffic = profile.shared_bytes * math.prod(shape.tile) // math.prod(self._block), 0.0, 0.0
-        longest = max(profile.visits.values(), default=0)
+        longest = max(profile.visits.values(), default=0) if profile.has_loops else None
         for visit, runs in profile.visits.items():
             count, elements = _along(visit.axes, shape.copies), _along(visit.axes, shape.tile)
-            is_staged = shape.is_staged and visit.can_be_staged
+            is_staged = shape.stages(visit)
             merged, fronts = _request(visit, shape.run, shape.block[:2], is_staged)
             issued += runs * count / merged
             wavefronts += runs * count / merged * fronts

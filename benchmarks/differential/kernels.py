@@ -72,6 +72,8 @@ _COOPERATING = (
     "{ line[t] = x; __syncthreads(); y += line[(5 * t + k) % threads]; __syncthreads(); }",
     "{ tile[t % 16][t / 16] = u; __syncthreads(); const int s = threads - 1 - t; "
     "v += tile[s % 16][s / 16]; __syncthreads(); }",
+    "{ const T got = [&](T own) { line[t] = own; __syncthreads(); return line[threads - 1 - t]; }(inside ? x : T(0)); "
+    "if (inside) y += got; __syncthreads(); }",
     "u ^= __shfl_xor_sync(~0u, v, $lane);",
     "v += __ballot_sync(~0u, u % 3 == 1);",
 )

@@ -1,9 +1,9 @@
 """The one way from a recipe to PTX and a guard, for the search and for release builds alike."""
 
-import contextlib
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
@@ -12,6 +12,7 @@ from passsearch.compile.memo import Memo
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.compile.prepare.extract import KernelSource
+from passsearch.compile.prepare.meetings import parted_meetings
 from passsearch.compile.recursion import check_recursion
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.source.parameters import ParameterisedKernel
@@ -62,10 +63,10 @@ class CompiledVariant:
 class KernelCompiler:
     """Compiles one kernel's recipes. Threads may share it, each with a sandbox of its own."""
 
-    def __init__(self, unit: UnitCode, kernel: CapturedKernel, keeps_needless_copies: bool = False) -> None:
+    def __init__(self, unit: UnitCode, kernel: CapturedKernel, as_format_1: bool = False) -> None:
         self.unit = unit
         self.kernel = kernel
-        self._keeps_needless_copies = keeps_needless_copies
+        self._as_format_1 = as_format_1
         self._reached = unit.ptx.reached([kernel.mangled])
         # Only a kernel that is written in MLIR has more than one.
         self._prepared: dict[Lowering, stages.Prepared | str] = {}
@@ -155,16 +156,28 @@ class KernelCompiler:
         return (found[0] if found else self).optimised_ir(variant.recipe, sandbox)
 
     def _reproduce(self, variant: Variant, sandbox: Sandbox) -> tuple["KernelCompiler", CompiledVariant] | None:
-        """For a kernel with structs: whichever gives the variant, this compiler or one that copies them as format 1."""
-        parameters = self.unit.ptx.symbols[self.kernel.mangled].parameters
-        if variant.recipe.route == "llvm" and any(parameter.is_aggregate for parameter in parameters):
-            for compiler in (self, KernelCompiler(self.unit, self.kernel, keeps_needless_copies=True)):
-                with contextlib.suppress(CompileError, DeclinedError):
-                    compiled = compiler.compile(variant.recipe, sandbox)
-                    applied_guard(variant.guard, compiled.guard)
-                    if compiled.fragment.hash(self.unit.ptx) == variant.ptx_hash:
-                        return compiler, compiled
+        """Whichever gives the variant: this compiler, or one that prepares the kernel as format 1 did."""
+        for compiler in (self, self._of_format_1) if variant.recipe.route == "llvm" else ():
+            try:
+                compiled = compiler.compile(variant.recipe, sandbox)
+                applied_guard(variant.guard, compiled.guard)
+            except (CompileError, DeclinedError):
+                continue
+            if compiled.fragment.hash(self.unit.ptx) == variant.ptx_hash:
+                if compiler is not self:
+                    self.check_format_1(sandbox)
+                return compiler, compiled
         return None
+
+    def check_format_1(self, sandbox: Sandbox) -> None:
+        """Raises UnsafeError if that release's code for the kernel parted threads that have to meet."""
+        then, now = (sandbox.call(parted_meetings, each.prepared_ir(sandbox)) for each in (self._of_format_1, self))
+        if then > now:
+            raise UnsafeError("its code had a copy of a barrier or warp operation on each side of a branch")
+
+    @cached_property
+    def _of_format_1(self) -> "KernelCompiler":
+        return KernelCompiler(self.unit, self.kernel, as_format_1=True)
 
     def surveys(self, launch: Launch, sandbox: Sandbox) -> dict[str, Survey]:
         """By transform. A search goes on without one that fails."""
@@ -296,7 +309,7 @@ class KernelCompiler:
             arithmetic=unit.arithmetic,
             parameters=ptx.symbols[self.kernel.mangled].parameters,
             unit_variables=frozenset(symbol.name for symbol in ptx.items if symbol.is_state),
-            keeps_needless_copies=self._keeps_needless_copies,
+            as_format_1=self._as_format_1,
         )
         linked = frozenset(s.name for s in self._reached if s.kind == "func" and not s.is_definition)
         if linked - RUNTIME_FUNCTIONS and any(symbol.kind == "shared" for symbol in self._reached):

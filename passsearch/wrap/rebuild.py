@@ -52,6 +52,7 @@ def _guard_for_early_bundle(compiler: KernelCompiler, variant: Variant, sandbox:
     """Compiles the recipe to look for what has been corrected. A host that cannot do so trusts no extent."""
     if not has_llvm() or compiler.needs_mlir(variant.recipe) or compiler.llvm_obstacle(sandbox):
         return variant.guard.replace(disjoint=[pointer.replace(extent=None) for pointer in variant.guard.disjoint])
+    compiler.check_format_1(sandbox)
     compiled = compiler.recompile(variant, sandbox)
     if compiled.is_protected and compiled.fragment.hash(compiler.unit.ptx) != variant.ptx_hash:
         raise DeclinedError(_FLUSHING)

@@ -15,7 +15,7 @@ POOLED = {"no_alias": True, "grid": (1, 1, 1), "block": (64, 1, 1), "fusion": "u
 
 
 def captured(project, arch, name, *flags):
-    (source,) = (*PROGRAMS.glob(f"{name}.cu"), *RELEASES.glob(f"corrected/{name}.cu"))
+    (source,) = (*PROGRAMS.glob(f"{name}.cu"), *RELEASES.glob(f"*/{name}.cu"))
     project.write("app.cu", source.read_text())
     project.capture(*flags, "app.cu", "-o", "plain", arch=arch)
 
@@ -30,6 +30,7 @@ def captured(project, arch, name, *flags):
         ("ftz_sign_xor", ["--use_fast_math"], {}, "bfc00000 80000123 00400000 ffc00abc", True),
         ("ftz_sign_xor", [], {}, "bfc00000 80000123 00400000 ffc00abc", True),
         ("kept_recursion", [], {"passes": DEFAULT_PASSES}, "0", True),
+        ("split_barrier", [], {}, "7 139 124", True),
         ("opcode_name", [], {}, "3", True),
         ("opcode_name", [], {"route": "vendor", "passes": ""}, "3", True),
     ],

@@ -38,6 +38,15 @@ def test_wrong_code_is_stale_with_the_reason(tmp_path, name, cause, is_bundled):
     assert not project.has_variant(f"{name}.o")
 
 
+@either_way
+def test_a_copied_barrier_is_stale_only_if_threads_could_part_there(tmp_path, is_bundled):
+    project, flags = release_project("barriers", tmp_path, is_bundled), ("--manifest=passsearch.json", "nvcc", "-O3")
+    warning = project.run("passsearch-cc", *flags, "-arch=sm_90", "-c", "split_barrier.cu").stderr
+    assert "is stale: passsearch has been corrected" in warning and "barrier" in warning
+    project.run("passsearch-cc", *flags, "-arch=sm_90", "-c", "common_branch.cu", env=STRICT)
+    assert project.has_variant("common_branch.o") and not project.has_variant("split_barrier.o")
+
+
 @pytest.mark.parametrize(("is_bundled", "has_llvm"), [(False, True), (True, True), (True, False)])
 def test_a_wrong_extent_is_mended(tmp_path, monkeypatch, is_bundled, has_llvm):
     project = release_project("corrected", tmp_path, is_bundled)

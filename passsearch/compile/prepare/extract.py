@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from passsearch.compile.prepare.builtins import define_builtins, fold_reflection, lower_division
 from passsearch.compile.prepare.math_calls import share_math_calls
+from passsearch.compile.prepare.meetings import keep_assembly_in_place, keep_in_place
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.llvm.builder import Builder
@@ -38,8 +39,9 @@ class KernelSource:
     arithmetic: Arithmetic
     parameters: tuple[Parameter, ...]
     unit_variables: frozenset[str]
-    # As format 1 did, where only dead code holds a struct parameter's address. Such a copy hides it from every fact.
-    keeps_needless_copies: bool = False
+    # To derive its entries again. It copied a struct parameter whose address only dead code holds, which hides it from
+    # every fact, and let LLVM copy barriers.
+    as_format_1: bool = False
 
 
 def find_kernel(module: Module, source: KernelSource) -> Value:
@@ -57,6 +59,8 @@ def extract(module: Module, source: KernelSource) -> Value:
         _detach(variable, source.unit_variables)
     kernel = _with_byval_structs(module, kernel, source.parameters)
     _keep_only(module, kernel)
+    if not source.as_format_1:
+        keep_in_place(module)
     # Modes of shuffles and matrix loads must be constants before they are mapped.
     module.run(_TIDY)
     define_builtins(module, source.libdevice, source.arithmetic)
@@ -64,16 +68,16 @@ def extract(module: Module, source: KernelSource) -> Value:
     fold_reflection(module, source.arithmetic)
     for function in module.definitions:
         _set_attributes(function, function == kernel, source.arithmetic)
+    if not source.as_format_1:
+        keep_assembly_in_place(module)
     module.run(_TIDY)
     share_math_calls(module)
     module.run(f"always-inline,globaldce,{_TIDY}")
-    if not source.keeps_needless_copies and _changed_structs(kernel):
+    if not source.as_format_1 and _changed_structs(kernel):
         module.run(f"{_PRUNE},{_PRUNE}")
     copy_changed_structs(module, kernel, source.parameters)
     lower_division(module, source.arithmetic)
-    for instruction in module.instructions:
-        if instruction.assembly is not None:
-            instruction.add_attribute("convergent")
+    keep_assembly_in_place(module)
     module.run(f"always-inline,{_TIDY},globaldce")
     module.verify()
     return kernel

@@ -18,12 +18,16 @@ MARKERS = ("llvm.lifetime", "llvm.nvvm.isspacep", "llvm.invariant")
 REPORTING = ("vprintf", "__assertfail")
 # Functions that stand for a value while a kernel is rewritten.
 STAND_IN = "passsearch."
-# PTX that only computes. The carry flag would tie one statement to another.
+# PTX that only computes.
 _COMPUTING = re.compile(
-    r"(?:@!?\w+\s+)?(?!\S*\.cc\b)(?:add|sub|mul|mad|fma|div|rem|abs|neg|min|max|mov|cvt|set|setp|selp|slct|and|or|xor|not"
+    r"(?:@!?\w+\s+)?(?:addc?|subc?|mul|madc?|fma|div|rem|abs|neg|min|max|mov|cvta?|set|setp|selp|slct|and|or|xor|not"
     r"|shl|shr|shf|prmt|lop3|bfe|bfi|bfind|brev|clz|popc|sad|dp4a|dp2a|mul24|mad24|rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh"
     r"|copysign|testp|v(?:add|sub|min|max|absdiff|avrg|set)[24]?)\.[^%\[]*"
 )
+_SETS_CARRY, _TAKES_CARRY = re.compile(r"\.cc\b"), re.compile(r"\b(?:add|sub|mad)c\.")
+_SHUFFLING = re.compile(r"shfl\.sync\.[^%\[]*")
+# Cooperative groups read where their block's reserved shared memory lies, mostly to no purpose.
+_LOCATING = re.compile(r"mov\.[ub]32\s+[$\w]+,\s*%(?:laneid|lanemask_\w\w|reserved_smem_offset_1)\s*")
 _READING = re.compile(r"ld\.global\.nc\.[^%]*")
 
 
@@ -61,7 +65,7 @@ def effects_of(instruction: Value) -> Effect:
         return Effect.ORDERED if op == Op.FENCE else Effect.NONE
     name = instruction.called_name
     if (text := instruction.assembly) is not None:
-        return _assembly_effects(text.strip())
+        return _assembly_effects(text.strip(), is_used=bool(instruction.users))
     if not name.startswith("llvm."):
         is_known = name.startswith(STAND_IN) or (name and not instruction.callee.is_declaration)
         return Effect.NONE if is_known else Effect.UNKNOWN
@@ -73,14 +77,24 @@ def effects_of(instruction: Value) -> Effect:
     return effect | Effect.READS | Effect.WRITES if has_pointers else effect
 
 
-def _assembly_effects(text: str) -> Effect:
+def _assembly_effects(text: str, is_used: bool) -> Effect:
     if _READING.fullmatch(text) and text.count(";") == 1:
         return Effect.READS
-    statements = [part.lstrip("{} \t\n") for part in text.split(";")]
+    statements = list(filter(None, (part.lstrip("{} \t\n") for part in text.split(";"))))
     # A register that is declared outside braces is there for other statements.
     is_closed = text.startswith("{") and text.endswith("}")
-    is_pure = all(_COMPUTING.fullmatch(s) or (is_closed and s.startswith(".reg")) for s in statements if s)
-    return Effect.NONE if is_pure and any(statements) else Effect.UNKNOWN
+    others = [s for s in statements if not (_COMPUTING.fullmatch(s) or (is_closed and s.startswith(".reg")))]
+    shuffles = [s for s in others if not _LOCATING.fullmatch(s)]
+    if not (statements and _keeps_its_carry(statements) and all(map(_SHUFFLING.fullmatch, shuffles))):
+        return Effect.UNKNOWN
+    return Effect.COLLECTIVE if shuffles or (others and is_used) else Effect.NONE
+
+
+def _keeps_its_carry(statements: list[str]) -> bool:
+    """A carry flag that comes from outside, or is left there, ties one piece of assembly to another."""
+    chain = [s for s in statements if _SETS_CARRY.search(s) or _TAKES_CARRY.search(s)]
+    is_open = chain and (_TAKES_CARRY.search(chain[0]) or _SETS_CARRY.search(chain[-1]))
+    return not (is_open or any(s.startswith("@") for s in chain))
 
 
 def all_effects(instructions: Iterable[Value]) -> Effect:

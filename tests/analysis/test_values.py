@@ -109,6 +109,27 @@ def test_effects(line, effects):
     assert effects_of(kernel.instructions[0]) == effects
 
 
+@pytest.mark.parametrize(
+    ("text", "used", "unused"),
+    [
+        ("{ mad.lo.cc.u32 $0, $1, $1, $1; madc.hi.u32 $0, $1, $1, 0; }", "NONE", "NONE"),
+        ("add.cc.u32 $0, $1, $1;", "UNKNOWN", "UNKNOWN"),
+        ("addc.u32 $0, $1, $1;", "UNKNOWN", "UNKNOWN"),
+        ("addc.cc.u32 $0, $1, $1; addc.u32 $0, $0, 0;", "UNKNOWN", "UNKNOWN"),
+        ("add.cc.u32 $0, $1, $1; addc.cc.u32 $0, $0, 0;", "UNKNOWN", "UNKNOWN"),
+        ("{ .reg .pred p; setp.eq.u32 p, $1, 0; @p add.cc.u32 $0, $1, $1; addc.u32 $0, $1, 0; }", "UNKNOWN", "UNKNOWN"),
+        ("mov.u32 $0, %laneid;", "COLLECTIVE", "NONE"),
+        ("mov.u32 $0, %smid;", "UNKNOWN", "UNKNOWN"),
+        ("shfl.sync.up.b32 $0, $1, 1, 0, -1;", "COLLECTIVE", "COLLECTIVE"),
+        ("shfl.sync.up.b32 $0, $1, 1, 0, -1; st.shared.u32 [$1], $0;", "UNKNOWN", "UNKNOWN"),
+    ],
+)
+def test_the_effects_of_assembly(text, used, unused):
+    call = f'call i32 asm sideeffect "{text}", "=r,r"(i32 %n)'
+    kernel = kernel_ir(PARAMETERS, f"%v = {call}\n%w = {call}\nstore i32 %v, ptr %x\nret void").open()[1]
+    assert [effects_of(call).name for call in kernel.instructions[:2]] == [used, unused]
+
+
 def test_a_branch_narrows_an_extent():
     body = ROWS[: ROWS.index("loop:")] + "loop:\n%p = getelementptr i32, ptr %y, i32 %row\nstore i32 0, ptr %p\n"
     module, kernel = kernel_ir(PARAMETERS, body + "ret void\ndone:\nret void").open()

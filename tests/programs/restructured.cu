@@ -197,3 +197,36 @@ KERNEL(hoards, double* out, const double* a, const double* unused, int n) {
   for (int k = 11; k >= 0; k--) sum = sum * sum + powers[k];
   out[X] = sum;
 }
+
+// Large angles take libdevice's long way, with its carries.
+KERNEL(waves, float* out, const float* a, const float* b, int n) {
+  if (X < n) out[X] = sinf(a[X] * 6e4f) + float(cos(b[X] * 1e9));
+}
+
+// Clang does not find these headers' own includes by itself.
+#ifdef __NVCC__
+#include <cooperative_groups.h>
+#include <cub/block/block_scan.cuh>
+
+KERNEL(groups, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  __shared__ unsigned own[64];
+  const auto block = cooperative_groups::this_thread_block();
+  own[block.thread_rank()] = X < n ? a[X] : 0;
+  block.sync();
+  if (X < n) out[X] = own[threadIdx.x] + 3 * own[63 - threadIdx.x];
+}
+
+KERNEL(warp_tiles, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  const auto warp = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
+  const unsigned v = warp.shfl_xor(X < n ? a[X] : 0, 5) + warp.meta_group_rank();
+  if (X < n) out[X] = v;
+}
+
+KERNEL(scans, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
+  using Scan = cub::BlockScan<unsigned, 64>;
+  __shared__ Scan::TempStorage room;
+  unsigned sum;
+  Scan(room).InclusiveSum(X < n ? a[X] : 0, sum);
+  if (X < n) out[X] = sum;
+}
+#endif

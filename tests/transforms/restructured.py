@@ -8,6 +8,7 @@ from tests.emulate.bench import Call, spread
 
 TYPES = {
     **dict.fromkeys(("product", "gram", "tiled", "rows", "pairs", "adds", "diagonal", "running"), np.float32),
+    "waves": np.float32,
     **dict.fromkeys(("adds_shorts", "adds_bfloat16"), np.int16),
     "columns": np.float64,
 }
@@ -16,6 +17,7 @@ BLOCKS = {"product": (32, 8, 1), "gram": (32, 8, 1), "tiled": (32, 32, 1)}
 LENGTHS = {
     **dict.fromkeys(("rows", "columns"), lambda n: (n, n * n, n)),
     **dict.fromkeys(("adds", "adds_shorts", "adds_bfloat16", "tree", "shuffles", "bounded"), lambda n: (n, n, n)),
+    **dict.fromkeys(("waves", "groups", "warp_tiles", "scans"), lambda n: (n, n, n)),
     "counts": lambda n: (256, n, 1),
     "ragged": lambda n: (n, n, 12),
     "strides": lambda n: (5 * n, 5 * n, 1),
@@ -42,6 +44,8 @@ CASES = [
     ("shuffles", "jam:x=2"), ("bounded", "retile:x=160"),
     ("counts", "private-bins"), ("counts", "jam:x=8,run=4,block=64x1x1 private-bins:bins=32,copies=2"),
     ("counts", "retile:x=100"), ("extremes", "private-bins:bins=16,copies=3"),
+    ("waves", "jam:x=4"), ("waves", "retile:x=48"), ("groups", "jam:x=4"), ("groups", "retile:x=192"),
+    ("warp_tiles", "jam:x=2"), ("scans", "jam:x=2"),
 ]
 # fmt: on
 

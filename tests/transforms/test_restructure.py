@@ -9,6 +9,8 @@ from passsearch.errors import DeclinedError
 from tests.emulate.bench import Call
 from tests.transforms.restructured import CASES, SIZES, call_of, recipe_for
 
+NVCC_ONLY = ("counts", "extremes", "groups", "warp_tiles", "scans")
+
 
 def assert_same_bits(bench, name, call, steps, facts="no-alias aligned"):
     expected = bench.run(name, call, recipe_for(call, "", "")).written
@@ -26,7 +28,7 @@ def test_it_gives_the_same_bits_at_any_size(restructured, name, steps):
     assert all([assert_same_bits(restructured(), name, call_of(name, n), steps) for n in SIZES][1:])
 
 
-@pytest.mark.parametrize(("name", "steps"), [case for case in CASES[2::3] if case[0] not in ("counts", "extremes")])
+@pytest.mark.parametrize(("name", "steps"), [case for case in CASES[2::3] if case[0] not in NVCC_ONLY])
 def test_and_with_every_fact_on_clangs_code(restructured, name, steps):
     call = call_of(name, 100)
     facts = "no-alias aligned scalar:parameter=3,size=4,value=100 grid:x={},y={}".format(*call.grid)

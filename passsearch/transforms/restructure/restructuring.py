@@ -22,7 +22,7 @@ INDEX_BITS = 32
 # A trait of kernels.
 PROMISING = "restructurable"
 UNROLLED_INSTRUCTIONS = 1500
-_BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all"
+_BARRIER, _GROUP_BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.barrier.cta.sync.all"
 _WARP_OPERATION = re.compile(r"llvm\.nvvm\.(?:(?:shfl|vote|match|redux|bar\.warp)\b.*\bsync|read\.ptx\.sreg\.lane)")
 _HARMLESS = (*REPORTING, f"{REGISTER}warpsize")
 _COMBINE = "instcombine<no-verify-fixpoint>,simplifycfg"
@@ -103,10 +103,12 @@ def company_of(module: Module, kernel: Value) -> Company:
 
 
 def is_barrier(instruction: Value) -> bool:
-    return instruction.called_name == _BARRIER and instruction.operand(0).integer == 0
+    return instruction.called_name in (_BARRIER, _GROUP_BARRIER) and instruction.operand(0).integer == 0
 
 
 def is_warp_operation(instruction: Value) -> bool:
+    if instruction.assembly is not None:
+        return effects_of(instruction) == Effect.COLLECTIVE
     return bool(_WARP_OPERATION.match(instruction.called_name))
 
 

@@ -12,7 +12,7 @@ _MEETING = re.compile(r"\b(?:bar|barrier|activemask|sync|aligned|w?mma)\b")
 
 
 def keep_in_place(module: Module) -> None:
-    """nvcc marks nothing as convergent, so LLVM would copy a barrier into both sides of a branch."""
+    """nvcc marks neither helpers nor assembly as convergent, so LLVM would copy them into both sides of a branch."""
     for function in module.functions:
         if not llvm().GetIntrinsicID(function.ref):
             function.add_attribute("convergent")

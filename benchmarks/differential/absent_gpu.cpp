@@ -27,6 +27,7 @@ static CUresult pointer_attributes(unsigned count, CUpointer_attribute* names, v
   return CUDA_SUCCESS;
 }
 
+static CUresult pointer_attribute(void* value, CUpointer_attribute name, CUdeviceptr pointer) { return pointer_attributes(1, &name, &value, pointer); }
 static int reserve(uint64_t* address, size_t size) { return *address = next_address, next_address += size, 0; }
 static int map(uint64_t address, size_t size) { return sizes[address] = size, is_mapped = true, 0; }
 static int capture_status(void*, int* status) { return *status = is_capturing, 0; }
@@ -65,6 +66,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) { return *blocks = 1, cudaSuccess; }
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
   const std::map<std::string, void*> known = {{"cuPointerGetAttributes", (void*)pointer_attributes}, {"cuMemMap", (void*)map},
+                                              {"cuPointerGetAttribute", (void*)pointer_attribute},
                                               {"cuMemAddressReserve", (void*)reserve}, {"cuStreamIsCapturing", (void*)capture_status}};
   return *found = known.count(name) ? known.at(name) : (void*)succeeds_cudaFree, cudaSuccess;
 }

@@ -55,6 +55,16 @@ bool find_reach(Pointer& pointer, Allocation& last) {
   return true;
 }
 
+// cuPointerGetAttributes does not list the attributes of mappings among those that it takes.
+template <int count>
+bool ask_singly(uint64_t address, CUpointer_attribute (&names)[count], void* (&values)[count]) {
+  static CUresult (*kept)(void*, CUpointer_attribute, CUdeviceptr);
+  auto query = driver_function(kept, "cuPointerGetAttribute");
+  for (int index = 0; index < count; ++index)
+    if (!query || query(values[index], names[index], address) != CUDA_SUCCESS) return false;
+  return true;
+}
+
 // The mappings that a launch's extents lie in. None that is written may show its memory at a second address.
 struct Mappings {
   struct {
@@ -70,7 +80,7 @@ struct Mappings {
     for (uint64_t at = pointer.address + pointer.extent.low; at < pointer.address + pointer.extent.high;) {
       uint64_t base = 0, size = 0, type = 0, block = 0;
       void* values[] = {&base, &size, &type, &block};
-      if (count == 64 || !ask_about(at, names, values) || type != CU_MEMORYTYPE_DEVICE) return false;
+      if (count == 64 || !ask_singly(at, names, values) || type != CU_MEMORYTYPE_DEVICE) return false;
       for (int other = 0; other < count; ++other)
         if (seen[other].block == block && seen[other].base != base && (seen[other].written || pointer.written)) return false;
       seen[count++] = {base, block, pointer.written};

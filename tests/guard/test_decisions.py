@@ -154,7 +154,7 @@ REFUSALS = [
     ("stream=7", "fail.capturing=1"), ("stream=7", "lacks.cuStreamIsCapturing=1"),
     ("variant.blocks=3 fail.capturing=1", ON["waiting"]),
     *((ON["waiting"], f"fail.{function}.blocks=1") for function in ("original", "variant")),
-    (APART, "fail.pointers=1"), (APART, "lacks.cuPointerGetAttributes=1"),
+    (APART, "fail.pointers=1"), (APART, "lacks.cuPointerGetAttributes=1"), (MAPPED, "lacks.cuPointerGetAttribute=1"),
     (MAPPED, "twice=1"), (MAPPED, "sizeless=1"), (MAPPED, "fail.pointers=1"), (f"{READ_TWICE} c=0x1000", "c=0x7100"),
     (f"{READ_TWICE} a=0x7000 c=0x7100", "a=0x6000 b=0"), (f"{ON['formulas']} a=0x100000 n=0x40000", "n=0x40001"),
     (f"{FUNCTOR} copy=16", "from=0x1000 copy=16"), (f"{FUNCTOR} copy=16", "from=0x4000 resident=1 copy=16"),

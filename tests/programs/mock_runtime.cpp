@@ -33,7 +33,7 @@ static cudaError_t set(const void* function, const std::string& name, int value)
   return whose(function) == "variant" ? status(name) : cudaSuccess;
 }
 
-static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, void** results, CUdeviceptr pointer) {
+static CUresult pointer_attribute(void* result, CUpointer_attribute asked, CUdeviceptr pointer) {
   const uint64_t base = pointer & ~0xfffull, page = base >> 12;
   const bool device = page == 1 || page == 2, managed = page == 4, mapped = page == 6 || page == 7 || (page >= 0x100 && page < 0x10000), pinned = page == 8, pool = page == 10;
   std::map<int, uint64_t> answers = {{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, base},
@@ -45,8 +45,17 @@ static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, v
                                      {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, base},
                                      {CU_POINTER_ATTRIBUTE_MAPPING_SIZE, values["sizeless"] ? 0 : 0x1000},
                                      {CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, page == 7 && values["twice"] ? 6 : page}};
-  for (unsigned index = 0; index < count && (device || managed || mapped || pinned || pool); ++index)
-    *static_cast<uint64_t*>(results[index]) = answers[asked[index]];
+  if (!(device || managed || mapped || pinned || pool)) return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<uint64_t*>(result) = answers[asked];
+  return CUresult(values["fail.pointers"]);
+}
+
+// It knows only the attributes that its documentation lists, and takes an unknown pointer for no error.
+static CUresult pointer_attributes(unsigned count, CUpointer_attribute* asked, void** results, CUdeviceptr pointer) {
+  for (unsigned index = 0; index < count; ++index) {
+    if (asked[index] > CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) return CUDA_ERROR_INVALID_VALUE;
+    pointer_attribute(results[index], asked[index], pointer);
+  }
   return CUresult(values["fail.pointers"]);
 }
 
@@ -110,7 +119,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
   std::map<std::string, void*> functions = {
       {"cuFuncGetAttribute", (void*)attribute}, {"cuStreamIsCapturing", (void*)is_capturing}, {"cuPointerGetAttributes", (void*)pointer_attributes},
-      {"cuCtxGetCurrent", (void*)current_context}};
+      {"cuPointerGetAttribute", (void*)pointer_attribute}, {"cuCtxGetCurrent", (void*)current_context}};
   return *found = values[std::string("lacks.") + name] ? nullptr : functions[name], cudaSuccess;
 }
 

@@ -54,7 +54,9 @@ def translate(ir: DeviceIr, traces: bool) -> HostProgram:
     arguments, entry = _entry(kernel, ir.parameters)
     bodies = Bodies(module, "body")
     if traces:
-        _inline_into(module, kernel)
+        # Lanes meet again by their place in one function.
+        module.force_inlining(kernel)
+        module.run("always-inline,globaldce")
     segments = instrument(module, bodies) if traces else ()
     match_gpu_floats(module, bodies, ir.flushes_denormals)
     unknown = _replace_assembly(module)
@@ -116,15 +118,6 @@ def _entry(kernel: Value, layout: tuple[Parameter, ...]) -> tuple[tuple[Extent, 
         f"call void @emulate.kernel({', '.join(passed)})",
         "ret void }",
     ])  # fmt: skip
-
-
-def _inline_into(module: Module, kernel: Value) -> None:
-    """Lanes meet again by their place in one function."""
-    for function in (function for function in module.definitions if function != kernel):
-        for holder in (function, *module.calls_to(function.name)):
-            holder.remove_attribute("noinline")
-        function.add_attribute("alwaysinline")
-    module.run("always-inline,globaldce")
 
 
 def _replace_assembly(module: Module) -> list[str]:

@@ -100,6 +100,13 @@ class Module:
         if llvm().LinkModules2(self.ref, other.ref):
             raise CompileError("LLVM cannot link the device library")
 
+    def force_inlining(self, kernel: Value) -> None:
+        """The next inliner to run then leaves only the kernel, and what recurses."""
+        for function in (function for function in self.definitions if function != kernel):
+            for holder in (function, *self.calls_to(function.name)):
+                holder.remove_attribute("noinline")
+            function.add_attribute("alwaysinline")
+
     def run(self, pipeline: str) -> None:
         options = llvm().CreatePassBuilderOptions()
         llvm().PassBuilderOptionsSetSLPVectorization(options, 1)

@@ -41,10 +41,7 @@ class Probe(NamedTuple):
 def probe_of(ir: KernelIr, max_turns: int = MAX_TURNS) -> Probe:
     """Raises DeclinedError for a kernel that could change memory all the same."""
     module, kernel = ir.open()
-    for function in module.definitions:
-        if function != kernel:
-            function.remove_attribute("noinline")
-            function.add_attribute("alwaysinline")
+    module.force_inlining(kernel)
     module.run("always-inline,globaldce,function(sroa)")
     if module.definitions != [kernel] or any(i.called_name.startswith("llvm.nvvm.sust") for i in kernel.instructions):
         raise DeclinedError("it is recursive, or writes to a surface")

@@ -20,9 +20,7 @@ def stock_body(name: str, kernel: MlirKernel, arch: str, libdevice: bytes) -> st
     source = KernelSource(code, libdevice, name, target, Arithmetic(**ARITHMETIC), (_SCALAR,) * parameters, frozenset())
     module = Module(code, target)
     entry = extract(module, source)
-    for function in (function for function in module.definitions if function != entry):
-        function.remove_attribute("noinline")
-        function.add_attribute("alwaysinline")
+    module.force_inlining(entry)
     module.run(DEFAULT_PASSES)
     own, *others = PtxModule(module.ptx()).reached([name])
     if outside := [symbol.name for symbol in others if not (symbol.is_variable and symbol.is_definition)]:

@@ -173,7 +173,7 @@ class _Snippet:
         ]
 
     def _floating(self, operation: str, words: list[str], of: str, values: list[str]) -> str | None:
-        if not re.fullmatch(r"(approx|r[nzmp])(\.ftz)?", mode := ".".join(words[:-1])):
+        if not re.fullmatch(r"(approx|r[nzmp])(\.ftz)?", mode := ".".join(words[:-1]) or "rn"):
             return None
         if operation == "sub":
             operation, values = "add", [values[0], self.body.let(f"fneg {of} {values[1]}")]

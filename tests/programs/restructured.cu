@@ -206,6 +206,7 @@ KERNEL(waves, float* out, const float* a, const float* b, int n) {
 // Clang does not find these headers' own includes by itself.
 #ifdef __NVCC__
 #include <cooperative_groups.h>
+#include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
 KERNEL(groups, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
@@ -228,5 +229,12 @@ KERNEL(scans, unsigned* out, const unsigned* a, const unsigned* unused, int n) {
   unsigned sum;
   Scan(room).InclusiveSum(X < n ? a[X] : 0, sum);
   if (X < n) out[X] = sum;
+}
+
+KERNEL(block_sums, float* singles, double* doubles, const float* a, int n) {
+  const float own = X < n ? a[X] : 0;
+  const float single = cub::BlockReduce<float, 64>().Sum(own);
+  const double twice = cub::BlockReduce<double, 64>().Sum(own);
+  if (!threadIdx.x) singles[blockIdx.x] = single, doubles[blockIdx.x] = twice;
 }
 #endif

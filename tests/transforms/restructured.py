@@ -8,7 +8,7 @@ from tests.emulate.bench import Call, spread
 
 TYPES = {
     **dict.fromkeys(("product", "gram", "tiled", "rows", "pairs", "adds", "diagonal", "running"), np.float32),
-    "waves": np.float32,
+    **dict.fromkeys(("waves", "block_sums"), np.float32),
     **dict.fromkeys(("adds_shorts", "adds_bfloat16"), np.int16),
     "columns": np.float64,
 }
@@ -19,6 +19,7 @@ LENGTHS = {
     **dict.fromkeys(("adds", "adds_shorts", "adds_bfloat16", "tree", "shuffles", "bounded"), lambda n: (n, n, n)),
     **dict.fromkeys(("waves", "groups", "warp_tiles", "scans"), lambda n: (n, n, n)),
     "counts": lambda n: (256, n, 1),
+    "block_sums": lambda n: (n, 2 * n, n),
     "ragged": lambda n: (n, n, 12),
     "strides": lambda n: (5 * n, 5 * n, 1),
     "picky": lambda n: (n, n * n, 9 * n),
@@ -45,7 +46,7 @@ CASES = [
     ("counts", "private-bins"), ("counts", "jam:x=8,run=4,block=64x1x1 private-bins:bins=32,copies=2"),
     ("counts", "retile:x=100"), ("extremes", "private-bins:bins=16,copies=3"),
     ("waves", "jam:x=4"), ("waves", "retile:x=48"), ("groups", "jam:x=4"), ("groups", "retile:x=192"),
-    ("warp_tiles", "jam:x=2"), ("scans", "jam:x=2"),
+    ("warp_tiles", "jam:x=2"), ("scans", "jam:x=2"), ("block_sums", "jam:x=2"),
 ]
 # fmt: on
 

@@ -9,7 +9,7 @@ from passsearch.errors import DeclinedError
 from tests.emulate.bench import Call
 from tests.transforms.restructured import CASES, SIZES, call_of, recipe_for
 
-NVCC_ONLY = ("counts", "extremes", "groups", "warp_tiles", "scans")
+NVCC_ONLY = ("counts", "extremes", "groups", "warp_tiles", "scans", "block_sums")
 
 
 def assert_same_bits(bench, name, call, steps, facts="no-alias aligned"):
@@ -38,6 +38,13 @@ def test_and_with_every_fact_on_clangs_code(restructured, name, steps):
 def test_clangs_atomics_order_other_accesses_and_so_stay_in_place(restructured):
     with pytest.raises(DeclinedError, match="atomics"):
         ptx_of(restructured("clang"), "counts", "private-bins")
+
+
+def test_cubs_jammed_sums_are_numpys(restructured):
+    call = Call((np.zeros(2, np.float32), np.zeros(2), np.arange(100, dtype=np.float32), np.int32(100)), (2, 1, 1))
+    written = restructured().written("block_sums", call, recipe_for(call, "jam:x=2"))
+    sums = [part.sum() for part in np.split(call.arrays[2], [64])]
+    assert np.frombuffer(written[0], np.float32).tolist() == np.frombuffer(written[1]).tolist() == sums
 
 
 def test_bfloat16_sums_round_to_even(restructured):

@@ -181,6 +181,8 @@ release:
   store { i32, i32 } %counts, ptr %result
   store { i32, i32 } zeroinitializer, ptr %arrived
   call i32 @emulate.increase(ptr %rounds, i32 1)
+  ; The last to come must not be the first to go on: many reductions read what a higher lane is about to write.
+  call void @emulate.pause()
   br label %done
 done:
   store i1 true, ptr @emulate.has_progress
@@ -242,7 +244,10 @@ deliver:
   %below = sub i32 %unserved, 1
   %rest = and i32 %unserved, %below
   %more = icmp ne i32 %rest, 0
-  br i1 %more, label %deliver, label %done
+  br i1 %more, label %deliver, label %delivered
+delivered:
+  call void @emulate.pause()
+  br label %done
 done:
   store i1 true, ptr @emulate.has_progress
   %own_members = getelementptr i32, ptr @emulate.members, i32 %thread

@@ -45,6 +45,12 @@ def test_static_and_dynamic_shared_memory_with_threads_that_leave_early(nvcc):
     assert (output == values[:, ::-1] + 100 * np.roll(values, -1, axis=1)).all()
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_threads_go_on_from_a_meeting_in_their_order(nvcc, first):
+    values = np.arange(first, first + 64, dtype=np.int32)
+    assert nvcc.output("halves", Call((np.zeros(1, np.int32), values), block=(32, 1, 1))) == values[:32].sum()
+
+
 def test_a_warp_keeps_step_through_volatile_memory(nvcc):
     call = Call((np.int32([0]), np.arange(32, dtype=np.int32)), block=(32, 1, 1))
     assert nvcc.output("trusts_lock_step", call) == [496]

@@ -24,6 +24,19 @@ KERNEL walks(Walk walk, bool doubles, short offset) {
   atomicAdd(&visits, 1);
 }
 
+// Strictly a race, but a common one: lanes read what higher lanes write in the same step.
+KERNEL halves(int* out, const int* in) {
+  __shared__ int sums[64];
+  sums[TID] = in[TID], sums[TID + 32] = in[TID + 32];
+  __syncthreads();
+  for (int distance = 16; distance; distance /= 2) {
+    sums[TID] += sums[TID + distance];
+    if (in[0]) __syncwarp();
+    else __syncthreads();
+  }
+  if (!TID) *out = sums[0];
+}
+
 KERNEL reverses(int* out, const int* in, int active) {
   __shared__ int first[96];
   extern __shared__ int second[];

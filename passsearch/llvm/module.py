@@ -82,6 +82,10 @@ class Module:
         return [variable for variable in self.variables if variable.type.address_space == SHARED_SPACE]
 
     @property
+    def dynamic_shared_variables(self) -> list[Value]:
+        return [variable for variable in self.shared_variables if variable.is_declaration]
+
+    @property
     def shared_bytes(self) -> int:
         """Of the static arrays, each padded to the widest access."""
         return sum(-(-self.size_of(variable.value_type) // 16) * 16 for variable in self.shared_variables)

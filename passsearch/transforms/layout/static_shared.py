@@ -43,7 +43,7 @@ class StaticShared(ParticularTransform):
 
 def make_static(module: Module, size: int) -> None:
     """All such declarations name the same bytes. The array is named and typed after the first."""
-    declared = [variable for variable in module.shared_variables if variable.is_declaration]
+    declared = module.dynamic_shared_variables
     if not declared:
         raise DeclinedError("it has no dynamic shared memory")
     if any("smem_size" in (value.assembly or value.called_name) for value in module.instructions):

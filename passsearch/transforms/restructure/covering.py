@@ -118,7 +118,7 @@ def _give_each_its_arrays(builder: Builder, kernel: Value, blocks: list[tuple[Va
     for index, extent in blocks:
         terms.append((index, count))
         count *= extent
-    if any(variable.is_declaration for variable in module.shared_variables):
+    if module.dynamic_shared_variables:
         raise DeclinedError("blocks with dynamic shared memory cannot be joined")
     if count * module.shared_bytes > ROOM_FOR_ARRAYS:
         raise DeclinedError(f"the shared arrays of {count} blocks do not fit into one")

@@ -73,7 +73,8 @@ def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
     with contextlib.suppress(DeclinedError):
         staged = {stream.load for tile in find_tiles(module, kernel, block, True)[1] for stream in tile.streams}
     operations, visits, waits = Counter[str](), Counter[Visit](), dict[int, int]()
-    for value in (value for value in kernel.instructions if value not in arguments):
+    values = [value for value in kernel.instructions if value not in arguments]
+    for value in values:
         around = [loop.header for loop in loops if value.block in loop.blocks]
         runs = math.prod(turns[header] for header in around)
         if value.op in (Op.LOAD, Op.STORE, Op.ATOMICRMW):
@@ -98,12 +99,12 @@ def profile_of(module: Module, kernel: Value, block: Dim3) -> Profile:
         axes="".join(read),
         operations=operations,
         visits=visits,
-        held=_held(module, graph, axes_of, {value for value in kernel.instructions if value not in arguments}),
+        held=_held(module, graph, axes_of, set(values)),
         has_loops=bool(loops),
         waits=sum(waits.values()),
         length=len(kernel.instructions),
         shared_bytes=module.shared_bytes,
-        has_dynamic_shared_memory=any(variable.is_declaration for variable in module.shared_variables),
+        has_dynamic_shared_memory=bool(module.dynamic_shared_variables),
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from passsearch.formats.results.trials import TrialStore
 from tests.cluster import family, listens_only_on_loopback, wait_until
-from tests.project import SCALE
+from tests.project import PROGRAMS, SCALE
 from tests.recordings import add_recording
 
 pytestmark = pytest.mark.xdist_group("ray")
@@ -106,3 +106,12 @@ def test_a_kernels_own_tolerance_loosens_no_other(recorded):
     allowed = {name: (found.get("rtol"), found.get("atol")) for name, found in evidence.items()}
     assert allowed == {"scale": (1e-6, None), "minor": (None, 1e-6)}
     assert "[[tolerances]]" in done.stdout and "atol 1e-06 on" in done.stdout and "'typo' matches no" in done.stderr
+
+
+def test_a_budget_that_is_spent_on_starting_still_tries_the_declared_parameters(project):
+    project.add("tiled.cu")
+    project.write("passsearch.toml", (PROGRAMS / "tiled.toml").read_text())
+    project.capture("-c", "tiled.cu")
+    add_recording(project, "amplify", n=1 << 16, block=(64, 1, 1))
+    project.run(*command("SimulatedExecutor", 1), env=ENVIRONMENT)
+    assert sum(trial.recipe.route == "source" for trial in trials(project, "amplify")) >= 8

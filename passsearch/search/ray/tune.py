@@ -29,6 +29,8 @@ _GAIN = 1.01
 _RESTARTS = 2
 # A search has had its turn after so many trials, or so much of its kernel's time.
 _TURN_TRIALS, _TURN_MICROSECONDS = 24, 3e6
+# Declared parameters compile far more slowly than other recipes. A turn waits for so many, or for so many trials.
+_TURN_TILINGS, _LONGEST_TURN = 8, 400
 # Until the scheduler has heard of a search.
 _FIRST_WIDTH = 8
 
@@ -63,6 +65,7 @@ class _Running:
         self._started = self._gpu_paid_until = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
         self._trials, self._microseconds = 0, 0.0
+        self._tilings = sum(trial.recipe.route == "source" for trial in campaign.store)
 
     @property
     def standing(self) -> Standing:
@@ -93,10 +96,12 @@ class _Running:
 
     @property
     def _has_had_turn(self) -> bool:
-        return self._trials >= _TURN_TRIALS or self._microseconds >= _TURN_MICROSECONDS
+        enough = _TURN_TRIALS if self._tilings >= min(_TURN_TILINGS, len(self._campaign.tilings)) else _LONGEST_TURN
+        return self._trials >= enough or self._microseconds >= _TURN_MICROSECONDS
 
     def _keep(self, trial: Trial) -> None:
         self._campaign.store.append(trial)
+        self._tilings += trial.recipe.route == "source"
         self._trials, self._microseconds = self._trials + 1, self._microseconds + (trial.microseconds or 0)
         leaders = self._proposer.leaders
         if leaders.speedup > _GAIN * self._gain[0]:

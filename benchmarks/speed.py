@@ -39,7 +39,9 @@ _BUILT_PEERS = ("restrict", "clang", "mneme_space")
 PEERS = (*_BUILT_PEERS, "kernel_tuner")
 WRAPPERS = {"NVCC": "passsearch-nvcc", "LAUNCHER": "passsearch-cc"}
 _MIN_SHARE = 0.01
-_SMALL_GAIN = 1.1
+_SMALL_GAIN, _NO_GAIN = 1.1, 1.02
+# A row's figure for the same program from an earlier commit's search.
+_BEFORE = "before"
 
 
 class Batch:
@@ -78,7 +80,7 @@ class Batch:
             ).save(path)
 
     def speedup(self, project: Project, tree: str) -> dict[str, Any] | None:
-        """A small gain of ours is the median of three pairs of runs."""
+        """A small gain of ours is the median of three pairs of runs. A release with no entry is the plain build."""
         command = project.command(self.work / tree)
         if not os.path.exists(command[0]):
             return None
@@ -86,14 +88,19 @@ class Batch:
         compare = partial(verify, self.workspace, plain, Application(command), Comparison(ignore=project.ignore))
         with contextlib.chdir(self.work / tree / project.name):
             results = [compare()]
-            if tree == "ours" and results[0].speedup < _SMALL_GAIN:
+            is_untuned = tree == "ours" and not self._has_entry(project)
+            if tree == "ours" and results[0].speedup < _SMALL_GAIN and not is_untuned:
                 results += [compare(), compare()]
         mismatches = [text for result in results for text in result.failures if not text.startswith("no variant ran")]
         figures = {
-            "speedup": round(statistics.median(result.speedup for result in results), 3),
+            "speedup": 1.0 if is_untuned else round(statistics.median(result.speedup for result in results), 3),
             "same_output": not mismatches,
         }
         return {**figures, "mismatch": mismatches[0]} if mismatches else figures
+
+    def _has_entry(self, project: Project) -> bool:
+        entries = Manifest.load(self.manifest("ours")).entries
+        return any(entry.kernel.unit.startswith(f"{project.name}/") for entry in entries)
 
     def trials(self, target: Target) -> list[Trial]:
         return [trial for path in self.workspace.trials.glob(f"{target.key}.*.jsonl") for trial in TrialStore(path)]
@@ -125,7 +132,8 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
         if with_peers and project.source and len(own) == 1:
             source = project.folder / project.source
             timed["kernel_tuner"] = kernel_tuner_peer.speedup(batch.workspace, source, own[0], summaries[own[0].key])
-        row = {**stamp(), "group": project.group, **search}
+        row = {**stamp(), "group": project.group, "run": project.run, **search}
+        row |= {key: kept for key, kept in load_rows(results).get(project.name, {}).items() if key == _BEFORE}
         row["replay_speedup"] = _replay_speedup([kernels[target.key] for target in own])
         row |= {tree: figures for tree, figures in timed.items() if figures}
         if project.group == "xsbench":
@@ -178,6 +186,12 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
     groups = sorted({row["group"] for row in rows.values()})
     summary = {group: mean([r["ours"]["speedup"] for r in rows.values() if r["group"] == group]) for group in groups}
     summary["worst"] = min(row["ours"]["speedup"] for row in rows.values())
+    if outside := [row for row in rows.values() if row["group"] == "open_set"]:
+        gains = [row["ours"]["speedup"] for row in outside]
+        summary["open_set_median"] = round(statistics.median(gains), 3)
+        summary["open_set_no_gain"] = round(sum(gain < _NO_GAIN for gain in gains) / len(gains), 3)
+        if all(_BEFORE in row for row in outside):
+            summary["open_set_before"] = mean([row[_BEFORE]["speedup"] for row in outside])
     if own := [row for row in rows.values() if row["group"] in ("plain", "careful")]:
         best_peers = [max([1.0, *(row.get(peer, {}).get("speedup", 1.0) for peer in PEERS)]) for row in own]
         summary["vs_best_peer"] = mean(

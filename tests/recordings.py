@@ -4,7 +4,9 @@ import json
 import os
 import random
 import zlib
+from time import sleep
 
+from passsearch.evaluate.builder import Builder
 from passsearch.formats.capture import code_store
 from passsearch.formats.named import Named
 from passsearch.formats.project.tolerance import LEAST_ERROR
@@ -44,6 +46,8 @@ def add_recording(project, name, n=1024, block=(128, 1, 1), nanoseconds=1000, or
 class SimulatedExecutor:
     """Stands in for the GPU: a cubin's time and fate follow from its checksum."""
 
+    builder = Builder
+
     def __init__(self, workspace, recordings):
         self.noise = random.Random(0)
 
@@ -74,6 +78,19 @@ class ReshapingExecutor(SimulatedExecutor):
 
     def time(self, candidate):
         return 50.0 if candidate.guard.reshape else 100.0
+
+
+class SlowTileBuilder(Builder):
+    """One combination of declared parameters takes longer than dozens of other recipes."""
+
+    def build(self, key, recipe, *arguments):
+        if recipe.parameters == {"TILE": 128, "PER_THREAD": 4}:
+            sleep(12)
+        return super().build(key, recipe, *arguments)
+
+
+class SlowTileExecutor(SimulatedExecutor):
+    builder = SlowTileBuilder
 
 
 class NotNullExecutor(SimulatedExecutor):

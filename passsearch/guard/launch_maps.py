@@ -23,6 +23,7 @@ class LaunchMap(Rule):
     """Its C++ changes `launch`, and is false where the original must run."""
 
     KINDS: ClassVar[dict[str, type["LaunchMap"]]] = {}
+    MOVES_THREADS: ClassVar[bool] = True
 
     def apply(self, launch: Geometry) -> Geometry | None:
         raise NotImplementedError
@@ -214,6 +215,7 @@ class WithoutShared(LaunchMap):
     """The variant has a static array in place of just so much dynamic shared memory."""
 
     NAME = "without-shared"
+    MOVES_THREADS = False
     size: Extent
 
     def apply(self, launch: Geometry) -> Geometry | None:

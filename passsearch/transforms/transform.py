@@ -56,6 +56,7 @@ class Rewriting:
     conditions: list[Condition] = field(default_factory=list)
 
     def remap(self, maps: Sequence[LaunchMap]) -> None:
+        maps = [launch_map for launch_map in maps if launch_map.MOVES_THREADS]
         self.is_remapped |= bool(maps)
         if self.grid and self.block:
             if not (geometry := mapped(maps, Geometry(self.grid, self.block))):

@@ -29,6 +29,15 @@ def test_the_summary_takes_means_by_group_and_the_best_peer_of_each_program():
     assert speed.summarise(rows) == {**expected, "vs_rebuild": 200}
 
 
+def test_the_open_set_is_compared_with_before_only_when_every_program_has_that_figure():
+    rows = {
+        name: row("open_set", gain, before={"speedup": 1.5}) for name, gain in zip("abcd", (1, 1, 2, 8), strict=True)
+    }
+    expected = {"open_set": 2, "worst": 1, "open_set_median": 1.5, "open_set_no_gain": 0.5}
+    assert speed.summarise(rows) == {**expected, "open_set_before": 1.5}
+    assert speed.summarise(rows | {"a": row("open_set", 1)}) == expected
+
+
 def test_kernel_tuner_gets_device_code_and_blocks_that_run_the_same_threads():
     for project in projects.suite():
         source = kernel_tuner_peer.device_source((project.folder / project.source).read_text())

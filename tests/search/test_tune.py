@@ -113,5 +113,6 @@ def test_a_budget_that_is_spent_on_starting_still_tries_the_declared_parameters(
     project.write("passsearch.toml", (PROGRAMS / "tiled.toml").read_text())
     project.capture("-c", "tiled.cu")
     add_recording(project, "amplify", n=1 << 16, block=(64, 1, 1))
-    project.run(*command("SimulatedExecutor", 1), env=ENVIRONMENT)
-    assert sum(trial.recipe.route == "source" for trial in trials(project, "amplify")) >= 8
+    project.run(*command("SlowTileExecutor", 1), env=ENVIRONMENT)
+    tiles = {str(trial.recipe.parameters) for trial in trials(project, "amplify") if trial.recipe.route == "source"}
+    assert len(tiles) == 6

@@ -11,7 +11,7 @@ if __name__ == "__main__":
     search, executor = tuner.tune, getattr(recordings, sys.argv[1])
 
     def simulated(workspace, path, options, progress):
-        return search(workspace, path, replace(options, executor=executor), progress)
+        return search(workspace, path, replace(options, executor=executor, builder=executor.builder), progress)
 
     tuner.tune = simulated
     sys.argv[1] = "tune"

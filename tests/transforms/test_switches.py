@@ -79,12 +79,13 @@ def test_a_float_must_be_ordinary(value):
         parse_step(f"float:parameter=4,size=4,value={value}")
 
 
-def test_dynamic_shared_memory_takes_a_layout(restructured):
+@pytest.mark.parametrize("facts", ["", "no-alias grid:x=2,y=2"])
+def test_dynamic_shared_memory_takes_a_layout(restructured, facts):
     bench, (out, a) = restructured(), (spread(64 * 64, np.float32, seed) for seed in range(2))
     call = Call((out, a, a, np.int32(64)), (2, 2, 1), (32, 32, 1), shared_bytes=4096)
     steps = offers_of(Layout, bench, "turned", call)[0]
     assert [step.name for step in steps] == ["static-shared", "layout"]
-    recipe = recipe_for(call, "", "", more=map(transform_of, steps))
+    recipe = recipe_for(call, "", facts, more=map(transform_of, steps))
     assert bench.written("turned", call, recipe) == bench.written("turned", call)
     guard = bench.kernel("turned").compile(recipe, bench.sandbox).guard
     assert refusal(guard, bench.recording(Call(call.arguments, call.grid, call.block, shared_bytes=8192)))

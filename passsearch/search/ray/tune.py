@@ -65,7 +65,9 @@ class _Running:
         self._started = self._gpu_paid_until = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
         self._trials, self._microseconds = 0, 0.0
-        self._tilings = sum(trial.recipe.route == "source" for trial in campaign.store)
+        self._tilings = {recipe.key for recipe in campaign.tilings}
+        self._awaited = min(_TURN_TILINGS, len(self._tilings))
+        self._awaited -= len(self._tilings & {trial.recipe.key for trial in campaign.store})
 
     @property
     def standing(self) -> Standing:
@@ -96,12 +98,12 @@ class _Running:
 
     @property
     def _has_had_turn(self) -> bool:
-        enough = _TURN_TRIALS if self._tilings >= min(_TURN_TILINGS, len(self._campaign.tilings)) else _LONGEST_TURN
+        enough = _LONGEST_TURN if self._awaited > 0 else _TURN_TRIALS
         return self._trials >= enough or self._microseconds >= _TURN_MICROSECONDS
 
     def _keep(self, trial: Trial) -> None:
         self._campaign.store.append(trial)
-        self._tilings += trial.recipe.route == "source"
+        self._awaited -= trial.recipe.key in self._tilings
         self._trials, self._microseconds = self._trials + 1, self._microseconds + (trial.microseconds or 0)
         leaders = self._proposer.leaders
         if leaders.speedup > _GAIN * self._gain[0]:

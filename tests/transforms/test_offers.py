@@ -55,3 +55,9 @@ def test_a_jam_stops_where_the_values_of_its_threads_would_fill_the_registers(re
         return max(step.x for step in steps if isinstance(step, Jam))
 
     assert (largest("adds"), largest("hoards")) == (16, 8)
+
+
+def test_a_grid_of_very_many_short_blocks_is_first_offered_the_largest_tiles(restructured):
+    call = replace(call_of("adds", 1), grid=(1 << 18, 1, 1), block=(32, 1, 1))
+    steps = [transform_of(step) for (step,) in offers_of(Jam, restructured(), "adds", call)[:2]]
+    assert all(step.launch_maps()[0].tile(call.block)[0] >= 256 for step in steps)

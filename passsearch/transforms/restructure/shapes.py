@@ -38,6 +38,8 @@ _LINE_BYTES, _FAR = 128, 4096
 _BUSY_REGISTERS, _IN_FLIGHT = 16, 2
 # In cycles: a thread's start and end, one wait for memory, and one step of a chain of arithmetic.
 _LIFE, _WAIT, _STEP = 20, 400, 4
+# However short they are, an H100 starts no more than one block in 0.61 ns. This is that, for each multiprocessor.
+_BLOCK_START = 140
 # The turns whose loads are under way together, in an unrolled loop and in a staged one.
 _UNROLLED, _STAGED = 8, 64
 _FETCH_INSTRUCTIONS = 6
@@ -146,6 +148,7 @@ class Ranking:
         limits = (
             own_blocks * warps * issued / min(SCHEDULERS, min(resident, own_blocks) * all_warps),
             own_blocks * warps * wavefronts,
+            own_blocks * _BLOCK_START,
             own_blocks * traffic / CACHE_BYTES_PER_CYCLE,
             -(-own_blocks // resident) * (waiting + max(issued, _STEP * profile.waits)),
         )

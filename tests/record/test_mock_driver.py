@@ -128,6 +128,20 @@ def test_attributes_are_told_apart_and_those_that_no_variant_takes_are_named(pro
     )
 
 
+@pytest.mark.parametrize(
+    ("starts", "saved"),
+    [
+        ([0] * 9 + [5] * 9, [1, 3, 10]),
+        (range(18), [1, 3]),
+        ([0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4], [1, 3, 4, 6, 8]),
+    ],
+)
+def test_a_launch_that_begins_a_phase_is_saved_but_not_each_step_of_a_counter(project, starts, saved):
+    launches = "; ".join(f"launch('adds', y, x, 200, {start})" for start in starts)
+    found, _ = record(project, APART + launches, "--launches", "9")
+    assert sorted(recording.ordinal for recording in found) == saved
+
+
 GRAPH = APART + "graph = captured('adds', y, x, 200); run(graph);"
 
 

@@ -20,14 +20,22 @@ namespace {
 
 // Within a size class, launches 1, 3, 24, 192 and so on are saved. A first launch often changes nothing.
 constexpr uint64_t kSecondSave = 3, kSaveSpacing = 8;
+// So many launches that begin a phase are saved too: their small arguments differ from those of the two before.
+// A wider argument may be a pointer, and a counter changes at every launch.
+constexpr unsigned kPhaseSaves = 3;
+constexpr size_t kSmallArgumentBytes = 4;
 
 struct History {
   struct Class {
     uint64_t launches = 0, next_save = 1;
+    std::string small_arguments;
+    bool have_repeated = false;
   };
   std::map<std::tuple<Dim3, int, bool>, Class> classes;
   uint64_t launches = 0;
-  unsigned saves = 0;
+  unsigned saves = 0, phase_saves = 0;
+  // Known from the first save on, since asking the driver inside a callback could load a module unseen.
+  std::vector<size_t> argument_sizes;
   bool is_abandoned = false;
 };
 
@@ -68,6 +76,15 @@ Launch read_launch(CUpti_CallbackId call, const void* raw) {
   return launch;
 }
 
+bool begins_phase(const Launch& launch, const std::vector<size_t>& sizes, History::Class& alike) {
+  std::string small;
+  for (size_t index = 0; launch.arguments && !launch.in_graph && index < sizes.size(); ++index)
+    if (sizes[index] <= kSmallArgumentBytes) small.append(static_cast<const char*>(launch.arguments[index]), sizes[index]);
+  const bool is_same = alike.launches && small == alike.small_arguments;
+  alike.small_arguments = std::move(small);
+  return std::exchange(alike.have_repeated, is_same) && !is_same;
+}
+
 // Returns the launch's ordinal if it is to be saved, else 0.
 uint64_t choose(const Launch& launch, const char* symbol) {
   const std::lock_guard lock(state().mutex);
@@ -75,17 +92,27 @@ uint64_t choose(const Launch& launch, const char* symbol) {
   if (!history.launches++) history.is_abandoned = !settings().kernels.count(symbol);
   if (history.is_abandoned) return 0;
   History::Class& alike = history.classes[{launch.block, size_class(launch.grid), launch.in_graph}];
-  if (++alike.launches < alike.next_save) return 0;
+  const bool is_new_phase = history.phase_saves < kPhaseSaves && begins_phase(launch, history.argument_sizes, alike);
   // Half of the allowance is kept for sizes that have not been seen yet.
   const bool is_new_size = alike.next_save == 1;
-  if (history.saves >= (is_new_size ? 2 : 1) * settings().saves_per_kernel) return 0;
+  const bool is_due = ++alike.launches >= alike.next_save && history.saves < (is_new_size ? 2 : 1) * settings().saves_per_kernel;
+  if (!is_due && !is_new_phase) return 0;
   if (state().open_captures) {
     if (history.launches == 1) write_skip(symbol, "it was launched while another stream was being captured into a graph");
     return 0;
   }
-  alike.next_save = is_new_size ? kSecondSave : alike.launches * kSaveSpacing;
-  history.saves += 1;
+  if (is_due) alike.next_save = is_new_size ? kSecondSave : alike.launches * kSaveSpacing;
+  (is_due ? history.saves : history.phase_saves) += 1;
   return history.launches;
+}
+
+// The saved launch itself starts its class's first phase.
+void note_argument_sizes(const Save& save) {
+  const std::lock_guard lock(state().mutex);
+  History& history = state().histories[save.launch.function];
+  if (!history.argument_sizes.empty()) return;
+  for (const std::string& argument : save.arguments) history.argument_sizes.push_back(argument.size());
+  begins_phase(save.launch, history.argument_sizes, history.classes[{save.launch.block, size_class(save.launch.grid), false}]);
 }
 
 // Returns whether the step worked. A kernel that could not be saved once is not tried again.
@@ -135,6 +162,7 @@ void enter_launch(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   if (const uint64_t ordinal = choose(launch, data.symbolName); ordinal && takes_gpu()) {
     auto save = std::unique_ptr<Save>(new Save{data.symbolName, launch, ordinal});
     if (attempt(begin_save, *save, data.context)) {
+      note_argument_sizes(*save);
       current_save = save.release();
       return;
     }

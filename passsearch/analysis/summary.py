@@ -43,6 +43,8 @@ class KernelSummary:
     indirect_write: str | None = None
     pointers: tuple[Slot, ...] = ()
     written: tuple[Slot, ...] = ()
+    # Those that it stores through, and never reads.
+    outputs: tuple[Slot, ...] = ()
     integers: tuple[IntegerArgument, ...] = ()
     floats: tuple[tuple[Slot, str], ...] = ()
     free_axes: str = ""
@@ -74,6 +76,11 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         indirect_write=_only_float(access for access in indirect if access.writes),
         pointers=tuple(sorted({slot for access in traced for slot in access.slots})),
         written=tuple(sorted({slot for access in traced if access.writes for slot in access.slots})),
+        outputs=tuple(
+            root
+            for root, found in by_root.items()
+            if isinstance(root, tuple) and all(access.instruction.op == Op.STORE for access in found)
+        ),
         integers=integer_arguments(module, trace, (value for value in trace.arguments if value.users)),
         floats=tuple(
             sorted({(slot, kind) for v, slot in trace.arguments.items() if (kind := _KINDS.get(v.type.kind))})

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from passsearch.analysis.summary import FLOAT_SIZES, KernelSummary
 from passsearch.formats.recording import Buffer
-from passsearch.replay.executor import EXTREMES, Case, Inputs
+from passsearch.replay.executor import EXTREMES, PERTURBATIONS, Case, Inputs
 from passsearch.replay.floats import Bytes, FloatRun, float_runs
 from passsearch.replay.integers import IntegerRun
 
@@ -28,7 +28,19 @@ def perturbed_runs(case: Case, buffer: Buffer) -> list[Run]:
     if case.inputs == "recorded":
         return []
     integers = (run for run in case.integers if run.address == buffer.address)
-    return [*float_runs(case.recording, case.summary, buffer, writing=False), *integers]
+    runs: list[Run] = [*float_runs(case.recording, case.summary, buffer, writing=False), *integers]
+    if not runs and _holds_its_result_already(case, buffer):
+        return [IntegerRun(buffer.address, 0, 1, buffer.size, 1)]
+    return runs
+
+
+def _holds_its_result_already(case: Case, buffer: Buffer) -> bool:
+    """A launch that stores what an earlier one stored shows its writes only on other contents."""
+    recording, summary = case.recording, case.summary
+    if recording.writes_memory or case.inputs != PERTURBATIONS[0]:
+        return False
+    slots = {slot for slot in summary.pointers if recording.buffer_of(slot) is buffer}
+    return bool(slots) and slots <= set(summary.outputs)
 
 
 def perturb(data: Bytes, runs: Sequence[Run], inputs: Inputs, seed: int) -> None:

@@ -86,3 +86,32 @@ def test_a_kernel_that_changes_nothing_as_recorded_is_checked_on_perturbed_input
     project.passsearch("tune", "--budget", "3s")
     (entry,) = project.entries()
     assert entry["variants"][0]["evidence"]["perturbed_inputs"] >= 3
+
+
+REPEATED = """
+#include "testing.cuh"
+__global__ void hashes(unsigned* out, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = i / n + i % (n + 1);
+}
+__global__ void again(unsigned* out, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = i % (n + 1) + i / n;
+}
+int main() {
+  unsigned* out = filled<unsigned>(1 << 22);
+  hashes<<<1 << 17, 32>>>(out, 77);
+  again<<<1 << 17, 32>>>(out, 77);
+  print_checksum("out", out, 1 << 22);
+}
+"""
+
+
+def test_integers_that_were_there_already_are_overwritten_to_show_a_kernels_stores(project, gpu_arch):
+    project.add("testing.cuh")
+    project.write("app.cu", REPEATED)
+    project.capture("app.cu", "-o", "plain", arch=gpu_arch)
+    project.passsearch("record", "--", "./plain")
+    project.passsearch("tune", "--kernel", "again", "--budget", "3s")
+    (entry,) = project.entries()
+    assert entry["variants"][0]["evidence"]["perturbed_inputs"] == 1

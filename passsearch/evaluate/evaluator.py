@@ -8,6 +8,12 @@ from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 
 
+class Uneven(str):
+    """Why a recipe is no win, where a narrower one would leave the launches that it slows to the original."""
+
+    narrower: Recipe
+
+
 class Evaluator:
     """Of one target's recipes. Many threads may call it. A recipe's failure is a trial, and never an exception."""
 

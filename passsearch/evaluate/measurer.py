@@ -9,17 +9,19 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import PassSearchError
 from passsearch.evaluate.builder import Built
 from passsearch.evaluate.checker import WRITES_NOTHING, Checker
+from passsearch.evaluate.evaluator import Uneven
 from passsearch.evaluate.slices import LEAST_MICROSECONDS, Slicer
-from passsearch.evaluate.statistics import estimate
+from passsearch.evaluate.statistics import MIN_SPEEDUP, Estimate, estimate, is_loss
 from passsearch.evaluate.targets import Target
 from passsearch.formats.manifest import Evidence
 from passsearch.formats.project.tolerance import Tolerance
-from passsearch.formats.recording import Recording
+from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import Launch, Recording
 from passsearch.formats.results.trials import Trial
 from passsearch.guard.admission import refusal
 from passsearch.replay.executor import LONG_MICROSECONDS, Candidate, Case, Executor, Outcome
 from passsearch.transforms.choices import Generality
-from passsearch.transforms.registry import generality, is_exact
+from passsearch.transforms.registry import generality, is_exact, narrowed
 from passsearch.workspace import Workspace
 
 ExecutorFactory = Callable[[Workspace, Sequence[Recording]], Executor]
@@ -126,7 +128,7 @@ class Measurer:
         """Fresh runs on every recording that the guard admits. Returns the evidence, or why it is no win."""
         bench = self._bench(key, summary)
         checker = bench.checker
-        races, weights, error, perturbed_count = [], [], 0.0, 0
+        races, raced, error, perturbed_count = [], [], 0.0, 0
         for sample in self.targets[key].samples:
             recorded = replace(bench.recorded, name=sample.name, recording=sample.recording)
             if refusal(built.guard, sample.recording):
@@ -141,12 +143,12 @@ class Measurer:
             error, perturbed_count = max(error, outcome.error), perturbed_count + len(perturbed)
             if is_main or not obstacle:
                 races.append(self._executor.race(recorded, built.candidate))
-                weights.append(sample.weight)
+                raced.append(sample)
         if not races or not all(race.baseline for race in races):
             return f"{UNJUDGED}: it could not be timed"
-        result = estimate(races, weights)
+        result = estimate(races, [sample.weight for sample in raced])
         if not result.is_win:
-            return f"its gain did not hold in fresh runs ({result.speedup:.3f}x)"
+            return _objection(result, [sample.recording.launch for sample in raced], built.recipe, bench.recorded)
         return Evidence(
             kind="measured",
             gpu=self.device()[0],
@@ -195,3 +197,16 @@ class Measurer:
         if checked.status == "ok" and checked.error <= bench.tolerance.limit:
             bench.best_us[: level + 1] = (min(best, time) for best in bench.best_us[: level + 1])
         return checked
+
+
+def _objection(result: Estimate, launches: Sequence[Launch], recipe: Recipe, main: Case) -> str:
+    faster = [launch for launch, speedup in zip(launches, result.each, strict=True) if speedup >= MIN_SPEEDUP]
+    slower = [launch for launch, speedup in zip(launches, result.each, strict=True) if is_loss(speedup)]
+    if not (faster and slower):
+        return f"its gain did not hold in fresh runs ({result.speedup:.3f}x)"
+    objection = Uneven(f"it gave {max(result.each):.3f}x on one recording, but {min(result.each):.3f}x on another")
+    # The main recording must stay, since it has the most checks.
+    if main.recording.launch in faster and (narrower := narrowed(recipe, main.summary, faster, slower)):
+        objection.narrower = narrower
+        return objection
+    return str(objection)

@@ -15,6 +15,7 @@ from passsearch.evaluate.targets import Sample, Target
 from passsearch.formats.manifest import Evidence, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
+from passsearch.guard.admission import refusal
 from passsearch.processes import DEFAULT_SECONDS
 
 _CALLS_PER_CORE = 4
@@ -96,6 +97,11 @@ class ReplayEvaluator(Evaluator):
             return built.detail
         evidence: Evidence | str = self._measure("confirm", built)
         return evidence if isinstance(evidence, str) else built.variant(evidence)
+
+    def is_refused(self, recipe: Recipe, sample: Sample) -> bool | None:
+        """Whether its guard turns the recorded launch down. None if it does not compile."""
+        built = self._build(recipe, self.compile_seconds, in_whole_unit=False)
+        return None if isinstance(built, Trial) else bool(refusal(built.guard, sample.recording))
 
     def appraise(self, recipe: Recipe, sample: Sample) -> Future[Appraisal | Trial]:
         """The first half of a trial, with what the performance model needs. `time` is the second."""

@@ -23,7 +23,8 @@ class Estimate:
     variant_us: float
     speedup: float
     interval: tuple[float, float]
-    worst: float
+    # The speed-up on each recording.
+    each: tuple[float, ...]
 
     @property
     def is_win(self) -> bool:
@@ -31,8 +32,12 @@ class Estimate:
             self.speedup >= MIN_SPEEDUP
             and self.interval[0] >= MIN_LOWER_BOUND
             and self.baseline_us - self.variant_us >= MIN_GAIN_MICROSECONDS
-            and self.worst * MAX_SLOWDOWN_ON_ONE_RECORDING >= 1
+            and not any(map(is_loss, self.each))
         )
+
+
+def is_loss(speedup: float) -> bool:
+    return speedup * MAX_SLOWDOWN_ON_ONE_RECORDING < 1
 
 
 def estimate(races: Sequence[Race], weights: Sequence[float]) -> Estimate:
@@ -48,7 +53,7 @@ def estimate(races: Sequence[Race], weights: Sequence[float]) -> Estimate:
     samples = 1 / (shares @ np.array([resampled(race.candidate) / resampled(race.baseline) for race in races]))
     low, high = np.percentile(samples, [2.5, 97.5])
     speedup, baseline = 1 / float(shares @ ratios), float(shares @ baselines)
-    return Estimate(baseline, baseline / speedup, speedup, (float(low), float(high)), float(1 / ratios.max()))
+    return Estimate(baseline, baseline / speedup, speedup, (float(low), float(high)), tuple((1 / ratios).tolist()))
 
 
 def ratio_interval(ratios: Sequence[float]) -> tuple[float, float]:

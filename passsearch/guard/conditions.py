@@ -1,5 +1,6 @@
 """Facts about a launch. Each is checked on a recording in Python, and at the launch in C++."""
 
+import math
 import struct
 from typing import Annotated, ClassVar, Literal
 
@@ -55,6 +56,26 @@ class HasBlock(_HasShape):
 
 class HasGrid(_HasShape):
     NAME = "grid"
+
+
+class HasBlocks(Condition):
+    NAME = "large-grids"
+    blocks: Annotated[int, Field(ge=2, lt=1 << 63)]
+
+    def admits(self, launch: Launch) -> bool:
+        return math.prod(launch.grid) >= self.blocks
+
+    def reason(self) -> str:
+        return "the grid is too small"
+
+    def cpp(self) -> str:
+        return f"uint64_t(launch.grid.x) * launch.grid.y * launch.grid.z >= {self.blocks}ull"
+
+    def words(self) -> str:
+        return f"the grid has at least {self.blocks} blocks"
+
+    def implies(self, other: Condition) -> bool:
+        return isinstance(other, HasBlocks) and other.blocks <= self.blocks
 
 
 class Equals(Condition, FixedInteger):

@@ -14,7 +14,7 @@ from passsearch.evaluate.builder import Traits
 from passsearch.evaluate.evaluator import Evaluator
 from passsearch.evaluate.measurer import Opening
 from passsearch.evaluate.replayed import ReplayEvaluator, Workers
-from passsearch.evaluate.targets import Target
+from passsearch.evaluate.targets import Sample, Target
 from passsearch.formats.blobs import digest
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.recipe import Recipe
@@ -25,9 +25,9 @@ from passsearch.processes import DEFAULT_SECONDS
 from passsearch.replay.executor import LONG_MICROSECONDS
 from passsearch.search.inheritance import from_manifest, from_stores, refitted
 from passsearch.search.loop import Ranking, Timing, is_worth_ranking
-from passsearch.search.space import Space, as_promised, plain_recipes
+from passsearch.search.space import Space, as_promised, changed, plain_recipes, topic_of
 from passsearch.search.tilings import tilings
-from passsearch.transforms.registry import is_exact
+from passsearch.transforms.registry import is_exact, steps_of
 from passsearch.workspace import Workspace
 
 _MIN_COMPILE_SECONDS = 10.0
@@ -61,13 +61,15 @@ class Campaign:
     floor: Floor | None = None
     # Added to the count of trials so far, so that a resumed search does not repeat its draws.
     seed: int = 0
+    # The choices whose steps no guard would admit on the recording.
+    barred: tuple[str, ...] = ()
 
     def evaluator(self, workers: Workers) -> ReplayEvaluator:
         return ReplayEvaluator(workers, self.target, self.traits.summary, self.compile_seconds)
 
     @property
     def space(self) -> Space:
-        return Space(self.target, self.traits, self.agreeing, self.tilings)
+        return Space(self.target, self.traits, self.agreeing, self.tilings, barred=self.barred)
 
 
 def open_campaign(
@@ -115,16 +117,18 @@ def open_campaign(
     is_ranked = original and is_worth_ranking(original, opening, workers.cores)
     ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
     plain = [recipe for recipe in plain_recipes(target, traits) if tolerance or is_exact(recipe)]
+    barring = workers.threads.submit(_barred_topics, evaluator, traits, plain[:1], sample)
     agreeing: tuple[Recipe, ...] = ()
     if plain and ranking and opening.microseconds >= LONG_MICROSECONDS:
-        agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking)
+        agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking, barring.result())
     agreeing = agreeing or _agreeing(plain, _tried(evaluator, plain, store))
     seconds = min(max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started)), DEFAULT_SECONDS)
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
     if not (note or agreeing):
         note = "vendor route only: LLVM's code does not give the same results"
     surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
-    space, held = Space(target, traits, agreeing), {trial.recipe.key for trial in retried if trial.score}
+    space = Space(target, traits, agreeing, barred=barring.result())
+    held = {trial.recipe.key for trial in retried if trial.score}
     earlier = as_promised(from_stores(workspace, target, store.path), target, traits)
     refits = (refitted(recipe, space) for recipe in old if recipe.key not in held)
     return Campaign(
@@ -138,6 +142,7 @@ def open_campaign(
         baseline_us=opening.microseconds,
         confirming_seconds=confirming,
         seed=zlib.crc32(os.fsencode(os.environ.get("PASSSEARCH_SEED", ""))),
+        barred=barring.result(),
         tilings=declared,
         ranking=ranking,
         floor=floor_of(original.workload, gpu, target.kernel.identity.arch) if original and original.workload else None,
@@ -148,6 +153,18 @@ def _confirming_seconds(target: Target, opening: Opening, loading_seconds: float
     """Opening loads four sets of inputs. Confirming loads a fifth, and two for each other recording, and races."""
     race, count = max(_RACE_SECONDS, _RACE_RUNS * opening.microseconds / 1e6), len(target.samples)
     return loading_seconds * (2 * count - 1) / 4 + 2 * count * race
+
+
+def _barred_topics(
+    evaluator: ReplayEvaluator, traits: Traits, plain: Sequence[Recipe], sample: Sample
+) -> tuple[str, ...]:
+    """A fact that fails beside all the others would fail in every recipe, and most recipes would have it."""
+    if not plain or not evaluator.is_refused(
+        knowing := Space(evaluator.target, traits, plain).with_favourites(), sample
+    ):
+        return ()
+    topics = dict.fromkeys(topic_of(step) for step in steps_of(knowing) if step not in steps_of(plain[0]))
+    return tuple(topic for topic in topics if evaluator.is_refused(changed(knowing, {topic: ()}), sample) is False)
 
 
 def _tried(evaluator: Evaluator, recipes: Sequence[Recipe], store: TrialStore) -> list[Trial]:
@@ -170,12 +187,17 @@ def _agreeing(plain: Sequence[Recipe], trials: Sequence[Trial]) -> tuple[Recipe,
 
 
 def _agreeing_at_speed(
-    evaluator: ReplayEvaluator, traits: Traits, plain: Sequence[Recipe], store: TrialStore, ranking: Ranking
+    evaluator: ReplayEvaluator,
+    traits: Traits,
+    plain: Sequence[Recipe],
+    store: TrialStore,
+    ranking: Ranking,
+    barred: Sequence[str],
 ) -> tuple[tuple[Recipe, ...], Ranking]:
     """Plain recipes are as slow as the original. So each is tried with the steps of the likeliest winner."""
 
     def starts(recipe: Recipe) -> list[Recipe]:
-        space = Space(evaluator.target, traits, [recipe], with_vendor=False)
+        space = Space(evaluator.target, traits, [recipe], with_vendor=False, barred=barred)
         return list(itertools.islice(space.starts(), _RANKED_STARTS))
 
     results = [future.result() for future in [evaluator.appraise(r, ranking.sample) for r in starts(plain[0])]]

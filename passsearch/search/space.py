@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -99,14 +99,19 @@ class Space:
         agreeing: Sequence[Recipe],
         declared: Sequence[Recipe] = (),
         with_vendor: bool = True,
+        barred: Collection[str] = (),
     ) -> None:
-        """`agreeing` are the plain recipes that gave the baseline's results; with none, LLVM is of no use."""
+        """`agreeing` are the plain recipes that gave the baseline's results; with none, LLVM is of no use.
+
+        No recipe has a step of the `barred` topics.
+        """
         self._target, self._traits, self._with_vendor = target, traits, with_vendor
         self.declared, self.llvm = declared, next(iter(agreeing), None)
         self._vendor_choices = _offered(target, traits, "vendor", target.block)
         self.vendor = recipe_of("vendor", (step for choice in self._vendor_choices for step in choice.values[0]))
         self._choices: dict[str, Choice] = {}
-        for choice in _offered(target, traits, "llvm", target.block) if agreeing else ():
+        offered = _offered(target, traits, "llvm", target.block) if agreeing else ()
+        for choice in (choice for choice in offered if choice.topic not in barred):
             seen = dict.fromkeys(self._steps(recipe, choice.topic) for recipe in agreeing if choice.must_agree)
             self._choices[choice.topic] = replace(choice, values=list(seen) or choice.values)
         # How many values each has that can vary.
@@ -143,6 +148,10 @@ class Space:
             map(partial(with_steps, self.vendor), vendor if self._with_vendor else ()),
         )
         return in_turns(*lanes)
+
+    def with_favourites(self) -> Recipe:
+        """The plain recipe, with every fact that the recordings suggest."""
+        return self._opened(Opening(()))
 
     @property
     def mutations(self) -> dict[str, Mutation]:

@@ -11,10 +11,12 @@ from typing import Any, Self, TypeGuard, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from passsearch import transforms
+from passsearch.analysis.summary import KernelSummary
 from passsearch.errors import DeclinedError, UsageError, shortened, warn
 from passsearch.formats.document import Dim3, describe
 from passsearch.formats.named import NAME_PATTERN, Named
 from passsearch.formats.recipe import Recipe, Route
+from passsearch.formats.recording import Launch
 from passsearch.guard.launch_maps import LaunchMap, mapped_block
 from passsearch.plugins import load_plugins
 from passsearch.transforms.choices import Generality
@@ -118,6 +120,16 @@ def launched_block(recipe: Recipe) -> Dim3 | None:
 
 def generality(recipe: Recipe) -> Generality:
     return min((step.GENERALITY for step in steps_of(recipe)), default=Generality.ALL_SIZES)
+
+
+def narrowed(
+    recipe: Recipe, summary: KernelSummary, faster: Sequence[Launch], slower: Sequence[Launch]
+) -> Recipe | None:
+    """With a step that leaves the slower launches to the original, if one can."""
+    kinds = (kind for kind in all_transforms().values() if recipe.route in kind.ROUTES)
+    if not (step := next(filter(None, (kind.parting(summary, faster, slower) for kind in kinds)), None)):
+        return None
+    return recipe_of(recipe.route, (*(own for own in steps_of(recipe) if step.REPEATS or own.NAME != step.NAME), step))
 
 
 def is_exact(recipe: Recipe) -> bool:

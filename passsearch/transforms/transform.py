@@ -161,6 +161,11 @@ class Transform(Options):
         return True
 
     @classmethod
+    def parting(cls, summary: KernelSummary, faster: Sequence[Launch], slower: Sequence[Launch]) -> Self | None:
+        """A step whose conditions admit the launches on which a variant was faster, and none of the others."""
+        return None
+
+    @classmethod
     def topic(cls, options: dict[str, Any]) -> str:
         """The choice that such a step belongs to. Setting a choice replaces all steps of its topic."""
         return cls.TOPIC or cls.NAME

@@ -61,6 +61,7 @@ THREADS = "const:64:0:0 grid:32:0 block:32:0 mul:32:1:2 join:64:0:3"
 RULES = {
     "block": ({"block": (32, 2, 1)}, SHAPES),
     "grid": ({"grid": (4, 3, 2)}, SHAPES),
+    "large grids": (named("conditions", "large-grids", blocks=12), SHAPES),
     "scalar": ({"scalars": [{"parameter": 3, "size": 4, "value": -7}]}, grid_of(m=(-7, 7, 0))),
     "range": (
         {"ranges": [{"parameter": 4, "size": 4, "least": -4, "greatest": 8, "multiple": 2}]},

@@ -24,7 +24,7 @@ TILED = """__global__ void tiled(float* y, const float* x, int n) {
 
 # test_offers.py, test_switches.py and test_functors.py have kernels that these fit.
 FOR_OTHER_KERNELS = {"stage", "spread", "private-bins", "flag", "null", "float", "static-shared", "spill-to-shared"}
-FOR_OTHER_KERNELS |= {"functor", "functor-scalar", "functor-range"}
+FOR_OTHER_KERNELS |= {"large-grids", "functor", "functor-scalar", "functor-range"}
 
 
 def pin_options(recipe):

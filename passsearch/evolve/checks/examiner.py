@@ -87,7 +87,7 @@ class Examiner:
             microseconds=round(result.variant_us, 2),
             speedup=_figure(result.speedup),
             interval=(_figure(result.interval[0]), _figure(result.interval[1])),
-            worst=_figure(result.worst),
+            worst=_figure(min(result.each)),
             recordings=len(self._recorded),
             perturbed_inputs=len(self._perturbed),
             other_launches=len(self._others),

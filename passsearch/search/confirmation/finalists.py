@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from passsearch.evaluate.checker import round_up
-from passsearch.evaluate.evaluator import Evaluator
+from passsearch.evaluate.evaluator import Evaluator, Uneven
 from passsearch.evaluate.replayed import Workers
 from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.formats.manifest import Variant
@@ -48,7 +48,9 @@ def confirm_best(
     objection = ""
     shortest = shrink(finalists[0], evaluator.try_all).recipe if shrinks else finalists[0]
     for recipe in {r.key: r for r in (shortest, *finalists)}.values():
-        if not isinstance(result := evaluator.confirm(recipe), str):
+        if isinstance(result := evaluator.confirm(recipe), Uneven):
+            result = evaluator.confirm(result.narrower)
+        if not isinstance(result, str):
             return result
         if refused is not None:
             refused.add(recipe.key)

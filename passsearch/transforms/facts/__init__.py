@@ -2,6 +2,7 @@
 
 from passsearch.transforms.facts.aligned import Aligned
 from passsearch.transforms.facts.functors import Functor, FunctorRange, FunctorScalar
+from passsearch.transforms.facts.large_grids import LargeGrids
 from passsearch.transforms.facts.no_alias import NoAlias
 from passsearch.transforms.facts.promises import Restrict, UneditedGraphs
 from passsearch.transforms.facts.sizes import Block, Grid, Range, Scalar
@@ -16,6 +17,7 @@ __all__ = [
     "FunctorRange",
     "FunctorScalar",
     "Grid",
+    "LargeGrids",
     "NoAlias",
     "Null",
     "Range",

@@ -78,6 +78,12 @@ class Flag(_Switch):
         values = list(dict.fromkeys([(), lasting, every]))
         return [Choice(_TOPIC, values, favourites=(every, lasting, ()), openings=openings)] * bool(every)
 
+    @classmethod
+    def parting(cls, summary: KernelSummary, faster: Sequence[Launch], slower: Sequence[Launch]) -> Self | None:
+        places = (argument.slot for argument in summary.integers if argument.size == 1)
+        flags = (cls(parameter=p, offset=offset, value=value) for p, offset in places for value in (False, True))
+        return next((f for f in flags if all(map(f.holds, faster)) and not any(map(f.holds, slower))), None)
+
 
 class Null(_Switch):
     NAME = "null"

@@ -33,6 +33,7 @@ int main() {
   const int n = 4096;
   const float *a = filled<float>(n), *bias = filled<float>(n);
   CASE(fixed, filled<float>(n), optional<<<n / 64, 64>>>(out, a, nullptr, true, 0));
+  CASE(small, filled<float>(n), optional<<<9, 64>>>(out, a, nullptr, true, 0));
   CASE(biased, filled<float>(n), optional<<<n / 64, 64>>>(out, a, bias, true, 0));
   CASE(kept, filled<float>(n), optional<<<n / 64, 64>>>(out, a, nullptr, false, 0));
   CASE(added, filled<float>(n), optional<<<n / 64, 64>>>(out, a, nullptr, true, 3));
@@ -43,7 +44,7 @@ int main() {
 }
 """
 STEPS = {
-    "optional": "null:parameter=2 flag:parameter=3,value=true float:parameter=4,size=4,value=0",
+    "optional": "null:parameter=2 flag:parameter=3,value=true float:parameter=4,size=4,value=0 large-grids:blocks=10",
     "turned": "block:x=32,y=32 static-shared:size=4096",
     "crowded": "block:x=64 bounds:max-registers=32 spill-to-shared",
 }
@@ -61,4 +62,4 @@ def build(project, arch):
 def test_switches_and_shared_memory_steps_run_where_they_hold_with_the_same_output(project, gpu_arch):
     build(project, gpu_arch)
     result = json.loads(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned").stdout)
-    assert sorted((k["launches"], k["variant_launches"]) for k in result["kernels"]) == [(1, 1), (2, 1), (4, 1)]
+    assert sorted((k["launches"], k["variant_launches"]) for k in result["kernels"]) == [(1, 1), (2, 1), (5, 1)]

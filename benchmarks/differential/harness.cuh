@@ -15,6 +15,9 @@ struct Arguments {
   const unsigned* table;
   unsigned* bins;
   int w, h, pitch, k, lo;
+  float gain;
+  const unsigned* extra;
+  bool turns;
 };
 
 #define LINE const int i = blockIdx.x * blockDim.x + threadIdx.x; const bool inside = i < w
@@ -57,6 +60,8 @@ struct Launch {
   unsigned grid[2], block[2];
   int64_t pointers[5];
   int integers[5], image;
+  float gain;
+  short has_extra, turns;
 };
 struct Launcher {
   const void* function;
@@ -67,7 +72,7 @@ struct Launcher {
 #define BY_VALUES(name, T)                                                                          \
   {(void*)name, [](dim3 grid, dim3 block, cudaStream_t stream, const void* p) {                     \
      const Arguments<T>& s = *(Arguments<T>*)p;                                                     \
-     name<<<grid, block, 0, stream>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo); \
+     name<<<grid, block, 0, stream>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo, s.gain, s.extra, s.turns); \
    }}
 extern const Launcher launchers[];
 
@@ -125,7 +130,7 @@ static void run(const Launcher& launcher, dim3 grid, dim3 block, Arguments<float
   static cudaStream_t stream;
   if (WAY != kChevrons && !stream) cudaStreamCreate(&stream);
   // A kernel that takes the struct reads only the first.
-  void* values[] = {&s.out, &s.a, &s.b, &s.table, &s.bins, &s.w, &s.h, &s.pitch, &s.k, &s.lo};
+  void* values[] = {&s.out, &s.a, &s.b, &s.table, &s.bins, &s.w, &s.h, &s.pitch, &s.k, &s.lo, &s.gain, &s.extra, &s.turns};
   if (WAY == kChevrons) return launcher.launch(grid, block, stream, &s);
   if (WAY == kExtended) {
     cudaLaunchAttribute priority = {cudaLaunchAttributePriority};
@@ -179,6 +184,7 @@ int main() {
       for (int index = 0; index < 5; ++index) pointers[index] = arrays + launch.pointers[index];
       std::memcpy(&arguments, pointers, sizeof pointers);
       std::memcpy(&arguments.w, launch.integers, sizeof launch.integers);
+      arguments.gain = launch.gain, arguments.extra = launch.has_extra ? arguments.table : nullptr, arguments.turns = launch.turns;
       for (size_t index = 0; index < kAllocations; ++index)
         cudaMemcpyAsync(arrays + index * kAllocationBytes, staged + launch.image * kBytes + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
       original = launchers[head[0]].function, variant_ran = 0;

@@ -14,7 +14,8 @@ SIZES = {"float": 4, "double": 8, "unsigned": 4}
 LITERAL = "0123456789abcdef"
 _OPCODES = ("add", "mul", "ld", "st", "ret", "bra", "setp", "cvta")
 _PARAMETERS = (
-    "T* out, const T* a, const T* b, const unsigned* table, unsigned* bins, int w, int h, int pitch, int k, int lo"
+    "T* out, const T* a, const T* b, const unsigned* table, unsigned* bins, int w, int h, int pitch, int k, int lo, "
+    "float gain, const unsigned* extra, bool turns"
 )
 
 # Each $name is drawn afresh wherever it stands.
@@ -31,6 +32,8 @@ _ANY_TYPE = (
     "$store += $load;",
     "$store = T(own[$u % 4] % 512);",
     "$u += less($x, $load);",
+    "if (turns) $u += $integer; else if (gain > 0.6f) $x = $load;",
+    "if (extra) $u ^= extra[$u % 16];",
     "{ const T* planes[2] = {a, a + pitch}; OUT(0) = A(0) * 3; for (int j = 0; j < 2; ++j) y += planes[j][AT(0)]; }",
     "{ const T* planes[2] = {b, b + pitch}; OUT(0) = B(0) * 3; for (int j = 0; j < 2; ++j) y -= planes[j][AT(0)]; }",
     "{ struct { T x; unsigned u; } both[2] = {{x, u}, {$load, v}}; y = both[$u % 2].x; v += both[k % 2].u; }",
@@ -48,6 +51,7 @@ _FLOATING = (
     "$store = fabs($x);",
     "$x = fmax($x, $load);",
     "$store = $load / $x;",
+    "$store = $load / T(gain);",
     "$store = $function($load);",
 )
 # Loads that all threads share, and ones that lie far apart.

@@ -31,6 +31,10 @@ class Call:
     # Of `out`, `a` and `b`, in bytes from the first allocation.
     pointers: tuple[int, ...] = (0, 0, 0)
     image: int = 0
+    gain: float = 1.0
+    # If so, `extra` is the table, and otherwise null.
+    has_extra: bool = False
+    turns: bool = False
 
     def _values(self, base: int) -> tuple[int, ...]:
         pointers = (*self.pointers, _TABLE * ALLOCATION_BYTES, _BINS * ALLOCATION_BYTES)
@@ -38,13 +42,14 @@ class Call:
 
     def packed(self) -> bytes:
         """As harness.cuh reads it."""
-        return struct.pack("<4I5q6i", *self.grid, *self.block, *self._values(0), self.image)
+        return struct.pack(
+            "<4I5q6if2h", *self.grid, *self.block, *self._values(0), self.image, self.gain, self.has_extra, self.turns
+        )
 
     def launch(self, kernel: Kernel, base: int) -> Launch:
-        arguments = [
-            struct.pack(code, value).hex() for code, value in zip("qqqqqiiiii", self._values(base), strict=True)
-        ]
-        passed = ("".join(arguments) + "00" * 4,) if kernel.takes_struct else tuple(arguments)
+        values = (*self._values(base), self.gain, self.has_extra * (base + _TABLE * ALLOCATION_BYTES), self.turns)
+        arguments = [struct.pack(code, value).hex() for code, value in zip("qqqqqiiiiifq?", values, strict=True)]
+        passed = ("".join(arguments) + "00" * 7,) if kernel.takes_struct else tuple(arguments)
         return Launch(grid=(*self.grid, 1), block=(*self.block, 1), arguments=passed)
 
 
@@ -55,7 +60,9 @@ def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call
     for _ in range(count):
         other = _sized(kernel, chance)
         resized = replace(other, block=home.block, grid=_covering(other.w, other.h, home.block, chance))
-        call = chance.choices((home, replace(home, k=other.k), resized, other), (14, 2, 3, 1))[0] if calls else home
+        switch = chance.choice(("k", "k", "gain", "has_extra", "turns"))
+        switched = replace(home, **{switch: getattr(other, switch)})
+        call = chance.choices((home, switched, resized, other), (14, 3, 3, 1))[0] if calls else home
         calls.append(replace(call, pointers=_pointers(kernel, call, chance), image=chance.randrange(IMAGES)))
     return list(dict.fromkeys(calls))
 
@@ -73,7 +80,10 @@ def _sized(kernel: Kernel, chance: random.Random) -> Call:
         grid = (chance.randint(1, _MAX_COLUMNS // (block[0] * block[1])), 1)
         w, h = grid[0] * block[0], block[1]
     pitch, k = w * h + chance.choice((0, 0, 1, 4)), chance.choice((0, 1, 1, 1, 2, 3, 5))
-    return Call(grid, block, w, h, pitch, k, chance.choice((1, 2, 100, 3000)))
+    lo, gain = chance.choice((1, 2, 100, 3000)), chance.choice((1, 0.5, 0.7, 3, -1, 0))
+    return Call(
+        grid, block, w, h, pitch, k, lo, gain=gain, has_extra=chance.random() < 0.5, turns=chance.random() < 0.5
+    )
 
 
 def _covering(w: int, h: int, block: tuple[int, int], chance: random.Random) -> tuple[int, int]:

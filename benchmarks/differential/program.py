@@ -22,9 +22,12 @@ from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Recording
 from passsearch.search.entries import write_entries
 from passsearch.search.space import Space, plain_recipes, with_steps
+from passsearch.transforms.bounds import Bounds
 from passsearch.transforms.early_loads import EarlyLoads
+from passsearch.transforms.facts import LargeGrids
 from passsearch.transforms.passes import mutate_pipeline
 from passsearch.transforms.registry import is_exact
+from passsearch.transforms.spills import SpillToShared
 from passsearch.workflow.bundling import refresh_bundle
 from passsearch.workspace import Workspace
 
@@ -99,6 +102,9 @@ class Program:
                 recipe = restructured(recipe, subject.kernel, target.block, chance)
             if recipe.route == "llvm" and chance.random() < 0.2:
                 recipe = with_steps(recipe, [EarlyLoads(count=chance.choice((2, 5, 32)))])
+            if chance.random() < 0.08:
+                spilling = (Bounds(max_registers=24), SpillToShared())
+                recipe = with_steps(recipe, chance.choice((spilling, spilling, [LargeGrids(blocks=2)])))
             if space.fits(recipe):
                 yield recipe
 

@@ -1,22 +1,19 @@
 """Moves the parts of a shared array, so that a warp's accesses meet fewer bank conflicts."""
 
-import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 from passsearch.analysis.summary import KernelSummary
-from passsearch.errors import DeclinedError
 from passsearch.formats.options.shared_layout import SharedLayout
 from passsearch.formats.recipe import Route
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
 from passsearch.transforms.layout.rewrite import apply_layouts
-from passsearch.transforms.layout.static_shared import StaticShared, make_static
+from passsearch.transforms.layout.static_shared import StaticShared, as_static
 from passsearch.transforms.layout.words import layout_sentence
 from passsearch.transforms.registry import transform_of
-from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage, Transform
+from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage
 
 
 class Layout(ParticularTransform, SharedLayout):
@@ -38,11 +35,7 @@ class Layout(ParticularTransform, SharedLayout):
         # Only a search pays for importing NumPy.
         from passsearch.transforms.layout.solver import launch_scalars, solve_layouts
 
-        first = list[Transform]()
-        if launch.shared_bytes:
-            with contextlib.suppress(DeclinedError):
-                make_static(module := ir.open()[0], launch.shared_bytes)
-                ir, first = replace(ir, bitcode=module.bitcode()), [StaticShared(size=launch.shared_bytes)]
+        ir, first = as_static(ir, launch)
         choices, declined = solve_layouts(ir, launch.block, launch_scalars(summary, launch))
         sets = ((*first, *(cls(**dict(layout)) for layout in layouts)) for layouts in choices)
         offers = tuple(tuple(step.stored for step in steps) for steps in sets)

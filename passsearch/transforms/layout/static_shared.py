@@ -1,6 +1,8 @@
 """Gives `extern __shared__` memory a fixed size, so that it can take a layout or be copied for joined blocks."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -9,11 +11,12 @@ from passsearch.errors import DeclinedError
 from passsearch.formats.guard import MAX_SHARED_BYTES
 from passsearch.formats.options.shared_layout import WIDEST_ACCESS
 from passsearch.formats.recipe import Route
+from passsearch.formats.recording import Launch
 from passsearch.guard.launch_maps import LaunchMap, WithoutShared
-from passsearch.llvm.module import Module
+from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.types import TypeKind
 from passsearch.transforms.choices import Choice, Generality, Situation
-from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage
+from passsearch.transforms.transform import ParticularTransform, Rewriting, Stage, Steps
 
 
 class StaticShared(ParticularTransform):
@@ -33,12 +36,21 @@ class StaticShared(ParticularTransform):
 
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
-        """It is tried with a layout."""
+        """It is tried with a layout, or a jam."""
         return []
 
     @classmethod
     def sentences(cls, steps: Sequence[Self], route: Route) -> Sequence[str]:
         return [f"Makes its {steps[0].size} bytes of dynamic shared memory a static array."]
+
+
+def as_static(ir: KernelIr, launch: Launch) -> tuple[KernelIr, Steps]:
+    """With the step that makes it so; or as it is, with none."""
+    with contextlib.suppress(DeclinedError):
+        if launch.shared_bytes:
+            make_static(module := ir.open()[0], launch.shared_bytes)
+            return replace(ir, bitcode=module.bitcode()), (StaticShared(size=launch.shared_bytes),)
+    return ir, ()
 
 
 def make_static(module: Module, size: int) -> None:

@@ -17,6 +17,7 @@ from passsearch.transforms.choices import Survey, in_turns
 from passsearch.transforms.facts import Aligned, Block, Grid, NoAlias, Scalar
 from passsearch.transforms.layout import Layout
 from passsearch.transforms.layout.solver import launch_scalars, solve_layouts
+from passsearch.transforms.layout.static_shared import as_static
 from passsearch.transforms.registry import recipe_of
 from passsearch.transforms.restructure.jam import Jam, Retile
 from passsearch.transforms.restructure.private_bins import PrivateBins, tallied_arrays
@@ -34,6 +35,7 @@ _SIZE_COST = 1.03
 
 
 def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
+    ir, static = as_static(ir, launch)
     facts: list[Transform] = [NoAlias(), Aligned(), Block.of(launch.block), Grid.of(launch.grid)]
     facts += (Scalar(**dict(scalar)) for scalar in launch_scalars(summary, launch))
     try:
@@ -51,9 +53,8 @@ def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
     solved = list(_with_layouts(ir, summary, facts, by_kind.get((Jam.NAME,), [])[:_SOLVED]))
     kinds = (*rare, *(found[:_KEPT_OF_A_KIND] for found in by_kind.values()), solved)
     is_promising = any(rare) or any(gain >= _CLEAR_GAIN for gain, _ in ranked)
-    return Survey(
-        tuple(tuple(step.stored for step in steps) for steps in in_turns(*kinds)), traits=(PROMISING,) * is_promising
-    )
+    offers = tuple(tuple(step.stored for step in (*static, *steps)) for steps in in_turns(*kinds))
+    return Survey(offers, traits=(PROMISING,) * is_promising)
 
 
 def _varied(ranked: Sequence[tuple[float, Shape]]) -> list[Shape]:

@@ -15,9 +15,10 @@ __global__ void optional(float* out, const float* a, const float* bias, bool neg
 }
 __global__ void turned(float* out, const float* a) {
   extern __shared__ float square[];
-  square[threadIdx.y * 32 + threadIdx.x] = a[threadIdx.y * 32 + threadIdx.x];
+  const int i = (blockIdx.y * blockDim.y + threadIdx.y) * 32 + threadIdx.x;
+  square[threadIdx.y * 32 + threadIdx.x] = a[i];
   __syncthreads();
-  out[threadIdx.y * 32 + threadIdx.x] = square[threadIdx.x * 32 + threadIdx.y];
+  out[i] = square[threadIdx.x * 32 + threadIdx.y];
 }
 __global__ void crowded(unsigned* out, const unsigned* a, int turns) {
   unsigned own[48];
@@ -37,7 +38,8 @@ int main() {
   CASE(biased, filled<float>(n), optional<<<n / 64, 64>>>(out, a, bias, true, 0));
   CASE(kept, filled<float>(n), optional<<<n / 64, 64>>>(out, a, nullptr, false, 0));
   CASE(added, filled<float>(n), optional<<<n / 64, 64>>>(out, a, nullptr, true, 3));
-  for (const int bytes : {4096, 8192}) CASE(turned, filled<float>(n), turned<<<1, dim3(32, 32), bytes>>>(out, a));
+  for (const int bytes : {4096, 8192})
+    CASE(turned, filled<float>(n), turned<<<dim3(1, 3), dim3(32, 32), bytes>>>(out, a));
   unsigned* mixed = filled<unsigned>(n);
   crowded<<<1, 64>>>(mixed, filled<unsigned>(n), 5);
   print_checksum("crowded", mixed, n);
@@ -45,7 +47,7 @@ int main() {
 """
 STEPS = {
     "optional": "null:parameter=2 flag:parameter=3,value=true float:parameter=4,size=4,value=0 large-grids:blocks=10",
-    "turned": "block:x=32,y=32 static-shared:size=4096",
+    "turned": "block:x=32,y=32 static-shared:size=4096 jam:y=2,block=32x32x1",
     "crowded": "block:x=64 bounds:max-registers=32 spill-to-shared",
 }
 

@@ -8,11 +8,11 @@ import pytest
 from passsearch.errors import DeclinedError, UsageError
 from passsearch.evaluate.checker import Checker
 from passsearch.evaluate.cpu_replay import CpuReplay
-from passsearch.guard.admission import launched, refusal
+from passsearch.guard.admission import refusal
 from passsearch.replay.executor import Case
 from passsearch.transforms.facts.switches import Flag
 from passsearch.transforms.layout import Layout
-from passsearch.transforms.registry import launch_maps, parse_step, transform_of
+from passsearch.transforms.registry import parse_step, transform_of
 from passsearch.transforms.restructure.jam import Jam
 from tests.emulate.bench import Call, spread
 from tests.transforms.restructured import offers_of, recipe_for
@@ -94,13 +94,14 @@ def test_dynamic_shared_memory_takes_a_layout(restructured, facts):
     assert refusal(guard, bench.recording(Call(call.arguments, call.grid, call.block, shared_bytes=8192)))
 
 
-def test_blocks_with_dynamic_shared_memory_are_offered_to_be_joined(restructured):
+def test_a_jam_makes_dynamic_shared_memory_static_and_can_then_join_blocks(restructured):
     bench, (out, a) = restructured(), (spread(96 * 96, np.float32, seed) for seed in range(2))
     call = Call((out, a, a, np.int32(96)), (3, 3, 1), (32, 32, 1), shared_bytes=4096)
     offers = offers_of(Jam, bench, "turned", replace(call, grid=(128, 128, 1)))
-    recipes = (recipe_for(call, "", "", more=map(transform_of, steps)) for steps in offers)
-    joined = next(r for r in recipes if launched(launch_maps(r), bench.recording(call).launch).grid != call.grid)
-    assert bench.written("turned", call, joined) == bench.written("turned", call)
+    solved = next(steps for steps in offers if [step.name for step in steps] == ["static-shared", "jam", "layout"])
+    joined = recipe_for(call, "static-shared:size=4096 jam:y=2,block=32x32x1", "")
+    for recipe in (recipe_for(call, "", "", more=map(transform_of, solved)), joined):
+        assert bench.written("turned", call, recipe) == bench.written("turned", call)
 
 
 def test_spills_go_to_shared_memory_only_where_it_has_a_fixed_size(restructured):

@@ -61,3 +61,5 @@ def test_a_grid_of_very_many_short_blocks_is_first_offered_the_largest_tiles(res
     call = replace(call_of("adds", 1), grid=(1 << 18, 1, 1), block=(32, 1, 1))
     steps = [transform_of(step) for (step,) in offers_of(Jam, restructured(), "adds", call)[:2]]
     assert all(step.launch_maps()[0].tile(call.block)[0] >= 256 for step in steps)
+    # Threads cost the same in blocks of 128, of which twice as many would have to start.
+    assert [step.block for step in steps] == [(256, 1, 1)] * 2

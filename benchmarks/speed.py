@@ -18,6 +18,7 @@ from benchmarks.peers import kernel_tuner_peer
 from benchmarks.peers.fixed_recipes import Bench
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
+from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.evaluate.targets import Target, find_targets
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest
@@ -39,7 +40,7 @@ _BUILT_PEERS = ("restrict", "clang", "mneme_space")
 PEERS = (*_BUILT_PEERS, "kernel_tuner")
 WRAPPERS = {"NVCC": "passsearch-nvcc", "LAUNCHER": "passsearch-cc"}
 _MIN_SHARE = 0.01
-_SMALL_GAIN, _NO_GAIN = 1.1, 1.02
+_SMALL_GAIN = 1.1
 # A row's figure for the same program from an earlier commit's search.
 _BEFORE = "before"
 
@@ -133,14 +134,15 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
             source = project.folder / project.source
             timed["kernel_tuner"] = kernel_tuner_peer.speedup(batch.workspace, source, own[0], summaries[own[0].key])
         row = {**stamp(), "group": project.group, "run": project.run, **search}
-        row |= {key: kept for key, kept in load_rows(results).get(project.name, {}).items() if key == _BEFORE}
+        rows = load_rows(results)
+        row |= {key: kept for key, kept in rows.get(project.name, {}).items() if key == _BEFORE}
         row["replay_speedup"] = _replay_speedup([kernels[target.key] for target in own])
         row |= {tree: figures for tree, figures in timed.items() if figures}
         if project.group == "xsbench":
             row["rebuild_seconds"] = projects.rebuild_seconds(
                 project, batch.work / "ours", batch.arch, own[0].kernel.identity.unit
             )
-        rows = {**load_rows(results), project.name: {**row, "kernels": [kernels[target.key] for target in own]}}
+        rows[project.name] = {**row, "kernels": [kernels[target.key] for target in own]}
         save_rows(results, rows, summarise(rows))
         _save_table(results.with_suffix("") / f"{project.name}.jsonl.gz", batch, own)
         print(project.name, timed, flush=True)
@@ -189,7 +191,7 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
     if outside := [row for row in rows.values() if row["group"] == "open_set"]:
         gains = [row["ours"]["speedup"] for row in outside]
         summary["open_set_median"] = round(statistics.median(gains), 3)
-        summary["open_set_no_gain"] = round(sum(gain < _NO_GAIN for gain in gains) / len(gains), 3)
+        summary["open_set_no_gain"] = round(sum(gain < MIN_SPEEDUP for gain in gains) / len(gains), 3)
         if all(_BEFORE in row for row in outside):
             summary["open_set_before"] = mean([row[_BEFORE]["speedup"] for row in outside])
     if own := [row for row in rows.values() if row["group"] in ("plain", "careful")]:

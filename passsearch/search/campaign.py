@@ -159,9 +159,11 @@ def _barred_topics(
     evaluator: ReplayEvaluator, traits: Traits, plain: Sequence[Recipe], sample: Sample
 ) -> tuple[str, ...]:
     """A fact that fails beside all the others would fail in every recipe, and most recipes would have it."""
-    if not plain or not evaluator.is_refused(
-        knowing := Space(evaluator.target, traits, plain).with_favourites(), sample
-    ):
+    if not plain:
+        return ()
+    # The first start knows every fact.
+    knowing = next(Space(evaluator.target, traits, plain).starts())
+    if not evaluator.is_refused(knowing, sample):
         return ()
     topics = dict.fromkeys(topic_of(step) for step in steps_of(knowing) if step not in steps_of(plain[0]))
     return tuple(topic for topic in topics if evaluator.is_refused(changed(knowing, {topic: ()}), sample) is False)

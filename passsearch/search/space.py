@@ -149,10 +149,6 @@ class Space:
         )
         return in_turns(*lanes)
 
-    def with_favourites(self) -> Recipe:
-        """The plain recipe, with every fact that the recordings suggest."""
-        return self._opened(Opening(()))
-
     @property
     def mutations(self) -> dict[str, Mutation]:
         """Of a recipe on the LLVM route."""

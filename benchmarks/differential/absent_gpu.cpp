@@ -9,6 +9,7 @@
 static std::map<uint64_t, uint64_t> sizes;
 static uint64_t next_address = 0x7f0000000000;
 static dim3 grid, block;
+static size_t dynamic_bytes;
 static void* queue;
 static bool is_mapped, is_capturing;
 
@@ -44,9 +45,11 @@ SUCCEEDS(cudaGraphGetNodes) SUCCEEDS(cudaGraphKernelNodeGetParams) SUCCEEDS(cuda
 SUCCEEDS(cudaGraphInstantiate) SUCCEEDS(cudaGraphLaunch) SUCCEEDS(cudaGraphExecDestroy) SUCCEEDS(cudaGraphDestroy)
 
 extern "C" {
-int __cudaPushCallConfiguration(dim3 blocks, dim3 threads, size_t, void* stream) { return grid = blocks, block = threads, queue = stream, 0; }
+int __cudaPushCallConfiguration(dim3 blocks, dim3 threads, size_t shared, void* stream) {
+  return grid = blocks, block = threads, dynamic_bytes = shared, queue = stream, 0;
+}
 int __cudaPopCallConfiguration(dim3* blocks, dim3* threads, size_t* shared, void** stream) {
-  return *blocks = grid, *threads = block, *shared = 0, *stream = queue, 0;
+  return *blocks = grid, *threads = block, *shared = dynamic_bytes, *stream = queue, 0;
 }
 int __cudaGetKernel(const void** handle, const void* function) { return *handle = function, 0; }
 cudaError_t cudaMalloc(void** pointer, size_t size) {
@@ -61,7 +64,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
   return *value = name == cudaDevAttrComputeCapabilityMajor ? 9 : 0, cudaSuccess;
 }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
-  return *attributes = {}, attributes->maxThreadsPerBlock = 1024, cudaSuccess;
+  return *attributes = {}, attributes->maxThreadsPerBlock = 1024, attributes->maxDynamicSharedSizeBytes = 48 << 10, cudaSuccess;
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) { return *blocks = 1, cudaSuccess; }
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {

@@ -24,7 +24,9 @@ struct Arguments {
 #define PLANE                                                                                             \
   const int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y; \
   const int i = row * w + column; const bool inside = column < w && row < h
-#define SHARED __shared__ T line[256]; __shared__ unsigned tile[16][32]; \
+#define STATIC __shared__ T line[256]
+#define DYNAMIC extern __shared__ double dynamic[]; T* const line = (T*)dynamic
+#define SHARED __shared__ unsigned tile[16][32]; \
   const int t = threadIdx.y * blockDim.x + threadIdx.x, threads = blockDim.x * blockDim.y
 #define STATE unsigned u = table[i % 64], v = table[k], own[4] = {u, v, 3, 4}; T x = inside ? A(0) : 0, y = inside ? B(0) : 0
 #define AT(r) (ORIGIN + i + int(r) * pitch)
@@ -61,18 +63,19 @@ struct Launch {
   int64_t pointers[5];
   int integers[5], image;
   float gain;
-  short has_extra, turns;
+  char has_extra, turns;
+  short shared;
 };
 struct Launcher {
   const void* function;
-  void (*launch)(dim3 grid, dim3 block, cudaStream_t stream, const void* arguments);
+  void (*launch)(dim3 grid, dim3 block, size_t shared, cudaStream_t stream, const void* arguments);
 };
 #define BY_STRUCT(name, T) \
-  {(void*)name, [](dim3 grid, dim3 block, cudaStream_t stream, const void* p) { name<<<grid, block, 0, stream>>>(*(Arguments<T>*)p); }}
+  {(void*)name, [](dim3 grid, dim3 block, size_t shared, cudaStream_t stream, const void* p) { name<<<grid, block, shared, stream>>>(*(Arguments<T>*)p); }}
 #define BY_VALUES(name, T)                                                                          \
-  {(void*)name, [](dim3 grid, dim3 block, cudaStream_t stream, const void* p) {                     \
+  {(void*)name, [](dim3 grid, dim3 block, size_t shared, cudaStream_t stream, const void* p) {      \
      const Arguments<T>& s = *(Arguments<T>*)p;                                                     \
-     name<<<grid, block, 0, stream>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo, s.gain, s.extra, s.turns); \
+     name<<<grid, block, shared, stream>>>(s.out, s.a, s.b, s.table, s.bins, s.w, s.h, s.pitch, s.k, s.lo, s.gain, s.extra, s.turns); \
    }}
 extern const Launcher launchers[];
 
@@ -126,15 +129,15 @@ static char* allocate() {
   return nullptr;
 }
 
-static void run(const Launcher& launcher, dim3 grid, dim3 block, Arguments<float> s) {
+static void run(const Launcher& launcher, dim3 grid, dim3 block, size_t shared, Arguments<float> s) {
   static cudaStream_t stream;
   if (WAY != kChevrons && !stream) cudaStreamCreate(&stream);
   // A kernel that takes the struct reads only the first.
   void* values[] = {&s.out, &s.a, &s.b, &s.table, &s.bins, &s.w, &s.h, &s.pitch, &s.k, &s.lo, &s.gain, &s.extra, &s.turns};
-  if (WAY == kChevrons) return launcher.launch(grid, block, stream, &s);
+  if (WAY == kChevrons) return launcher.launch(grid, block, shared, stream, &s);
   if (WAY == kExtended) {
     cudaLaunchAttribute priority = {cudaLaunchAttributePriority};
-    const cudaLaunchConfig_t config = {grid, block, 0, stream, &priority, 1};
+    const cudaLaunchConfig_t config = {grid, block, shared, stream, &priority, 1};
     return void(cudaLaunchKernelExC(&config, launcher.function, values));
   }
   // A node that is edited was captured with arrays that lie apart.
@@ -143,7 +146,7 @@ static void run(const Launcher& launcher, dim3 grid, dim3 block, Arguments<float
   cudaGraph_t graph;
   cudaGraphExec_t runnable;
   cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
-  launcher.launch(grid, block, stream, &captured);
+  launcher.launch(grid, block, shared, stream, &captured);
   cudaStreamEndCapture(stream, &graph);
   if (WAY == kEditedGraph) {
     cudaGraphNode_t node;
@@ -188,7 +191,7 @@ int main() {
       for (size_t index = 0; index < kAllocations; ++index)
         cudaMemcpyAsync(arrays + index * kAllocationBytes, staged + launch.image * kBytes + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
       original = launchers[head[0]].function, variant_ran = 0;
-      run(launchers[head[0]], dim3(launch.grid[0], launch.grid[1]), dim3(launch.block[0], launch.block[1]), arguments);
+      run(launchers[head[0]], dim3(launch.grid[0], launch.grid[1]), dim3(launch.block[0], launch.block[1]), launch.shared, arguments);
       for (size_t index = 0; index < kAllocations; ++index)
         cudaMemcpyAsync(kept + flags.size() * kBytes + index * kAllocationBytes, arrays + index * kAllocationBytes, kAllocationBytes, cudaMemcpyDeviceToDevice);
       flags.push_back(variant_ran);

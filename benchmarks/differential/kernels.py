@@ -113,18 +113,20 @@ class Kernel:
     cooperates: bool
     body: tuple[Statement, ...]
     is_one_loop: bool = False
+    has_dynamic_memory: bool = False
 
     @property
     def source(self) -> str:
         parameters = _PARAMETERS.replace("T", self.element)
         names = ", ".join(parameter.split()[-1] for parameter in parameters.split(","))
         signature = f"Arguments<{self.element}> all" if self.takes_struct else parameters
+        shared = f"{'DYNAMIC' if self.has_dynamic_memory else 'STATIC'}; SHARED;" * self.cooperates
         return "\n".join([
             f"#define ORIGIN ({self.origin})",
             f'extern "C" __global__ void {self.name}({signature}) {{',
             f"  using T = {self.element};",
             f"  const auto& [{names}] = all;" * self.takes_struct,
-            f"  {'PLANE' if self.is_planar else 'LINE'}; {'SHARED;' * self.cooperates} STATE;",
+            f"  {'PLANE' if self.is_planar else 'LINE'}; {shared} STATE;",
             *(f"  {statement}" for statement in self.body),
             "  if (inside) OUT(0) = y + T((u + 3 * v + own[u % 4]) % 256);" * (not self.is_one_loop),
             "}",
@@ -218,4 +220,5 @@ def random_kernel(chance: random.Random, index: int, is_on_gpu: bool) -> Kernel:
         cooperates=cooperates,
         body=tuple(parts),
         is_one_loop=is_one_loop,
+        has_dynamic_memory="line[" in "".join(map(str, parts)) and chance.random() < 0.6,
     )

@@ -35,6 +35,7 @@ class Call:
     # If so, `extra` is the table, and otherwise null.
     has_extra: bool = False
     turns: bool = False
+    shared_bytes: int = 0
 
     def _values(self, base: int) -> tuple[int, ...]:
         pointers = (*self.pointers, _TABLE * ALLOCATION_BYTES, _BINS * ALLOCATION_BYTES)
@@ -42,15 +43,14 @@ class Call:
 
     def packed(self) -> bytes:
         """As harness.cuh reads it."""
-        return struct.pack(
-            "<4I5q6if2h", *self.grid, *self.block, *self._values(0), self.image, self.gain, self.has_extra, self.turns
-        )
+        rest = (self.image, self.gain, self.has_extra, self.turns, self.shared_bytes)
+        return struct.pack("<4I5q6if2?h", *self.grid, *self.block, *self._values(0), *rest)
 
     def launch(self, kernel: Kernel, base: int) -> Launch:
         values = (*self._values(base), self.gain, self.has_extra * (base + _TABLE * ALLOCATION_BYTES), self.turns)
         arguments = [struct.pack(code, value).hex() for code, value in zip("qqqqqiiiiifq?", values, strict=True)]
         passed = ("".join(arguments) + "00" * 7,) if kernel.takes_struct else tuple(arguments)
-        return Launch(grid=(*self.grid, 1), block=(*self.block, 1), arguments=passed)
+        return Launch(grid=(*self.grid, 1), block=(*self.block, 1), shared_bytes=self.shared_bytes, arguments=passed)
 
 
 def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call]:
@@ -59,7 +59,8 @@ def random_calls(kernel: Kernel, chance: random.Random, count: int) -> list[Call
     calls: list[Call] = []
     for _ in range(count):
         other = _sized(kernel, chance)
-        resized = replace(other, block=home.block, grid=_covering(other.w, other.h, home.block, chance))
+        grid, shared = _covering(other.w, other.h, home.block, chance), max(home.shared_bytes, other.shared_bytes)
+        resized = replace(other, block=home.block, grid=grid, shared_bytes=shared)
         switch = chance.choice(("k", "k", "gain", "has_extra", "turns"))
         switched = replace(home, **{switch: getattr(other, switch)})
         call = chance.choices((home, switched, resized, other), (14, 3, 3, 1))[0] if calls else home
@@ -81,9 +82,9 @@ def _sized(kernel: Kernel, chance: random.Random) -> Call:
         w, h = grid[0] * block[0], block[1]
     pitch, k = w * h + chance.choice((0, 0, 1, 4)), chance.choice((0, 1, 1, 1, 2, 3, 5))
     lo, gain = chance.choice((1, 2, 100, 3000)), chance.choice((1, 0.5, 0.7, 3, -1, 0))
-    return Call(
-        grid, block, w, h, pitch, k, lo, gain=gain, has_extra=chance.random() < 0.5, turns=chance.random() < 0.5
-    )
+    shared = SIZES[kernel.element] * (block[0] * block[1] + chance.choice((0, 1))) if kernel.has_dynamic_memory else 0
+    has_extra, turns = chance.random() < 0.5, chance.random() < 0.5
+    return Call(grid, block, w, h, pitch, k, lo, gain=gain, has_extra=has_extra, turns=turns, shared_bytes=shared)
 
 
 def _covering(w: int, h: int, block: tuple[int, int], chance: random.Random) -> tuple[int, int]:

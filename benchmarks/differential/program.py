@@ -99,7 +99,7 @@ class Program:
             if recipe.route == "llvm" and chance.random() < 0.1:
                 recipe = recipe.replace(passes=chance.choice(("", "sroa,instcombine,gvn")))
             if recipe.route == "llvm" and chance.random() < 0.4:
-                recipe = restructured(recipe, subject.kernel, target.block, chance)
+                recipe = restructured(recipe, subject.kernel, recording.launch, chance)
             if recipe.route == "llvm" and chance.random() < 0.2:
                 recipe = with_steps(recipe, [EarlyLoads(count=chance.choice((2, 5, 32)))])
             if chance.random() < 0.08:

@@ -3,10 +3,11 @@
 import random
 
 from benchmarks.differential.kernels import TABLE_LOOPS, Kernel
-from passsearch.formats.document import Dim3
 from passsearch.formats.recipe import Recipe
+from passsearch.formats.recording import Launch
 from passsearch.search.space import with_steps
 from passsearch.transforms.facts import Block, NoAlias
+from passsearch.transforms.layout.static_shared import StaticShared
 from passsearch.transforms.restructure.jam import Jam, Retile
 from passsearch.transforms.restructure.private_bins import PrivateBins
 from passsearch.transforms.restructure.spread import Spread
@@ -14,9 +15,11 @@ from passsearch.transforms.restructure.stage import Staged
 from passsearch.transforms.transform import Transform
 
 
-def restructured(recipe: Recipe, kernel: Kernel, block: Dim3, chance: random.Random) -> Recipe:
-    choose, further = chance.choice, _further_steps(kernel, chance)
+def restructured(recipe: Recipe, kernel: Kernel, launch: Launch, chance: random.Random) -> Recipe:
+    choose, further, block = chance.choice, _further_steps(kernel, chance), launch.block
     facts: list[Transform] = [Block.of(block), *[NoAlias()] * bool(further)]
+    if launch.shared_bytes and chance.random() < 0.8:
+        facts.append(StaticShared(size=launch.shared_bytes))
     x, y = choose((2, 3, 4, 8)), choose((1, 2, 3)) if kernel.is_planar else 1
     shape = (choose((5, 16, 32, 48)), choose((1, 3, 4)) if kernel.is_planar else 1, 1)
     threads: list[list[Transform]] = [[Jam(x=x, y=y, run=choose((None, 1)))], *[[]] * bool(further)]

@@ -1,6 +1,7 @@
 """The quick part of the differential tester: real release builds and guards, with kernels on the CPU executor."""
 
 import os
+import random
 import subprocess
 import sys
 
@@ -10,9 +11,10 @@ from benchmarks.differential import planted
 from benchmarks.differential.kernels import Kernel, Statement
 from benchmarks.differential.launches import Call, memory_images
 from benchmarks.differential.program import Subject
-from benchmarks.differential.tester import WAYS, Plan, comparing, shrink, try_seed
+from benchmarks.differential.tester import WAYS, Plan, comparing, random_subject, shrink, try_seed
 from benchmarks.results import FOLDER
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.transforms.layout.static_shared import StaticShared
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
@@ -53,3 +55,15 @@ def test_a_planted_fault_is_found_and_shrunk(tmp_path):
     environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{FOLDER.parents[1]}"}
     report = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert "{ OUT(1) = A(1) * T(k); }" in report and "scalars" in report and "aligned" not in report
+
+
+def test_dynamic_shared_memory_that_is_made_static_gives_the_plain_bits():
+    chance = random.Random(0)
+    body = (Statement("line[t] = x; __syncthreads(); y += line[threads - 1 - t];"),)
+    kernel = Kernel("kernel_9", "float", "0", False, False, cooperates=True, body=body, has_dynamic_memory=True)
+    subject = random_subject(kernel, chance, 60)
+    with comparing([subject], ("-fmad=false",), None) as comparison:
+        recipes = comparison.program.random_recipes(subject, chance)
+        comparison.compare([next(recipe for recipe in recipes if StaticShared.NAME in recipe.model_dump_json())])
+    counts = comparison.findings.counts
+    assert counts["runs_with_static-shared"] and counts["original_runs"] and not counts["differences"]

@@ -31,7 +31,7 @@ class SimulatedBuilder(Builder):
 
     def traits(self, key: str, launch: Launch | None = None) -> Traits:
         integers = (IntegerArgument(parameter=2, size=4),)
-        summary = KernelSummary(pointers=((0, 0), (1, 0)), integers=integers, free_axes="x")
+        summary = KernelSummary(pointers=((0, 0), (1, 0)), integers=integers, free_axes="x", has_loops=True)
         return Traits(summary, "", "", True, _TOOLCHAIN)
 
     def build(self, key: str, recipe: Recipe, seconds: float, in_whole_unit: bool = False) -> Built:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from passsearch.analysis.accesses import Access, Element, Elsewhere, Root, Trace
+from passsearch.analysis.control.graph import Graph
+from passsearch.analysis.control.loops import find_loops
 from passsearch.analysis.floats.half_floats import half_kind
 from passsearch.analysis.functors import expose_functor
 from passsearch.analysis.geometry import free_axes
@@ -51,6 +53,7 @@ class KernelSummary:
     has_products: bool = False
     lambda_label: str = ""
     has_shared_memory: bool = False
+    has_loops: bool = False
     # Enough that it may run out of registers.
     is_large: bool = False
     # None if it has no functor. The pointers of one are among those above.
@@ -88,6 +91,7 @@ def summarise(module: Module, kernel: Value) -> KernelSummary:
         free_axes=free_axes(module),
         has_products=any(instruction.op == Op.FMUL for instruction in module.instructions),
         has_shared_memory=bool(module.shared_variables),
+        has_loops=any(find_loops(Graph(function)) for function in module.definitions),
         is_large=len(module.instructions) >= _LARGE,
     )
 

@@ -131,11 +131,11 @@ class LlvmOption(_Setting):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         whole = (cls(name="unroll-threshold", value=_FULL_UNROLLING),)
         values = [(), *map(unrolling, (1, 2, 4, 8, 16, 32, 64, 128)), unrolling(0, 1000), unrolling(0, 4000), whole]
-        levels = Generality.FEW_SIZES, Generality.ALL_SIZES, Generality.MANY_SIZES
-        openings = [Opening(whole, level, turn=0) for level in levels[:2]]
-        openings += [Opening((*unrolling(n), *roomy(situation)), level, 1) for n in (16, 32, 8, 64) for level in levels]
-        switches = (Choice(name, [(), (cls(name=name, value=value),)]) for name, value in _SWITCHES.items())
-        return [Choice(_UNROLL, values, weight=6, openings=openings), *switches]
+        levels = Generality.FEW_SIZES, Generality.ALL_SIZES
+        openings = [Opening(whole, level, turn=0) for level in levels]
+        openings += [Opening((*unrolling(n), *roomy(situation)), level, 1) for n in (16, 32, 8) for level in levels]
+        switches = [Choice(name, [(), (cls(name=name, value=value),)]) for name, value in _SWITCHES.items()]
+        return [Choice(_UNROLL, values, weight=6, openings=openings)] * situation.summary.has_loops + switches
 
     @classmethod
     def topic(cls, options: dict[str, Any]) -> str:

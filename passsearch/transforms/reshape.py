@@ -13,9 +13,7 @@ from passsearch.formats.named import AXES, Named
 from passsearch.formats.recipe import Route
 from passsearch.guard.launch_maps import Geometry, LaunchMap, Regroup
 from passsearch.guard.rule import shape_words
-from passsearch.transforms.bounds import roomy
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation
-from passsearch.transforms.passes import unrolling
 from passsearch.transforms.transform import Rewriting, Steps, Transform
 
 
@@ -56,8 +54,7 @@ class Reshape(ShapeTransform):
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         values = [(cls.of(shape),) for shape in _shapes(situation)]
-        openings = [Opening((*steps, *unrolling(32), *roomy(situation)), turn=4) for steps in values]
-        return [Choice(cls.NAME, [(), *values], weight=6, openings=openings)]
+        return [Choice(cls.NAME, [(), *values], weight=6, openings=[Opening(steps, turn=4) for steps in values])]
 
     @classmethod
     def lesson_words(cls, lesson: Named) -> str:

@@ -25,6 +25,10 @@ def bench(tmp_path_factory):
     project.capture("-c", "k.cu")
     add_recording(project, "scale", n=1024)
     add_recording(project, "scale", n=1024, block=(256, 1, 1), nanoseconds=10)
+    return opened(project)
+
+
+def opened(project):
     targets = find_targets(project.inventory, None)
     builder = Builder(project.workspace, [targets[0].kernel], (), 1)
     traits = builder.traits(targets[0].kernel.identity.key)
@@ -49,9 +53,34 @@ def test_each_block_shape_is_a_target_with_its_share(bench):
     assert isinstance(traits.toolchain, Toolchain) and traits.summary.free_axes == "x"
 
 
-def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
+def space_of(bench):
     _, targets, traits = bench
-    proposer, recipes = Proposer(Space(targets[0], traits, plain_recipes(targets[0], traits)[:1]), (), seed=0), []
+    return Space(targets[0], traits, plain_recipes(targets[0], traits)[:1])
+
+
+def test_only_a_kernel_with_loops_is_unrolled(bench, tmp_path):
+    project = Project(tmp_path)
+    project.write("k.cu", SCALE.replace("for (int j = 0; j < n; j++) y[i] += x[j]", "y[i] += x[i]"))
+    project.capture("-c", "k.cu")
+    add_recording(project, "scale", n=1024)
+    space = space_of(opened(project))
+    assert not any(recipe.options for recipe in space.starts()) and "unroll" not in space.mutations
+    assert "unroll" in space_of(bench).mutations
+
+
+def test_the_leaders_are_varied_before_the_starts_run_out(bench):
+    space = space_of(bench)
+    proposer, starts, recipes = Proposer(space, (), seed=0), [r for r in space.starts() if space.fits(r)], []
+    for _ in starts:
+        recipes.append(proposer.ask())
+        proposer.tell(simulated(recipes[-1]))
+    assert all(recipe in starts for recipe in recipes[:24]) and any(recipe not in starts for recipe in recipes)
+    recipes += (proposer.ask() for _ in starts)
+    assert all(start in recipes for start in starts)
+
+
+def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
+    proposer, recipes = Proposer(space_of(bench), (), seed=0), []
     for _ in range(400):
         recipes.append(proposer.ask())
         proposer.tell(simulated(recipes[-1]))

@@ -53,7 +53,7 @@ def test_every_recipe_that_a_search_finds_can_be_pinned(project):
             _, route, *words = pin_options(recipe)
             assert recipe_of(route, map(parse_step, words[1::2])) == recipe
             seen |= {step.name for step in recipe.all_steps}
-        longest = max((r for r in recipes[:60] if not r.is_inexact), key=lambda recipe: len(recipe.all_steps))
+        longest = max((r for r in recipes[:24] if not r.is_inexact), key=lambda recipe: len(recipe.all_steps))
         project.passsearch("pin", name, *pin_options(longest))
         assert longest in [variant.recipe for e in Manifest.load(project.manifest).entries for variant in e.variants]
     # These come from a project's declarations, or from MLIR.

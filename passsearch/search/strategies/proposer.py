@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import optuna
 
@@ -19,13 +19,15 @@ _SAMPLED_SHARE = 0.15
 # Optuna's cost and memory grow with a study, so a full one makes way for a new one that knows the leaders.
 _STUDY_SIZE = 150
 _ATTEMPTS = 40
+# After so many trials, the starts that are left take turns with recipes that build on the leaders.
+_BLIND_TRIALS = 24
 
 
 class Proposer:
     def __init__(self, space: Space, first: Iterable[Recipe], seed: int, advisor: Advisor | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space, self._mutations = space, space.mutations
-        self._first, self._queue, self._advisor = iter(first), in_turns(space.declared, space.starts()), advisor
+        self._first, self._queue, self._advisor = iter(first), in_turns(space.declared, self._starts()), advisor
         self._chance = random.Random(seed)
         # The keys of recipes, and of their machine code.
         self._seen = SeenKeys()
@@ -59,6 +61,12 @@ class Proposer:
             self._fresh.update(changes)
         if asked := self._asked.pop(trial.recipe.key, None):
             asked[0].tell(asked[1], trial.score)
+
+    def _starts(self) -> Iterator[Recipe]:
+        for recipe in self._space.starts():
+            yield recipe
+            if self.leaders.count >= _BLIND_TRIALS:
+                yield self._invent()
 
     def _advised(self) -> Recipe | None:
         return self._advisor.ask(self.leaders, self._is_worth_trying) if self._advisor else None

@@ -1,73 +1,47 @@
-"""How much of a kernel's gain each way of launching it keeps: python -m benchmarks.reach"""
+"""How far variants reach into real launches: python -m benchmarks.reach [--projects FILE [NAME]...]"""
 
 import argparse
 import contextlib
-import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-import passsearch
-from benchmarks.results import FOLDER, load_rows, save_rows, stamp
-from passsearch.errors import PassSearchError
-from passsearch.replay.probe import find_gpu
-
-WAYS = ("separate", "pool", "arena", "mapped", "extended", "graph")
-_TUNED_SIZES, _OTHER_SIZE = ("768", "1024"), "1152"
-_KEPT = 0.9
+from benchmarks import projects
+from benchmarks.reach import applications, ways
+from benchmarks.results import FOLDER, load_rows, save_rows
 
 
-def _build(output: str, *launcher: str) -> None:
-    compiler = ("nvcc", "-O3", f"-arch=sm_{find_gpu().capability}", "reach/ways.cu")
-    subprocess.run(["passsearch-cc", *launcher, *compiler, "-o", output], check=True)
-
-
-def _recorded(project: passsearch.Project, way: str) -> dict[str, Any]:
-    started = time.monotonic()
-    with contextlib.suppress(PassSearchError):
-        project.record(["./plain", way, _TUNED_SIZES[-1]])
-    seconds, memory = time.monotonic() - started, project.root / ".passsearch" / "memory"
-    megabytes = sum(chunk.stat().st_size for chunk in memory.iterdir()) / 1e6
-    subprocess.run(["passsearch", "clean", "--recordings"], check=True)
-    return {"record_seconds": round(seconds, 1), "recorded_mb": round(megabytes, 1)}
-
-
-def measure(seconds: float) -> dict[str, dict[str, Any]]:
-    """The search sees separate allocations alone."""
-    Path("passsearch.toml").write_text("[promises]\nunedited-graphs = true\n")
-    for name in ("reach", "suite"):
-        shutil.copytree(FOLDER.with_name(name), name)
-    _build("plain")
-    project = passsearch.Project()
-    rows = {way: stamp() | _recorded(project, way) for way in WAYS}
-    for size in _TUNED_SIZES:
-        project.record(["./plain", WAYS[0], size])
-    project.tune(budget=seconds)
-    _build("release", f"--manifest={project.manifest}")
-    for way, row in rows.items():
-        result = project.verify(["./release", way, _OTHER_SIZE], plain="./plain")
-        (kernel,) = result.kernels.values()
-        row |= {"speedup": round(result.speedup, 3), "failures": result.failures, "refusals": kernel.refusals}
-    return rows
-
-
-def ways_kept(rows: dict[str, dict[str, Any]]) -> int:
-    gain = rows[WAYS[0]]["speedup"] - 1
-    usable = (row for way in WAYS if (row := rows[way])["recorded_mb"] and not row["failures"])
-    return sum(gain > 0 and row["speedup"] - 1 >= _KEPT * gain for row in usable)
+def summarise(rows: dict[str, Any]) -> dict[str, Any]:
+    summary = {"ways": ways.ways_kept(rows)} if rows.keys() >= set(ways.WAYS) else {}
+    outside = [row for name, row in rows.items() if name not in ways.WAYS]
+    guard = {"guard_us": load_rows(FOLDER / "overheads.json")["launch"]["guard_added_us"]}
+    return summary | (applications.summarise(outside) if outside else {}) | guard
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="The search's budget.")
+    parser.add_argument("names", nargs="*", help="Of --projects. Default: all.")
+    parser.add_argument("--projects", type=Path, help="A JSON file of outside applications, in place of the six ways.")
+    parser.add_argument("--seconds", type=float, default=30, help="Each search's budget.")
+    parser.add_argument("--work", type=Path, default=Path("build/reach"), help="Where applications are built.")
     parser.add_argument("--results", type=Path, default=FOLDER / "reach.json")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = measure(arguments.seconds)
-    save_rows(arguments.results, load_rows(arguments.results) | rows, {"ways": ways_kept(rows)})
-    print(rows)
+
+    def save(new: dict[str, Any]) -> None:
+        rows = load_rows(arguments.results) | new
+        save_rows(arguments.results, rows, summarise(rows))
+        print(new)
+
+    if not arguments.projects:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            rows = ways.measure(arguments.seconds)
+        save(rows)
+        return
+    known = {project.name: project for project in projects.outside(arguments.projects.absolute())}
+    if not known.keys() >= set(arguments.names):
+        parser.error(f"no such application; there are {', '.join(known)}")
+    for name in arguments.names or known:
+        save({name: applications.measure(known[name], arguments.work.absolute(), arguments.seconds)})
 
 
 if __name__ == "__main__":

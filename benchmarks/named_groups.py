@@ -31,14 +31,18 @@ def structure_programs() -> list[Project]:
 
 
 def convolution_programs() -> list[Project]:
-    """The plain kernel on each layer, at the best block that the convolution benchmark found for it."""
+    """The plain kernel on each layer, at the best block that the convolution benchmark found for it.
+
+    Each has a name of its own, or the recorder could not tell the layers' equal binaries apart.
+    """
     rows = load_rows(FOLDER / "convolution.json")
     return [
         Project(
             f"plain_{layer.name}",
             "plain_convolution",
             _TOP,
-            f"$NVCC -O3 -arch=$ARCH -DFILTER={layer.filter} -DSTRIDE={layer.stride} convolution/plain.cu -o app",
+            f"$NVCC -O3 -arch=$ARCH -DFILTER={layer.filter} -DSTRIDE={layer.stride} -Dconvolve_plain={layer.name} "
+            "convolution/plain.cu -o app",
             " ".join(map(str, ("app", *layer.arguments.values(), *rows[layer.name]["plain_block"]))),
         )
         for layer in LAYERS

@@ -72,7 +72,7 @@ def launch() -> Figures:
     run("passsearch-cc", "--manifest=passsearch.json", *nvcc(), "launch_cost.cu", "-o", "guarded")
     run("passsearch", "verify", "--ignore", ".", "--plain", "./plain", "--", "./guarded")
     commands = (("./plain",), ("./guarded",), ("passsearch", "record", "--", "./plain"))
-    rounds = [[float(run(*command).split()[0]) for command in commands] for _ in range(3)]
+    rounds = [[float(run(*command).split()[0]) for command in commands] for _ in range(9)]
     plain, guarded, recorded = map(statistics.median, zip(*rounds, strict=True))
     return {"plain_launch_us": plain, "guard_added_us": guarded - plain, "recorder_added_us": recorded - plain}
 

@@ -45,6 +45,10 @@ class Coarsen(ShapeTransform):
         values = [(cls(x=x, y=y, z=z),) for x, y, z in itertools.product(*factors) if 1 < x * y * z <= 8]
         return [Choice(cls.NAME, [(), *values], weight=4, openings=[Opening(steps, turn=3) for steps in values])]
 
+    @property
+    def growth(self) -> float:
+        return math.prod(self.extents)
+
     @classmethod
     def features(cls, steps: Sequence[Self], route: Route) -> dict[str, float]:
         return {f"{cls.NAME} {axis}": factor for axis, factor in (steps[0] if steps else cls())}

@@ -1,5 +1,6 @@
 """LLVM's pipeline, its options and its back end's level."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from operator import methodcaller
@@ -136,6 +137,11 @@ class LlvmOption(_Setting):
         openings += [Opening((*unrolling(n), *roomy(situation)), level, 1) for n in (16, 32, 8) for level in levels]
         switches = [Choice(name, [(), (cls(name=name, value=value),)]) for name, value in _SWITCHES.items()]
         return [Choice(_UNROLL, values, weight=6, openings=openings)] * situation.summary.has_loops + switches
+
+    @property
+    def growth(self) -> float:
+        """Only a part of a kernel is loops, and many of those have fewer turns than the count."""
+        return math.sqrt(self.value) if self.name == f"{_UNROLL}-count" else 1
 
     @classmethod
     def topic(cls, options: dict[str, Any]) -> str:

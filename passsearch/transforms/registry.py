@@ -1,6 +1,7 @@
 """Finds the transforms: those in this folder, and those of the entry-point group `passsearch.transforms`."""
 
 import importlib
+import math
 import pkgutil
 import re
 from collections import defaultdict
@@ -120,6 +121,10 @@ def launched_block(recipe: Recipe) -> Dim3 | None:
 
 def generality(recipe: Recipe) -> Generality:
     return min((step.GENERALITY for step in steps_of(recipe)), default=Generality.ALL_SIZES)
+
+
+def growth(recipe: Recipe) -> float:
+    return math.prod(step.growth for step in steps_of(recipe))
 
 
 def narrowed(

@@ -160,6 +160,11 @@ class Transform(Options):
         """Whether the GPU has room for it. `block` is what its variant is launched with. A search compiles no other."""
         return True
 
+    @property
+    def growth(self) -> float:
+        """About how many times as much code it leaves to compile."""
+        return 1
+
     @classmethod
     def parting(cls, summary: KernelSummary, faster: Sequence[Launch], slower: Sequence[Launch]) -> Self | None:
         """A step whose conditions admit the launches on which a variant was faster, and none of the others."""

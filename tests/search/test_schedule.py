@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from passsearch.errors import FormatError
 from passsearch.search.deadline import Deadline
 from passsearch.search.ray.opener import Opener
-from passsearch.search.ray.scheduling import Schedule, Standing
-from passsearch.search.ray.tune import BudgetScheduler, Ledger
+from passsearch.search.ray.scheduling import Ledger, Schedule, Standing
+from passsearch.search.ray.tune import BudgetScheduler
 
 
 class Timed(Schedule):

@@ -14,6 +14,7 @@ from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.proposer import Proposer
+from passsearch.transforms.registry import growth, parse_step, recipe_of
 from tests.project import SCALE, Project
 from tests.recordings import SimulatedExecutor, add_recording
 
@@ -86,6 +87,27 @@ def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
         proposer.tell(simulated(recipes[-1]))
     assert len({recipe.key for recipe in recipes}) == 400 and proposer.leaders.speedup == pytest.approx(5.4)
     assert len({recipe.passes for recipe in recipes}) > 30 and not any(recipe.is_inexact for recipe in recipes)
+
+
+def test_steps_that_copy_code_multiply_its_growth():
+    steps = "block:x=128", "jam:x=4,y=2", "coarsen:x=2", "llvm-option:name=unroll-count,value=16", "no-alias"
+    assert growth(recipe_of("llvm", map(parse_step, steps))) == 8 * 2 * 4
+
+
+def invented_growths(bench, speedup):
+    space = space_of(bench)
+    proposer, starts, growths = Proposer(space, (), seed=0), list(space.starts()), []
+    for _ in range(500):
+        recipe = proposer.ask()
+        proposer.tell(Trial(recipe=recipe, status="ok", cubin=recipe.key, speedup=speedup(growth(recipe))))
+        growths += [growth(recipe)] * (recipe not in starts)
+    return growths
+
+
+def test_code_grows_far_only_where_that_pays(bench):
+    idle = invented_growths(bench, lambda grown: 1 + grown / 10_000)
+    assert 0 < sum(grown > 16 for grown in idle) < 0.15 * len(idle)
+    assert max(invented_growths(bench, math.sqrt)) == 8 * math.sqrt(128)
 
 
 def test_the_vendor_route_alone_runs_out(bench):

@@ -25,6 +25,8 @@ _KEPT_FROM_TURNS = 0.5
 # A turn holds its lane for about as long again while its target is opened.
 _LANE_TIME_PER_TURN = 2
 _LANES, _LANES_PER_GPU = 8, 2
+# Until the scheduler has heard of a search.
+_FIRST_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Standing:
     is_at_limit: bool = False
     # The GPU time that confirming a winner would take.
     confirming_seconds: float = 0.0
+
+
+class Ledger:
+    """Carries the scheduler's decisions to the running searches."""
+
+    def __init__(self) -> None:
+        self._allowances: dict[str, tuple[int, float]] = {}
+
+    def allow(self, allowances: dict[str, tuple[int, float]]) -> None:
+        self._allowances = allowances
+
+    def allowance(self, key: str) -> tuple[int, float]:
+        return self._allowances.get(key, (_FIRST_WIDTH, 1.0))
 
 
 class Schedule:

@@ -18,7 +18,7 @@ from passsearch.search.loop import RUNS_PER_TRIAL, RankedSearch, Search
 from passsearch.search.ray.nodes import home_node
 from passsearch.search.ray.opener import Handover
 from passsearch.search.ray.roster import Roster
-from passsearch.search.ray.scheduling import Schedule, Standing
+from passsearch.search.ray.scheduling import Ledger, Schedule, Standing
 from passsearch.search.ray.workers import RayWorkers
 from passsearch.search.strategies.advisor import Advisor, Round
 from passsearch.search.strategies.proposer import Proposer
@@ -31,24 +31,9 @@ _RESTARTS = 2
 _TURN_TRIALS, _TURN_MICROSECONDS = 24, 3e6
 # Declared parameters compile far more slowly than other recipes. A turn waits for so many, or for so many trials.
 _TURN_TILINGS, _LONGEST_TURN = 8, 400
-# Until the scheduler has heard of a search.
-_FIRST_WIDTH = 8
 
 # Called with a target's key, its standing if it has begun, and whether its search has ended.
 Observer = Callable[[str, Standing | None, bool], None]
-
-
-class Ledger:
-    """Carries the scheduler's decisions to the running searches."""
-
-    def __init__(self) -> None:
-        self._allowances: dict[str, tuple[int, float]] = {}
-
-    def allow(self, allowances: dict[str, tuple[int, float]]) -> None:
-        self._allowances = allowances
-
-    def allowance(self, key: str) -> tuple[int, float]:
-        return self._allowances.get(key, (_FIRST_WIDTH, 1.0))
 
 
 class _Running:

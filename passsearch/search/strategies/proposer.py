@@ -13,6 +13,7 @@ from passsearch.search.leaders import Leaders
 from passsearch.search.space import Space
 from passsearch.search.strategies.advisor import Advisor
 from passsearch.search.strategies.seen_keys import SeenKeys
+from passsearch.search.strategies.thrift import Thrift
 from passsearch.transforms.choices import in_turns
 
 _SAMPLED_SHARE = 0.15
@@ -40,12 +41,13 @@ class Proposer:
         }
         self._study: optuna.Study | None = None
         self._study_size = 0
-        self.leaders = Leaders()
+        self.leaders, self._thrift = Leaders(), Thrift()
 
     def ask(self) -> Recipe | None:
-        invented = (self._invent() for _ in range(_ATTEMPTS))
+        # Large code is better than ending the search.
+        invented = (self._invent(is_thrifty) for is_thrifty in (True, False) for _ in range(_ATTEMPTS))
         for recipe in itertools.chain(self._first, iter(self._advised, None), self._queue, invented):
-            if self._is_worth_trying(recipe):
+            if recipe and self._is_worth_trying(recipe):
                 self._seen.add(recipe.key)
                 return recipe
         return None
@@ -53,6 +55,7 @@ class Proposer:
     def tell(self, trial: Trial) -> None:
         self._seen.add(trial.recipe.key)
         self.leaders.add(trial)
+        self._thrift.tell(trial)
         if self._advisor:
             self._advisor.tell(trial)
         changes = self._changes.pop(trial.recipe.key, [])
@@ -65,8 +68,8 @@ class Proposer:
     def _starts(self) -> Iterator[Recipe]:
         for recipe in self._space.starts():
             yield recipe
-            if self.leaders.count >= _BLIND_TRIALS:
-                yield self._invent()
+            if self.leaders.count >= _BLIND_TRIALS and (invented := self._invent(is_thrifty=True)):
+                yield invented
 
     def _advised(self) -> Recipe | None:
         return self._advisor.ask(self.leaders, self._is_worth_trying) if self._advisor else None
@@ -81,31 +84,37 @@ class Proposer:
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         return recipe.key not in self._seen and self._space.fits(recipe)
 
-    def _invent(self) -> Recipe:
-        best = self.leaders.best()
+    def _is_taken(self, recipe: Recipe, is_thrifty: bool) -> bool:
+        odds = self._thrift.odds(recipe) if is_thrifty else 1
+        return self._is_worth_trying(recipe) and (odds >= 1 or self._chance.random() < odds)
+
+    def _invent(self, is_thrifty: bool) -> Recipe | None:
+        parents = self._thrift.parents(self.leaders.best())
         if not self._space.llvm:
-            is_declared = best and best[0].recipe.route == "source" and self._chance.random() < 0.5
-            return self._space.varied(best[0].recipe if is_declared else self._space.vendor, self._chance)
-        if not best or self._chance.random() < _SAMPLED_SHARE:
-            return self._sample()
-        recipe = best[min(len(best) - 1, int(self._chance.expovariate(0.5)))].recipe
+            is_declared = parents and parents[0].route == "source" and self._chance.random() < 0.5
+            return self._space.varied(parents[0] if is_declared else self._space.vendor, self._chance)
+        if not parents or self._chance.random() < _SAMPLED_SHARE:
+            return self._sample(is_thrifty)
+        recipe = parents[min(len(parents) - 1, int(self._chance.expovariate(0.5)))]
         changes = [self._choose_change() for _ in range(self._chance.choice((1, 1, 2, 3)))]
         for change in changes:
             recipe = self._mutate(recipe, change)
-        if recipe.route == "llvm" and self._is_worth_trying(recipe):
+        if not self._is_taken(recipe, is_thrifty):
+            return None
+        if recipe.route == "llvm":
             self._changes[recipe.key] = changes
         return recipe
 
-    def _sample(self) -> Recipe:
+    def _sample(self, is_thrifty: bool) -> Recipe | None:
         if self._study is None or self._study_size >= _STUDY_SIZE:
             self._study, self._study_size = self._new_study(), 0
         self._study_size += 1
         asked = self._study.ask(self._distributions)
         recipe = self._space.recipe(asked.params)
-        if not self._is_worth_trying(recipe):
+        if not self._is_taken(recipe, is_thrifty):
             self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
-        else:
-            self._asked[recipe.key] = self._study, asked
+            return None
+        self._asked[recipe.key] = self._study, asked
         return recipe
 
     def _new_study(self) -> optuna.Study:

@@ -64,6 +64,10 @@ class Jam(Restructuring, Shape):
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         return structure_choices(situation)
 
+    @property
+    def growth(self) -> float:
+        return math.prod(self.extents)
+
     @classmethod
     def brief(cls, steps: Sequence[Self]) -> str:
         return f"jammed {'x'.join(map(str, steps[0].extents))}"

@@ -44,6 +44,14 @@ class CapturedKernel(Model):
     is_template: bool = False
 
 
+class Invocation(Model):
+    """How the build named a unit's source, and the flags that decide how it is read. `folder` is from the root."""
+
+    folder: str
+    source: str
+    flags: tuple[str, ...] = ()
+
+
 class Capture(Document):
     """One unit compiled for one architecture. Code is named by its blob."""
 
@@ -73,6 +81,7 @@ class Capture(Document):
     lowerings: Digest | None = None
     # A JSON object with the digests of the source and its headers, by their paths from the root.
     inputs: Digest | None = None
+    invocation: Invocation | None = None
 
     def identity(self, kernel: CapturedKernel) -> Identity:
         assert self.arch

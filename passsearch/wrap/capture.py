@@ -11,12 +11,13 @@ from pathlib import Path
 
 from passsearch.errors import DeclinedError, FormatError, NoObjectError, warn
 from passsearch.formats.blobs import digest
-from passsearch.formats.capture import Capture, CapturedKernel, code_store, object_prefix
+from passsearch.formats.capture import Capture, CapturedKernel, Invocation, code_store, object_prefix
 from passsearch.formats.project.declarations import applicable, read_declarations
 from passsearch.formats.project.parameters import UnitParameters
 from passsearch.nvidia.identity import identify
-from passsearch.nvidia.plan.arguments import option_value
+from passsearch.nvidia.plan.arguments import cuda_sources, expand, option_value
 from passsearch.nvidia.plan.model import DeviceCode, Plan, Unit
+from passsearch.nvidia.plan.source_flags import source_flags
 from passsearch.nvidia.ptx import PtxModule
 from passsearch.workspace import ROOT_VARIABLE, WORKSPACE_NAME, Workspace, source_root, unit_name
 from passsearch.wrap.device_code import arithmetic_of, configuration_of, emit_bitcode, read_bitcode, read_ptx
@@ -108,10 +109,19 @@ def _capture(plan: Plan, unit: Unit, device: DeviceCode, workspace: Workspace, n
         bitcode=store.put(bitcode) if bitcode else None,
         libdevice=store.put(device.libdevice.read_bytes()) if (bitcode or lowerings) and device.libdevice else None,
         inputs=store.put(listed_inputs(unit, device, workspace.root)) if kernels else None,
+        invocation=_invocation(plan, unit, workspace.root) if kernels else None,
         lowerings=store.put(lowerings) if lowerings else None,
         fatbin_checksum=zlib.crc32(unit.fatbin.read_bytes()) if unit.fatbin.is_file() else None,
         parameters=None if device.declined else _parameters(plan, device, kernels, workspace),
     )
+
+
+def _invocation(plan: Plan, unit: Unit, root: Path) -> Invocation | None:
+    words, folder = expand(plan.compiler, plan.command[1:]), os.path.relpath(os.curdir, root)
+    source = next((word for word in cuda_sources(words) if Path(word).resolve() == unit.source.resolve()), None)
+    if not (source and f"{folder}{source}".isprintable()):
+        return None
+    return Invocation(folder=folder, source=source, flags=tuple(source_flags(words)))
 
 
 @cache

@@ -43,7 +43,22 @@ def compiler(sandbox):
     )
 
 
+@pytest.mark.parametrize("kind", ["nvcc", "clang"])
+def test_the_builds_own_flags_compile_the_unit_again_also_in_a_moved_project(project, compiler, kind):
+    # The file's name, as the build spells it, is in the code.
+    project.write("my include/kernels.cuh", HEADER.replace("*= FACTOR;", "*= FACTOR + __FILE__[threadIdx.x];"))
+    project.write("src/k.cu", f'static_assert(sizeof NAME == 4 && __cplusplus > 201703, "");\n{UNIT}')
+    project.write("out/flags", '-I "../my include" -DFACTOR=1 -U FACTOR -D FACTOR=2.5f')
+    listed = ("--options-file", "flags") if kind == "nvcc" else ("@flags",)
+    project.capture(*listed, '-DNAME="a b"', "-std=c++20", "-c", "../src/k.cu", compiler=kind, cwd="out")
+    (project.root / "out/flags").unlink()
+    moved = Project(project.root.rename(project.root.with_name(f"{project.root.name} moved")))
+    assert "FACTOR + __FILE__" in compiler(moved, r"scale\(float").definition.source
+
+
 def test_a_kernel_in_a_header_is_found_among_overloads_through_the_compilation_database(built, compiler):
+    for capture in built.inventory.captures:
+        capture.replace(invocation=None).save(capture.path_in(built.workspace))
     with pytest.raises(PassSearchError, match="-- nvcc ARG"):
         compiler(built, r"scale\(float")
     entry = {"directory": str(built.root / "out"), "file": "../src/k.cu", "arguments": ["nvcc", "-arch=sm_90", *FLAGS]}

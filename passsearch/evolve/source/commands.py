@@ -12,6 +12,7 @@ from passsearch.errors import FormatError, UsageError, warn
 from passsearch.formats.capture import Capture
 from passsearch.formats.document import read_text
 from passsearch.nvidia.plan.model import without
+from passsearch.nvidia.plan.source_flags import source_flags
 from passsearch.programs import programs_named
 from passsearch.toolchain import LLVM_MAJOR, find_nvcc, find_ptxas
 
@@ -61,13 +62,17 @@ def candidate_commands(root: Path, capture: Capture, related: Command | None = N
     for database in dict.fromkeys(folder / _DATABASE for folder in (*above, root, root / "build")):
         if database.is_file():
             yield from _listed(database, root, capture)
+    compiler, flags = (
+        (_nvcc(capture), _nvcc_flags(capture)) if capture.compiler == "nvcc" else (_clang(), _clang_flags(capture))
+    )
+    if (own := capture.invocation) and (folder := (root / own.folder).resolve()).is_dir():
+        # It may have been made in another copy of the project.
+        named = own.source if (folder / own.source).resolve() == source else str(source)
+        yield Command(folder, compiler, (*flags, *source_flags(own.flags)), named, "the build's own flags")
     if related:
         spelled = str(source) if os.path.isabs(related.source) else os.path.relpath(source, related.folder)
         yield replace(related, source=spelled)
-    if capture.compiler == "nvcc":
-        yield Command(root, _nvcc(capture), _nvcc_flags(capture), str(source), "the capture's flags alone")
-    else:
-        yield Command(root, _clang(), _clang_flags(capture), str(source), "the capture's flags alone")
+    yield Command(root, compiler, ("-O3", *flags), str(source), "the capture's flags alone")
 
 
 def _listed(database: Path, root: Path, capture: Capture) -> Iterator[Command]:
@@ -126,7 +131,7 @@ def _nvcc_flags(capture: Capture) -> tuple[str, ...]:
     }
     flags = ["--use_fast_math"] * arithmetic.fast_math + [f"{name}={str(on).lower()}" for name, on in switches.items()]
     lambdas = ["--extended-lambda"] * any("{lambda(" in kernel.name for kernel in capture.kernels)
-    return "-O3", f"-arch={capture.arch}", *flags, *lambdas, "-x", "cu"
+    return f"-arch={capture.arch}", *flags, *lambdas, "-x", "cu"
 
 
 def _clang_flags(capture: Capture) -> tuple[str, ...]:
@@ -137,4 +142,4 @@ def _clang_flags(capture: Capture) -> tuple[str, ...]:
         "-ffp-contract=off": not arithmetic.fused_multiply_add,
     }
     flags = (flag for flag, is_on in switches.items() if is_on)
-    return "-O3", f"--cuda-gpu-arch={capture.arch}", f"--cuda-path={toolkit}", *flags, "-x", "cuda"
+    return f"--cuda-gpu-arch={capture.arch}", f"--cuda-path={toolkit}", *flags, "-x", "cuda"

@@ -106,7 +106,7 @@ class Space:
         No recipe has a step of the `barred` topics.
         """
         self._target, self._traits, self._with_vendor = target, traits, with_vendor
-        self.declared, self.llvm = declared, next(iter(agreeing), None)
+        self.declared, self.llvm, self.summary = declared, next(iter(agreeing), None), traits.summary
         self._vendor_choices = _offered(target, traits, "vendor", target.block)
         self.vendor = recipe_of("vendor", (step for choice in self._vendor_choices for step in choice.values[0]))
         self._choices: dict[str, Choice] = {}

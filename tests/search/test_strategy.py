@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import Measurer
 from passsearch.evaluate.statistics import estimate
@@ -14,6 +15,7 @@ from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.proposer import Proposer
+from passsearch.search.strategies.thrift import Thrift
 from passsearch.transforms.registry import growth, parse_step, recipe_of
 from tests.project import SCALE, Project
 from tests.recordings import SimulatedExecutor, add_recording
@@ -92,6 +94,12 @@ def test_the_proposer_climbs_covers_the_space_and_never_repeats(bench):
 def test_steps_that_copy_code_multiply_its_growth():
     steps = "block:x=128", "jam:x=4,y=2", "coarsen:x=2", "llvm-option:name=unroll-count,value=16", "no-alias"
     assert growth(recipe_of("llvm", map(parse_step, steps))) == 8 * 2 * 4
+
+
+@pytest.mark.parametrize(("traits", "odds"), [({}, 16), ({"has_loops": True}, 1 / 16), ({"is_large": True}, 1 / 16)])
+def test_a_small_kernel_without_loops_may_have_more_copies(traits, odds):
+    recipe = recipe_of("llvm", map(parse_step, ("block:x=128", "jam:x=4", "coarsen:x=8")))
+    assert Thrift(KernelSummary(**traits)).odds(recipe) == odds
 
 
 def invented_growths(bench, speedup):

@@ -41,7 +41,7 @@ class Proposer:
         }
         self._study: optuna.Study | None = None
         self._study_size = 0
-        self.leaders, self._thrift = Leaders(), Thrift()
+        self.leaders, self._thrift = Leaders(), Thrift(space.summary)
 
     def ask(self) -> Recipe | None:
         # Large code is better than ending the search.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
@@ -9,12 +10,15 @@ from passsearch.transforms.registry import growth
 
 # So much code compiles in about the time that a trial's other work takes.
 _FREE_GROWTH = 8
+# A small kernel without loops stays quick to compile in many more copies.
+_FREE_WITHOUT_LOOPS = 128
 # A leader that is so much larger than it has earned is still varied.
 _LEEWAY = 2
 
 
 class Thrift:
-    def __init__(self) -> None:
+    def __init__(self, summary: KernelSummary) -> None:
+        self._free = _FREE_GROWTH if summary.has_loops or summary.is_large else _FREE_WITHOUT_LOOPS
         # The last clear gain, and the smallest recipe that has reached it.
         self._gain = 0.0
         self._smallest: Recipe | None = None
@@ -37,4 +41,4 @@ class Thrift:
 
     @property
     def _allowed(self) -> float:
-        return max(_FREE_GROWTH, growth(self._smallest) if self._smallest else 1)
+        return max(self._free, growth(self._smallest) if self._smallest else 1)

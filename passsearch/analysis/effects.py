@@ -29,6 +29,7 @@ _SHUFFLING = re.compile(r"shfl\.sync\.[^%\[]*")
 # Cooperative groups read where their block's reserved shared memory lies, mostly to no purpose.
 _LOCATING = re.compile(r"mov\.[ub]32\s+[$\w]+,\s*%(?:laneid|lanemask_\w\w|reserved_smem_offset_1)\s*")
 _READING = re.compile(r"ld\.global\.nc\.[^%]*")
+_SEQUENCING = re.compile(r"griddepcontrol\.\w+\s*;")
 
 
 class Effect(Flag):
@@ -42,6 +43,8 @@ class Effect(Flag):
     COLLECTIVE = auto()
     # Assembly that does more than compute, or a function whose body is not here.
     UNKNOWN = auto()
+    # It waits for the kernel before, or triggers the one after. Doing so twice is as doing so once.
+    SEQUENCING = auto()
 
 
 # By how an NVVM intrinsic's name begins; the first that fits.
@@ -80,6 +83,8 @@ def effects_of(instruction: Value) -> Effect:
 def _assembly_effects(text: str, is_used: bool) -> Effect:
     if _READING.fullmatch(text) and text.count(";") == 1:
         return Effect.READS
+    if _SEQUENCING.fullmatch(text):
+        return Effect.SEQUENCING
     statements = list(filter(None, (part.lstrip("{} \t\n") for part in text.split(";"))))
     # A register that is declared outside braces is there for other statements.
     is_closed = text.startswith("{") and text.endswith("}")

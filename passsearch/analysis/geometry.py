@@ -1,5 +1,6 @@
 """Which axes of a kernel's block can change size with no change in meaning."""
 
+from passsearch.analysis.dependent_launches import may_change_blocks
 from passsearch.analysis.effects import GEOMETRY, Effect, all_effects
 from passsearch.analysis.ranges import REGISTER
 from passsearch.formats.named import AXES
@@ -15,9 +16,9 @@ def free_axes(module: Module) -> str:
     An axis that the kernel never reads is not free: its threads repeat one another's work, and moving
     them to other blocks would change how they race.
     """
-    if module.shared_variables:
+    if module.shared_variables or not may_change_blocks(module):
         return ""
-    if all_effects(module.instructions) & ~(Effect.READS | Effect.WRITES):
+    if all_effects(module.instructions) & ~(Effect.READS | Effect.WRITES | Effect.SEQUENCING):
         return ""
     return "".join(axis for axis in AXES if _is_free(module, axis))
 

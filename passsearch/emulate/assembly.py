@@ -85,7 +85,7 @@ class _Snippet:
         if not parts:
             raise UnknownAssemblyError(statement.strip())
         negation, guard, name, rest = parts.groups()
-        if name.startswith((".reg", "membar.", "fence.", "nanosleep.")):
+        if name.startswith((".reg", "membar.", "fence.", "nanosleep.", "griddepcontrol.")):
             return
         operation, *words = name.split(".")
         if operation in ("atom", "vabsdiff4"):

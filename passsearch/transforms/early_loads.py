@@ -157,7 +157,7 @@ def _reads_constants(load: Value) -> bool:
 def _is_a_wall(instruction: Value) -> bool:
     """Whether it could end the thread, never return, or wait for memory to become valid."""
     effects, name = effects_of(instruction), instruction.called_name
-    if effects & (Effect.ORDERED | Effect.UNKNOWN):
+    if effects & (Effect.ORDERED | Effect.UNKNOWN | Effect.SEQUENCING):
         return True
     if instruction.op != Op.CALL or instruction.assembly is not None or effects & Effect.BARRIER:
         return False

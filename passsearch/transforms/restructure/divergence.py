@@ -69,7 +69,8 @@ class Divergence(Uniformity):
     def _own(self, value: Value) -> Indices:
         if (name := value.called_name).startswith(PLACE):
             return frozenset(name[-1])
-        is_call = value.op == Op.CALL and not (is_harmless(value) or is_barrier(value) or name == "llvm.assume")
+        serves_all = is_barrier(value) or name == "llvm.assume" or effects_of(value) == Effect.SEQUENCING
+        is_call = value.op == Op.CALL and not (is_harmless(value) or serves_all)
         return self._axes if is_call or value.op in (Op.ALLOCA, Op.ATOMICRMW) else frozenset()
 
     def _parted_by(self, branch: Value, indices: Indices) -> list[Value]:

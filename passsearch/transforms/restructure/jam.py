@@ -35,6 +35,7 @@ class Jam(Restructuring, Shape):
     NAME = "jam"
     SUMMARY = "Runs so many threads along each axis as one, statement by statement."
     STAGE = Stage.THREADS
+    KEEPS_EACH_THREADS_ORDER = True
     run: Annotated[int, Field(ge=1)] | None = None
     block: Dim3 | None = None
 
@@ -83,6 +84,7 @@ class Retile(Restructuring, Shape):
     NAME = "retile"
     SUMMARY = "Runs the same threads in blocks of another shape, which need not divide the launch."
     STAGE = Stage.THREADS
+    KEEPS_EACH_THREADS_ORDER = True
 
     def rewrite(self, work: Rewriting) -> None:
         _regroup(work, self.company(work), self.launch_maps()[0], 1)

@@ -49,7 +49,8 @@ def survey(ir: KernelIr, summary: KernelSummary, launch: Launch) -> Survey:
     by_kind: dict[tuple[str, ...], list[Steps]] = defaultdict(list)
     for steps in (_steps(shape, launch) for shape in _varied(ranked)):
         by_kind[tuple(step.NAME for step in steps)].append(steps)
-    rare = [list(_binned(ir, profile, launch)), [] if company else list(_spread(work, launch))]
+    rare = [] if company.is_sequenced else [list(_binned(ir, profile, launch))]
+    rare.append([] if company else list(_spread(work, launch)))
     solved = list(_with_layouts(ir, summary, facts, by_kind.get((Jam.NAME,), [])[:_SOLVED]))
     kinds = (*rare, *(found[:_KEPT_OF_A_KIND] for found in by_kind.values()), solved)
     is_promising = any(rare) or any(gain >= _CLEAR_GAIN for gain, _ in ranked)

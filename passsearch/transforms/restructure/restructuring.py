@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
+from passsearch.analysis.dependent_launches import may_change_blocks
 from passsearch.analysis.effects import GEOMETRY, REPORTING, Effect, effects_of
 from passsearch.analysis.ranges import REGISTER
 from passsearch.errors import DeclinedError
@@ -37,6 +38,8 @@ class Company:
     has_barriers: bool = False
     has_warp_operations: bool = False
     has_shared_memory: bool = False
+    # With other kernels, and so no reason for its threads to stay together.
+    is_sequenced: bool = False
 
     def __bool__(self) -> bool:
         return self.has_barriers or self.has_warp_operations or self.has_shared_memory
@@ -45,11 +48,15 @@ class Company:
 class Restructuring(Transform):
     PART = TOPIC = "restructuring"
     RULES_OUT_WAITING = True
+    # Otherwise a thread could touch memory for another, before it has itself waited for the kernel before.
+    KEEPS_EACH_THREADS_ORDER: ClassVar[bool] = False
 
     def inspect(self, work: Rewriting) -> None:
         if not work.recipe.block:
             raise DeclinedError(f"the step {self.NAME} needs the block that launches have")
-        work.findings[self.NAME] = company_of(work.module, work.kernel)
+        work.findings[self.NAME] = company = company_of(work.module, work.kernel)
+        if company.is_sequenced and not self.KEEPS_EACH_THREADS_ORDER:
+            raise DeclinedError(f"the step {self.NAME} could break its programmatic dependency on another kernel")
 
     def configure(self, settings: Optimising) -> None:
         """The back end merges accesses too, but only after it has hidden that they are neighbours."""
@@ -92,13 +99,16 @@ def company_of(module: Module, kernel: Value) -> Company:
             raise DeclinedError("a function that is not inlined works with threads")
         company.has_barriers |= is_barrier(instruction)
         company.has_warp_operations |= is_warp_operation(instruction)
-        if is_placed or name in _HARMLESS or is_tally(instruction):
+        company.is_sequenced |= effects == Effect.SEQUENCING
+        if is_placed or name in _HARMLESS or is_tally(instruction) or effects == Effect.SEQUENCING:
             continue
         if effects & Effect.ORDERED:
             raise DeclinedError("it has fences, volatile accesses or atomics whose results it uses")
         is_command = name.startswith("llvm.nvvm.") and instruction.type == Type.void()
         if is_command or effects & ~(Effect.READS | Effect.WRITES):
             raise DeclinedError(f"it uses {name or 'inline assembly'}, which ties a thread to its place")
+    if not may_change_blocks(module):
+        raise DeclinedError("only some of its threads wait for the kernel before, ahead of triggering the one after")
     return company
 
 

@@ -117,7 +117,7 @@ class Builder:
         self.move_to(after)
 
     @contextlib.contextmanager
-    def counting(self, first: Value, end: int, step: int) -> Iterator[Value]:
+    def counting(self, first: Value, end: Value | int, step: int) -> Iterator[Value]:
         """At the end of a block: a loop over `range(first, end, step)`."""
         before, header = self.block, new_block(self.block)
         body, after = new_block(header), new_block(header)
@@ -157,7 +157,9 @@ class Builder:
         return Value(llvm().BuildFNeg(self.ref, value.ref, b""))
 
     def call(self, name: str, result: Type, arguments: Sequence[Value]) -> Value:
-        callee = self.module.declare(name, result, [argument.type for argument in arguments])
+        return self.apply(self.module.declare(name, result, [argument.type for argument in arguments]), arguments)
+
+    def apply(self, callee: Value, arguments: Sequence[Value]) -> Value:
         refs = pointers([argument.ref for argument in arguments])
         return Value(llvm().BuildCall2(self.ref, callee.value_type.ref, callee.ref, refs, len(arguments), b""))
 

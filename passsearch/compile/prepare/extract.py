@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from passsearch.compile.prepare.builtins import define_builtins, fold_reflection, lower_division
 from passsearch.compile.prepare.math_calls import share_math_calls
 from passsearch.compile.prepare.meetings import keep_assembly_in_place, keep_in_place
+from passsearch.compile.prepare.object_arrays import expand_object_arrays
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import Arithmetic
 from passsearch.llvm.builder import Builder
@@ -59,6 +60,7 @@ def extract(module: Module, source: KernelSource) -> Value:
         _detach(variable, source.unit_variables)
     kernel = _with_byval_structs(module, kernel, source.parameters)
     _keep_only(module, kernel)
+    expand_object_arrays(module)
     if not source.as_format_1:
         keep_in_place(module)
     # Modes of shuffles and matrix loads must be constants before they are mapped.

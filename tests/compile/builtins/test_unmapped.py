@@ -5,7 +5,7 @@ import pytest
 from passsearch.compile.prepare.builtins import define_builtins, unresolved
 from passsearch.compile.unit import UnitCode
 from passsearch.llvm.module import Module, Target
-from tests.compile.declared import declared_functions
+from tests.compile.builtins.declared import declared_functions
 
 INCLUDES = "#include <cassert>\n#include <cuda_awbarrier_primitives.h>\n#include <cuda_pipeline_primitives.h>\n"
 UNMAPPED = ["__pm0", "__pm1", "__pm2", "__pm3", "__prof_trigger", "llvm.nvvm.isspacep.grid_const"]

@@ -8,7 +8,7 @@ import pytest
 from passsearch.analysis.effects import Effect, all_effects
 from passsearch.errors import DeclinedError
 from passsearch.nvidia.assemble import Assembler
-from tests.compile.integer_ptx import stored_words
+from tests.compile.builtins.integer_ptx import stored_words
 from tests.emulate.bench import Call, benches, recipe, spread
 from tests.project import PROGRAMS, Project
 

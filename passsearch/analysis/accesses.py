@@ -83,7 +83,7 @@ class Access:
 
 class Trace:
     def __init__(self, module: Module, kernel: Value) -> None:
-        self._module = module
+        self.module, self.kernel = module, kernel
         self.arguments = argument_values(module, kernel)
         instructions = module.instructions
         self._offsets = {value: gep_offset(module, value) for value in instructions if value.op == Op.GEP}
@@ -113,7 +113,7 @@ class Trace:
             for source in value.operands[1:] if value.op == Op.SELECT else value.operands:
                 yield from self.roots(source).items()
             return
-        offset = self._offsets.get(value) or gep_offset(self._module, value)
+        offset = self._offsets.get(value) or gep_offset(self.module, value)
         least = offset.constant + sum(self.ranges[index][0] * scale for index, scale in offset.terms)
         for root, place in self.roots(value.operand(0)).items():
             stride = math.gcd(place.stride, offset.stride)
@@ -176,7 +176,7 @@ class Trace:
         return not is_marker and any(argument.type.kind == TypeKind.POINTER for argument in call.arguments)
 
     def _elements(self, of: Type, offset: int = 0) -> tuple[Element, ...]:
-        module = self._module
+        module = self.module
         if of.kind == TypeKind.STRUCT:
             members = [(member, module.member_offset(of, index)) for index, member in enumerate(of.members)]
         elif of.kind in (TypeKind.ARRAY, TypeKind.VECTOR) and of.length <= _MAX_LEAVES:

@@ -72,11 +72,10 @@ def _serve(inventory: Inventory, folder: Path, has_ended: threading.Event) -> No
 
 def _reach(ir: KernelIr) -> tuple[set[Slot], Extents] | None:
     """The pointers that it goes through, and their extents. None if it also follows pointers that it loads."""
-    module, kernel = ir.open()
-    accesses = Trace(module, kernel).accesses
-    if any(Elsewhere.UNKNOWN in access.roots for access in accesses):
+    trace = Trace(*ir.open())
+    if any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses):
         return None
-    return {slot for access in accesses for slot in access.slots}, access_extents(module, kernel)
+    return {slot for access in trace.accesses for slot in access.slots}, access_extents(trace)
 
 
 def _extents_answer(launch: Launch, reach: tuple[set[Slot], Extents] | None) -> str:

@@ -47,6 +47,7 @@ def test_a_dominator_is_a_node_without_which_another_is_not_reached(seed):
     tree = Dominators(1, edges)
     for node in edges:
         assert set(tree.of(node)) == {above for above in edges if node in reached(None) - reached(above)}
+        assert set(tree.of(node)) == {above for above in edges if tree.dominates(above, node)}
 
 
 def test_loops_with_their_counters_and_meetings():

@@ -10,6 +10,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
+from passsearch.analysis.accesses import Trace
 from passsearch.analysis.reach.extents import access_extents
 from passsearch.analysis.reach.formulas import from_text
 from passsearch.analysis.reach.intervals import OPERATIONS, whole
@@ -56,19 +57,19 @@ def touched(bench, name, made):
 
 
 def test_a_copy_reaches_as_far_as_its_length(bench):
-    extents = access_extents(*bench.kernel("clears").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("clears").prepared_ir(bench.sandbox).open()))
     assert extents.at(recording(bench, 3, 20, 1).launch) == {(0, 0): (0, 92), (1, 0): (0, 80)}
 
 
 def test_assembly_of_one_access_has_its_width(bench):
-    extents = access_extents(*bench.kernel("adds_halves").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("adds_halves").prepared_ir(bench.sandbox).open()))
     assert extents.at(Launch(grid=(1, 1, 1), block=(32, 1, 1))) == {(0, 0): (0, 64)}
 
 
 # A trace does not show copies.
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "clears"])
 def test_extents_follow_each_launch(bench, name):
-    extents = access_extents(*bench.kernel(name).prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel(name).prepared_ir(bench.sandbox).open()))
     for m, n, blocks in ((3, 20, 2), (5, 8, 3), (2, 33, 1), (1, 1, 1), (0, 3, 1), (4, 0, 1)):
         made = recording(bench, m, n, blocks)
         found, is_ample = extents.at(made.launch), m > 2 and n > 2
@@ -79,14 +80,14 @@ def test_extents_follow_each_launch(bench, name):
 
 
 def test_an_index_that_could_wrap_bounds_nothing_small(bench):
-    extents = access_extents(*bench.kernel("rows").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("rows").prepared_ir(bench.sandbox).open()))
     near, beyond = (extents.at(recording(bench, m, 1 << 16, 1 << 12).launch)[1, 0] for m in (1 << 15, (1 << 15) + 1))
     assert near == (0, 4 << 31) and beyond == (-4 << 31, 4 << 31)
 
 
 @pytest.mark.parametrize("divisor", [1, 7, 64, 1000])
 def test_a_division_by_a_factor_counts_only_where_the_factor_is_right(bench, divisor):
-    extents = access_extents(*bench.kernel("scales_down").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("scales_down").prepared_ir(bench.sandbox).open()))
     shift = (divisor - 1).bit_length()
     right = (((1 << shift) - divisor << 32) // divisor) + 1
 
@@ -100,7 +101,7 @@ def test_a_division_by_a_factor_counts_only_where_the_factor_is_right(bench, div
 
 @pytest.mark.parametrize("divisor", [1, 7, 64, 1000])
 def test_a_division_may_skip_its_product(bench, divisor):
-    extents = access_extents(*bench.kernel("spares_one").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("spares_one").prepared_ir(bench.sandbox).open()))
     shift = max((divisor - 1).bit_length() - 1, 0)
     factor = -(-(1 << 32 + shift) // divisor) % (1 << 32)
     arguments = ("", "", np.uint32([factor, shift, divisor]).tobytes().hex(), word(50_000, 4))
@@ -117,7 +118,7 @@ def wide_divisor(value):
 
 @pytest.mark.parametrize("sizes", [(64, 64, 64), (7, 7, 7), (1, 3, 100), (255, 511, 30)])
 def test_a_loop_over_dimensions_hides_no_index(bench, sizes):
-    extents = access_extents(*bench.kernel("walks_a_box").prepared_ir(bench.sandbox).open())
+    extents = access_extents(Trace(*bench.kernel("walks_a_box").prepared_ir(bench.sandbox).open()))
     (x, y, z), cells = sizes, math.prod(sizes)
     box = wide_divisor(x) + wide_divisor(x * y) + struct.pack("4i", 10, -5, 0, cells)
     found = extents.at(Launch(grid=(cells // 64 + 1, 1, 1), block=(64, 1, 1), arguments=("", "", box.hex())))

@@ -1,5 +1,6 @@
 import pytest
 
+from passsearch.analysis.accesses import Trace
 from passsearch.analysis.addresses import Addresses
 from passsearch.analysis.affine import Form, Symbol
 from passsearch.analysis.control.graph import Graph
@@ -135,4 +136,4 @@ def test_a_branch_narrows_an_extent():
     module, kernel = kernel_ir(PARAMETERS, body + "ret void\ndone:\nret void").open()
     for n, end in ((100, 400), (1000, 512)):
         fixed = [FixedInteger(parameter=2, size=4, value=n)]
-        assert access_extents(module, kernel, fixed, (4, 1, 1), (32, 1, 1)).fixed == {(0, 0): (0, end)}
+        assert access_extents(Trace(module, kernel), fixed, (4, 1, 1), (32, 1, 1)).fixed == {(0, 0): (0, end)}

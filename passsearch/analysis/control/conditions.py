@@ -16,15 +16,15 @@ class Order(NamedTuple):
     is_signed: bool
 
 
-def known_orders(graph: Graph) -> dict[int, list[Order]]:
+def known_orders(graph: Graph) -> dict[int, tuple[Order, ...]]:
     """By block: the conditions of the branches that every path to it has taken."""
     # A loop's way back does not count as a way in.
     ways_in = {block: [b for b in ways if not graph.dominates(block, b)] for block, ways in graph.predecessors.items()}
     entered = {block: list(on_edge(block, found[0])) for block, found in ways_in.items() if len(found) == 1}
-    return {
-        block: [order for above in graph.dominators.of(block) for order in entered.get(above, ())]
-        for block in graph.blocks
-    }
+    orders: dict[int, tuple[Order, ...]] = {}
+    for block in graph.blocks:
+        orders[block] = (*entered.get(block, ()), *orders.get(graph.dominators.immediate[block], ()))
+    return orders
 
 
 def on_edge(block: int, predecessor: int) -> Iterator[Order]:

@@ -44,9 +44,18 @@ class Dominators:
         if node == self._root:
             yield node
 
+    def dominates(self, above: int, node: int) -> bool:
+        """A dominator ranks higher, so most questions about a long function end at once."""
+        if above not in self._rank or node not in self._rank:
+            return False
+        while self._rank[node] < self._rank[above]:
+            node = self.immediate[node]
+        return node == above
+
     def _common(self, one: int, other: int) -> int:
         while one != other:
-            one, other = sorted((one, other), key=self._rank.__getitem__)
+            if self._rank[one] > self._rank[other]:
+                one, other = other, one
             one = self.immediate[one]
         return one
 
@@ -71,7 +80,7 @@ class Graph:
         return Dominators(EXIT, reversed_edges({**edges, EXIT: []}))
 
     def dominates(self, above: int, block: int) -> bool:
-        return above in self.dominators.of(block)
+        return self.dominators.dominates(above, block)
 
     def meeting(self, block: int) -> int:
         """Where all paths from a block meet again; EXIT if only there, or never."""

@@ -15,7 +15,6 @@ from passsearch.analysis.ranges import REGISTER
 from passsearch.analysis.reach.divisions import Term, division_of
 from passsearch.analysis.reach.formulas import Formulas
 from passsearch.formats.guard import Slot
-from passsearch.llvm.module import Module
 from passsearch.llvm.types import TypeKind
 from passsearch.llvm.values import Op, Value, instructions_of
 
@@ -32,16 +31,14 @@ _MAX_STEPS, _MAX_DEPTH = 10_000, 70
 class Bounds:
     def __init__(
         self,
-        module: Module,
-        kernel: Value,
         trace: Trace,
         fixed: Mapping[tuple[Slot, int], int],
         geometry: Callable[[Formulas, str, int], int],
     ) -> None:
         """`fixed` has integers by slot and size. `geometry` gives the extent of the `block` or `grid` along an axis."""
-        self._module, self._trace, self._fixed, self._geometry = module, trace, fixed, geometry
-        self.formulas, self._graph = Formulas(), Graph(kernel)
-        self.orders = {block: tuple(orders) for block, orders in known_orders(self._graph).items()}
+        self._module, self._trace, self._fixed, self._geometry = trace.module, trace, fixed, geometry
+        self.formulas, self._graph = Formulas(), Graph(trace.kernel)
+        self.orders = known_orders(self._graph)
         self._loops = {loop.header: loop for loop in find_loops(self._graph)}
         self._known: dict[tuple[Value, Slot | None, Orders], int] = {}
         self._open: set[Value] = set()

@@ -13,7 +13,7 @@ from passsearch.analysis.reach.intervals import Interval, whole
 from passsearch.formats.document import Dim3
 from passsearch.formats.guard import MAX_FORMULAS, FixedInteger, Slot
 from passsearch.formats.recording import Launch
-from passsearch.llvm.module import KernelIr, Module
+from passsearch.llvm.module import KernelIr
 from passsearch.llvm.values import Op, Value
 
 _UNROLL = "function(loop(loop-unroll-full),instsimplify,sroa,instsimplify)"
@@ -41,8 +41,7 @@ class Extents(NamedTuple):
 
 
 def access_extents(
-    module: Module,
-    kernel: Value,
+    trace: Trace,
     scalars: Sequence[FixedInteger] = (),
     grid: Dim3 | None = None,
     block: Dim3 | None = None,
@@ -58,15 +57,14 @@ def access_extents(
     fixed: dict[tuple[Slot, int], int] = {
         (s.slot, s.size): s.value for s in scalars if whole(8 * s.size)[0] <= s.value <= whole(8 * s.size)[1]
     }
-    trace = Trace(module, kernel)
-    found = _traced_extents(trace, Bounds(module, kernel, trace, fixed, geometry))
+    found = _traced_extents(trace, Bounds(trace, fixed, geometry))
     if any(set(access.slots) - found.slots for access in trace.accesses) and any(map(_hides_an_index, trace.accesses)):
-        module, kernel = KernelIr(module.bitcode(), kernel.name, module.target).open()
+        module, kernel = KernelIr(trace.module.bitcode(), trace.kernel.name, trace.module.target).open()
         module.run(_UNROLL)
         trace = Trace(module, kernel)
         # An access that has lost its pointer would be in no extent.
         if not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses):
-            unrolled = _traced_extents(trace, Bounds(module, kernel, trace, fixed, geometry))
+            unrolled = _traced_extents(trace, Bounds(trace, fixed, geometry))
             return unrolled if unrolled.slots > found.slots else found
     return found
 

@@ -86,7 +86,7 @@ def prove_reach(
         frozenset(slot for slot in places if _is_forward(slot, trace.accesses)),
         {slot: min(max(found), _FARTHEST) for slot, found in places.items()},
         ForwardPremises(max_grid_x=MAX_GRID_X, small=integer_arguments(module, trace, trace.ranges.assumed)),
-        access_extents(module, kernel, scalars, grid, block, is_remapped),
+        access_extents(trace, scalars, grid, block, is_remapped),
         not any(Elsewhere.UNKNOWN in access.roots for access in trace.accesses),
     )
 

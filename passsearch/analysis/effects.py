@@ -22,7 +22,7 @@ STAND_IN = "passsearch."
 _COMPUTING = re.compile(
     r"(?:@!?\w+\s+)?(?:addc?|subc?|mul|madc?|fma|div|rem|abs|neg|min|max|mov|cvta?|set|setp|selp|slct|and|or|xor|not"
     r"|shl|shr|shf|prmt|lop3|bfe|bfi|bfind|brev|clz|popc|sad|dp4a|dp2a|mul24|mad24|rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh"
-    r"|copysign|testp|v(?:add|sub|min|max|absdiff|avrg|set)[24]?)\.[^%\[]*"
+    r"|copysign|testp|bmsk|szext|fns|cnot|v(?:add|sub|min|max|absdiff|avrg|set|shl|shr|mad)[24]?)\.[^%\[]*"
 )
 _SETS_CARRY, _TAKES_CARRY = re.compile(r"\.cc\b"), re.compile(r"\b(?:add|sub|mad)c\.")
 _SHUFFLING = re.compile(r"shfl\.sync\.[^%\[]*")

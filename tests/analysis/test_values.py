@@ -113,6 +113,8 @@ def test_effects(line, effects):
 @pytest.mark.parametrize(
     ("text", "used", "unused"),
     [
+        ("bmsk.clamp.b32 $0, $1, $1;", "NONE", "NONE"),
+        ("vshr.u32.u32.u32.clamp.add $0, $1, $1, $1;", "NONE", "NONE"),
         ("{ mad.lo.cc.u32 $0, $1, $1, $1; madc.hi.u32 $0, $1, $1, 0; }", "NONE", "NONE"),
         ("add.cc.u32 $0, $1, $1;", "UNKNOWN", "UNKNOWN"),
         ("addc.u32 $0, $1, $1;", "UNKNOWN", "UNKNOWN"),

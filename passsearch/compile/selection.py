@@ -5,13 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from passsearch.compile.prepare.lambdas import lambda_label
+from passsearch.compile.prepare.lambdas import lambda_label, may_run_a_lambda
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import CompileError
 from passsearch.formats.capture import Identity
 from passsearch.formats.inventory import Inventory, Kernel
-from passsearch.formats.kernel_names import lambda_owner, short_name
+from passsearch.formats.kernel_names import short_name
 from passsearch.llvm.module import Module, Target
 
 # One colon, as no C++ name has.
@@ -26,7 +26,7 @@ def lambda_places(inventory: Inventory, patterns: Iterable[str]) -> dict[Identit
     """Only the IR has them, so they are looked for only if a pattern could name one."""
     by_bitcode: dict[str, list[Kernel]] = defaultdict(list)
     for kernel in inventory.kernels if any(map(_NAMES_A_LINE.search, patterns)) else ():
-        if kernel.capture.bitcode and lambda_owner(kernel.code.name):
+        if kernel.capture.bitcode and may_run_a_lambda(kernel.code.name):
             by_bitcode[kernel.capture.bitcode].append(kernel)
     places: dict[Identity, str] = {}
     with contextlib.closing(Sandbox()) as sandbox:

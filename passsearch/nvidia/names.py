@@ -42,8 +42,11 @@ def stable_name(symbol: str) -> str:
 
 
 def is_template(name: str) -> bool:
-    """Whether other units can hold this kernel too. Only a template's mangled name has a return type."""
-    return name.startswith("void ") and "(anonymous namespace)" not in name
+    """Whether other units can hold this kernel too. Only a template's mangled name has a return type.
+
+    One that was too long or too nested to demangle is taken for a template's, which errs on the safe side.
+    """
+    return name.startswith(("void ", "_Z")) and "(anonymous namespace)" not in name
 
 
 def variant_symbol(mangled: str, tag: str) -> str:

@@ -19,7 +19,7 @@ class Outline(NamedTuple):
     @property
     def templates(self) -> frozenset[str]:
         """The kernels that may be templates, whose entries apply in every unit that has them."""
-        return frozenset(name for name in self.kernels if name.startswith("void "))
+        return frozenset(name for name in self.kernels if name.startswith(("void ", "_Z")))
 
     def is_launched_by(self, path: str) -> bool:
         """Whether an object that has no guard could launch one of these kernels."""

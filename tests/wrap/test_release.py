@@ -7,9 +7,13 @@ import sys
 
 import pytest
 
+from passsearch.formats.manifest import Manifest
 from tests.project import MAIN, SCALE, Project, link_flags
 
 both_compilers = pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+# The C++ runtime demangles no symbol of over 1,024 characters.
+TOO_LONG = "Tag" * 400
+any_length = pytest.mark.parametrize("tag", ["Tag", TOO_LONG], ids=["short", "long"])
 STRICT = {"PASSSEARCH_STRICT": "1"}
 
 
@@ -143,23 +147,28 @@ def test_a_release_build_is_reproducible(project, compiler):
 
 
 @both_compilers
-def test_a_template_gets_its_guard_in_every_unit_and_guards_are_local(project, compiler):
-    template = "template <class T> " + SCALE.lstrip().partition("void run")[0].replace("float", "T")
+@any_length
+def test_a_template_gets_its_guard_in_every_unit_and_guards_are_local(project, compiler, tag):
+    template = f"template <class T, class = struct {tag}> "
+    template += SCALE.lstrip().partition("void run")[0].replace("float", "T")
     for name in "ab":
         project.write(
             f"{name}.cu", f"{template}void {name}(float* y) {{ scale<<<1, 1>>>(y, y, 1); }}" + MAIN * (name == "a")
         )
     project.capture("-c", "a.cu", compiler=compiler)
     project.passsearch("pin", "scale", "--no-alias")
-    project.release("-c", "a.cu", "b.cu", compiler=compiler, env=STRICT)
+    for name in "ab":
+        project.release("-c", f"{name}.cu", compiler=compiler, env=STRICT)
     assert project.has_variant("a.o") and project.has_variant("b.o")
     assert "passsearch_guard" not in project.run("nm", "--extern-only", "a.o", "b.o").stdout
     project.release("a.o", "b.o", "-o", "app", *link_flags(compiler), compiler=compiler)
     project.run("./app")
 
 
-def test_a_weak_stub_that_reaches_its_units_own_variable_is_declined(project):
-    source = "static __device__ int seen;\ntemplate <class T> __global__ void k(T* y) { *y = seen++; }\n"
+@any_length
+def test_a_weak_stub_that_reaches_its_units_own_variable_is_declined(project, tag):
+    source = f"static __device__ int seen;\ntemplate <class T, class = struct {tag}>\n"
+    source += "__global__ void k(T* y) { *y = seen++; }\n"
     project.write("k.cu", source + "void f(int* y) { k<<<1, 1>>>(y); }")
     project.capture("-c", "k.cu", compiler="clang")
     assert [(kernel["tunable"], "own copy" in kernel["reason"]) for kernel in project.kernels()] == [(False, True)]
@@ -172,6 +181,16 @@ def test_with_host_lto_launches_are_still_redirected(project, compiler, flag):
     project.passsearch("pin", "scale")
     project.release("-c", "k.cu", flag, compiler=compiler, env=STRICT)
     assert "passsearch_guard_launch" in project.run("readelf", "--relocs", "--wide", "k.o").stdout
+
+
+@both_compilers
+def test_a_lambda_is_named_by_its_place_where_the_kernels_name_stays_mangled(project, compiler):
+    each = f"template <class = struct {TOO_LONG}, class F> __global__ void each(F f) {{ f(threadIdx.x); }}\n"
+    project.write("k.cu", each + "void advect(float* y) { each<<<1, 1>>>([=] __device__(int i) { y[i] += 1; }); }")
+    project.capture("-c", "k.cu", *["--extended-lambda"] * (compiler == "nvcc"), compiler=compiler)
+    assert [(kernel["name"][:2], kernel["label"]) for kernel in project.kernels()] == [("_Z", "k.cu:2")]
+    project.passsearch("pin", "k.cu:2")
+    assert len(Manifest.load(project.manifest).entries) == 1
 
 
 @both_compilers

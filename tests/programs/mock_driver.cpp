@@ -140,7 +140,11 @@ Kernel* mock_kernel(const char* symbol, const size_t* sizes, int count) { return
 void mock_launch(Kernel* kernel, unsigned blocks, unsigned threads, void** arguments, int attribute, void (*body)()) {
   const Work run = [=] {
     CUpti_ActivityKernel9& record = timed.emplace_back();
-    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, record.name = kernel->symbol.c_str(), record.start = 1, record.end = 1001;
+    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, record.name = kernel->symbol.c_str();
+    // Each works for 1,000 ns after the one before. Some begin earlier: to wait for it, or beside it in another stream.
+    const bool is_beside = attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY;
+    const bool is_early = is_beside || attribute == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    record.end = 1000 * (timed.size() + 1), record.start = record.end - (is_early ? 1900 : 1000), record.streamId = is_beside;
     record.gridX = blocks, record.blockX = threads, record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
     body();
   };

@@ -114,6 +114,13 @@ def test_a_pointer_with_no_extent_needs_its_whole_arena_if_the_probe_gives_up(pr
     assert [buffer.size for buffer in recording.buffers] == [4000, 4096]
 
 
+@pytest.mark.parametrize(("attribute", "nanoseconds"), [(0, 1000), (PROGRAMMATIC, 1000), (PRIORITY, 1900)])
+def test_a_kernels_time_begins_when_the_one_before_it_in_its_stream_ends(project, attribute, nanoseconds):
+    launches = f"launch('adds', y, x, 16); launch('adds', y, x, 4096, 0, {attribute})"
+    record(project, "y, x = allocate(1 << 16), allocate(1 << 16);" + launches)
+    assert [row.nanoseconds for row in project.inventory.profiles[0].rows] == [1000, nanoseconds]
+
+
 def test_attributes_are_told_apart_and_those_that_no_variant_takes_are_named(project):
     launches = "; ".join(
         f"launch('adds', y, x, {4**n * 16}, 0, {a})"

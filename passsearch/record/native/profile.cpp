@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "launch.hpp"
 #include "output.hpp"
@@ -27,6 +28,8 @@ struct Profile {
   std::map<std::tuple<std::string, Dim3, int>, Totals> rows;
   // Launches whose records CUPTI dropped, or that had not ended.
   uint64_t untimed = 0;
+  // When the last kernel ended, by the numbers of its context and its stream.
+  std::map<std::pair<uint32_t, uint32_t>, uint64_t> ends;
   std::set<CUcontext> contexts;
   std::once_flag waits_at_exit;
   const pid_t process = getpid();
@@ -49,6 +52,12 @@ size_t dropped_records(CUcontext context, uint32_t stream) {
   return count;
 }
 
+// Under a programmatic dependency, a kernel starts early and waits for the one before, whose time that is.
+uint64_t own_nanoseconds(const CUpti_ActivityKernel9& kernel) {
+  const uint64_t before = std::exchange(profile().ends[{kernel.contextId, kernel.streamId}], kernel.end);
+  return kernel.end - (kernel.start < before && before < kernel.end ? before : kernel.start);
+}
+
 void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t filled) {
   const size_t dropped = dropped_records(context, stream);
   const std::lock_guard lock(profile().mutex);
@@ -65,7 +74,7 @@ void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, s
     totals.grid = grid;
     totals.launches += 1;
     if (kernel.start && kernel.end >= kernel.start)
-      totals.nanoseconds += kernel.end - kernel.start;
+      totals.nanoseconds += own_nanoseconds(kernel);
     else
       profile().untimed += 1;
   }

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from passsearch.formats.capture import capability
+from passsearch.formats.kernel_names import bare_name
 from tests.emulate.bench import Call
 from tests.transforms.dependent import CASES, SIZES
 from tests.transforms.restructured import recipe_for
@@ -57,5 +58,7 @@ def test_a_variant_that_starts_early_reads_what_the_kernel_before_writes(project
     build(project, pinned, gpu_arch)
     assert project.run("./tuned").stdout == project.run("./plain").stdout
     result = json.loads(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned").stdout)
-    launches = {kernel["name"]: kernel["variant_launches"] for kernel in result["kernels"]}
-    assert [launches[name] for name in pinned] == [2 * len(SIZES)] * len(pinned)
+    kernels = {bare_name(kernel["name"]): kernel for kernel in result["kernels"]}
+    assert [kernels[name]["variant_launches"] for name in pinned] == [2 * len(SIZES)] * len(pinned)
+    # Their waiting is no part of their own time.
+    assert sum(kernels[name]["release_us"] for name in pinned) < kernels["late"]["release_us"] / 4

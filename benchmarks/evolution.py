@@ -6,14 +6,17 @@ No model is asked. A program's replies are in a folder of its name, with its nvc
 
 import argparse
 import contextlib
+import multiprocessing
 import os
 import re
 import shlex
 import shutil
 import statistics
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +34,7 @@ from passsearch.evolve.evolution import Evolution, EvolveOptions, choose_targets
 from passsearch.evolve.routes import run_files
 from passsearch.evolve.source.patching import apply_result
 from passsearch.evolve.tree.store import mark_of
-from passsearch.formats.inventory import Inventory
+from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.gpu_executor import GpuExecutor
@@ -43,6 +46,7 @@ RESULTS = FOLDER / "evolution.json"
 # Of the GPU time.
 _HOT = 0.01
 _OPERATIONS = 3
+_OPENED_AT_ONCE = 8
 
 
 class TurnTakingExecutor(GpuExecutor):
@@ -146,19 +150,27 @@ def measure_planted(work: Path, arch: str, results: Path) -> None:
         save(results, name, stamp() | judge_planted(Inventory(batch.workspace), program, EvolveOptions(seconds=0)))
 
 
-def count_opened(inventory: Inventory, options: EvolveOptions) -> dict[str, Any]:
+def _obstacle(workspace: Workspace, options: EvolveOptions, kernel: Kernel) -> str:
+    inventory = Inventory(workspace)
+    if kernel.capture.declined or not (targets := targets_of(inventory, kernel, kernel.identity.key)):
+        return kernel.capture.declined or "it has no recording"
+    targets.sort(key=lambda target: -target.share)
+    try:
+        with Evolution(inventory, targets, Manifest(), options, lambda _: None) as evolution:
+            evolution.replay()
+    except PassSearchError as error:
+        return str(error)
+    return ""
+
+
+def count_opened(
+    inventory: Inventory, options: EvolveOptions, each: Callable[..., Iterable[str]] = map
+) -> dict[str, Any]:
     """Opened are those whose source is found and whose rewrites could be judged. One with no recording is not."""
-    shares, declined = inventory.time_shares, {}
+    shares = inventory.time_shares
     hot = {kernel.identity.key: kernel for kernel in inventory.kernels if shares.get(kernel.identity.key, 0) >= _HOT}
-    for key, kernel in hot.items():
-        try:
-            if kernel.capture.declined or not (targets := targets_of(inventory, kernel, key)):
-                raise PassSearchError(kernel.capture.declined or "it has no recording")
-            targets.sort(key=lambda target: -target.share)
-            with Evolution(inventory, targets, Manifest(), options, lambda _: None) as evolution:
-                evolution.replay()
-        except PassSearchError as error:
-            declined[f"{bare_name(kernel.code.name)} {key[:8]}"] = str(error)
+    obstacles = zip(hot, each(partial(_obstacle, inventory.workspace, options), hot.values()), strict=True)
+    declined = {f"{bare_name(hot[key].code.name)} {key[:8]}": reason for key, reason in obstacles if reason}
     return {"hot_kernels": len(hot), "opened": len(hot) - len(declined), "declined": declined}
 
 
@@ -198,8 +210,9 @@ def main() -> None:
     work, results, arch = arguments.work.absolute(), arguments.results.absolute(), f"sm_{find_gpu().capability}"
     os.environ["PASSSEARCH_SKILLS"] = str(work / "skills.json")
     for root in map(Path.resolve, arguments.workspace or ()):
-        with contextlib.chdir(root):
-            row = count_opened(Inventory(Workspace.here()), EvolveOptions())
+        # Not threads, since opening a kernel changes the working folder.
+        with contextlib.chdir(root), ProcessPoolExecutor(_OPENED_AT_ONCE, multiprocessing.get_context("spawn")) as pool:
+            row = count_opened(Inventory(Workspace.here()), EvolveOptions(), pool.map)
         save(results, f"opened_{root.name}", stamp() | row)
     if arguments.planted:
         measure_planted(work, arch, results)

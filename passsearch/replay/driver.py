@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import statistics
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,7 @@ class Gpu:
             call(cuda.cuCtxSetCurrent, call(cuda.cuDevicePrimaryCtxRetain, self._device))
         except (CudaError, RuntimeError, OSError) as error:
             raise PassSearchError(
-                f"no NVIDIA GPU can be used here ({str(error).splitlines()[0][:80]}). "
+                f"no NVIDIA GPU can be used here ({textwrap.shorten(str(error).splitlines()[0], 80)}). "
                 "Run this step on a GPU host; the workspace can be copied there."
             ) from error
         self._reserve(ranges)

@@ -43,6 +43,39 @@ def compiler(sandbox):
     )
 
 
+VENDORED = """
+__device__ inline float* kokkos_impl_scratch() { extern __shared__ float scratch[]; return scratch; }
+__device__ inline int place() { return threadIdx.x; }
+namespace Kokkos {
+template <class F> __global__ void launch(F f) { *kokkos_impl_scratch() = 0; f(place()); }
+}
+namespace grid {
+template <class F> __global__ void start(F f) { f(); }
+template <class F> void each(F f) { start<<<1, 32>>>([=] __device__() { f(threadIdx.x); }); }
+}
+"""
+USING_VENDORED = """#include "vendored.h"
+struct Fill {
+  float* y;
+  __device__ void operator()(int i) const { y[i] = 1; }
+};
+void run(float* y) {
+  Kokkos::launch<<<1, 32, 4>>>(Fill{y});
+  grid::each([=] __device__(int i) { y[i] = 2; });
+}
+"""
+
+
+@pytest.mark.parametrize("kind", ["nvcc", "clang"])
+def test_the_work_is_found_behind_a_library_that_the_project_keeps_a_copy_of(project, compiler, kind):
+    project.write("vendored.h", VENDORED)
+    project.write("k.cu", USING_VENDORED)
+    project.capture("-c", "k.cu", *["--extended-lambda"] * (kind == "nvcc"), compiler=kind)
+    functor, wrapped = (compiler(project, name) for name in ("Fill", "grid::start"))
+    assert "y[i] = 1" in functor.definition.source and "y[i] = 2" in wrapped.definition.source
+    assert [part.definition.name for part in functor.parts] == ["operator", "place"]
+
+
 @pytest.mark.parametrize("kind", ["nvcc", "clang"])
 def test_the_builds_own_flags_compile_the_unit_again_also_in_a_moved_project(project, compiler, kind):
     # The file's name, as the build spells it, is in the code.

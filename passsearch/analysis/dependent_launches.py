@@ -6,13 +6,17 @@ from passsearch.llvm.module import Module
 from passsearch.llvm.values import Value
 
 
+def is_wait(instruction: Value) -> bool:
+    return "griddepcontrol.wait" in (instruction.assembly or "")
+
+
 def may_change_blocks(module: Module) -> bool:
     """Whether the next kernel starts no sooner, as against the one before, if threads move to other blocks.
 
     Any one thread triggers for its whole block. So all must wait before they trigger, or none.
     """
     calls = [value for value in module.instructions if effects_of(value) == Effect.SEQUENCING]
-    waits = [call for call in calls if "wait" in (call.assembly or "")]
+    waits = list(filter(is_wait, calls))
     triggers = [call for call in calls if call not in waits]
     if not (waits and triggers):
         return True

@@ -22,7 +22,7 @@ from passsearch.llvm.c_api import llvm
 from passsearch.llvm.host import host_object
 from passsearch.llvm.module import Module, Target
 from passsearch.llvm.types import CONSTANT_SPACE, Type
-from passsearch.llvm.values import Linkage, Op, Value, attribute_kind
+from passsearch.llvm.values import Linkage, Op, Value
 from passsearch.nvidia.ptx import Parameter
 
 _NVVM = "llvm.nvvm."
@@ -108,7 +108,7 @@ def _entry(kernel: Value, layout: tuple[Parameter, ...]) -> tuple[tuple[Extent, 
         passed.append(f"{value.type} {place if is_struct else body.let(f'load {value.type}, ptr {place}')}")
         # The kernel only reads its structs, so all threads can share one copy.
         for name in ("byval", "signext", "zeroext"):
-            llvm().RemoveEnumAttributeAtIndex(kernel.ref, index, attribute_kind(name))
+            kernel.remove_attribute(name, index)
     llvm().SetFunctionCallConv(kernel.ref, _C_CONVENTION)
     kernel.rename("emulate.kernel")
     return tuple(extents), "\n".join([

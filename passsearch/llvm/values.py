@@ -390,13 +390,13 @@ class Value(NamedTuple):
         add = llvm().AddCallSiteAttribute if self.kind == Kind.INSTRUCTION else llvm().AddAttributeAtIndex
         add(self.ref, index, attribute(name, value))
 
-    def remove_attribute(self, name: str) -> None:
+    def remove_attribute(self, name: str, index: int = FUNCTION_INDEX) -> None:
         if self.kind == Kind.INSTRUCTION:
-            llvm().RemoveCallSiteEnumAttribute(self.ref, FUNCTION_INDEX, attribute_kind(name))
+            llvm().RemoveCallSiteEnumAttribute(self.ref, index, attribute_kind(name))
         elif kind := attribute_kind(name):
-            llvm().RemoveEnumAttributeAtIndex(self.ref, FUNCTION_INDEX, kind)
+            llvm().RemoveEnumAttributeAtIndex(self.ref, index, kind)
         else:
-            llvm().RemoveStringAttributeAtIndex(self.ref, FUNCTION_INDEX, name.encode(), len(name))
+            llvm().RemoveStringAttributeAtIndex(self.ref, index, name.encode(), len(name))
 
 
 def instructions_of(block: int) -> list[Value]:

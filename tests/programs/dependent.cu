@@ -25,6 +25,12 @@ KERNEL(reads_ahead) {
   out[INDEX] = own + in[INDEX];
 }
 
+// A compiler may take `in` for constant, and so read it ahead of the wait.
+extern "C" __global__ void restricted(float* __restrict__ out, const float* __restrict__ in, int n) {
+  cudaGridDependencySynchronize();
+  if (INDEX < n) out[INDEX] += in[INDEX];
+}
+
 KERNEL(sums_warps) {
   __shared__ float sums[2];
   cudaGridDependencySynchronize();

@@ -7,6 +7,8 @@ CASES = [
     ("waits_first", "reshape:x=32 coarsen:x=2"),
     ("reads_ahead", "jam:x=2"),
     ("reads_ahead", "early-loads"),
+    ("restricted", ""),
+    ("restricted", "jam:x=4"),
     ("sums_warps", "jam:x=2"),
 ]
 SIZES = (1, 37, 256, 1000)

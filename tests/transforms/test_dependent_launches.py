@@ -5,6 +5,7 @@ import pytest
 
 from passsearch.analysis.accesses import Trace
 from passsearch.analysis.control.graph import Graph
+from passsearch.analysis.dependent_launches import is_wait
 from passsearch.errors import DeclinedError
 from passsearch.llvm.module import Module
 from passsearch.llvm.values import instructions_of
@@ -36,7 +37,7 @@ def reached_before_a_wait(text, ir):
     blocks = graph.blocks[:1]
     for block in blocks:
         for instruction in instructions_of(block):
-            if "griddepcontrol.wait" in (instruction.assembly or ""):
+            if is_wait(instruction):
                 break
             early.append(instruction)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from passsearch.analysis.dependent_launches import is_wait
 from passsearch.compile.prepare.builtins import define_builtins, fold_reflection, lower_division
 from passsearch.compile.prepare.math_calls import share_math_calls
 from passsearch.compile.prepare.meetings import keep_assembly_in_place, keep_in_place
@@ -63,6 +64,7 @@ def extract(module: Module, source: KernelSource) -> Value:
     expand_object_arrays(module)
     if not source.as_format_1:
         keep_in_place(module)
+        _keep_loads_behind_waits(module)
     # Modes of shuffles and matrix loads must be constants before they are mapped.
     module.run(_TIDY)
     define_builtins(module, source.libdevice, source.arithmetic)
@@ -102,6 +104,13 @@ def _keep_only(module: Module, kernel: Value) -> None:
         if not symbol.is_declaration and llvm().GetLinkage(symbol.ref) != Linkage.AVAILABLE_EXTERNALLY:
             symbol.set_linkage(Linkage.EXTERNAL if symbol == kernel else Linkage.INTERNAL)
     module.run("globaldce")
+
+
+def _keep_loads_behind_waits(module: Module) -> None:
+    """The kernel before may still write an array that `__restrict__` would let LLVM take for constant."""
+    for function in module.definitions if any(map(is_wait, module.instructions)) else ():
+        for index, _ in enumerate(function.parameters, 1):
+            function.remove_attribute("noalias", index)
 
 
 def _set_attributes(function: Value, is_kernel: bool, arithmetic: Arithmetic) -> None:

@@ -68,6 +68,7 @@ _SIGNATURES = {
     "vpup": "SetOperand SetSuccessor SetMetadata AddAttributeAtIndex AddCallSiteAttribute",
     "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
     "vpusu": "RemoveStringAttributeAtIndex",
+    "ppusu": "GetStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex GetCallSiteEnumAttribute",
     "ppuz": "CreateEnumAttribute",
     "ppup": "CreateTypeAttribute",

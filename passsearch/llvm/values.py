@@ -384,7 +384,9 @@ class Value(NamedTuple):
         llvm().SetLinkage(self.ref, linkage)
 
     def has_attribute(self, name: str, index: int = FUNCTION_INDEX) -> bool:
-        return bool(llvm().GetEnumAttributeAtIndex(self.ref, index, attribute_kind(name)))
+        if kind := attribute_kind(name):
+            return bool(llvm().GetEnumAttributeAtIndex(self.ref, index, kind))
+        return bool(llvm().GetStringAttributeAtIndex(self.ref, index, name.encode(), len(name)))
 
     def add_attribute(self, name: str, value: int | str | Type = 0, index: int = FUNCTION_INDEX) -> None:
         add = llvm().AddCallSiteAttribute if self.kind == Kind.INSTRUCTION else llvm().AddAttributeAtIndex

@@ -18,6 +18,7 @@ from passsearch.llvm.values import Kind, Linkage, Op, Value
 from passsearch.nvidia.ptx import Parameter
 
 _KERNEL_CONVENTION = 71
+_GRID_CONSTANT = "nvvm.grid_constant"
 _TIDY = "function(sroa,early-cse,simplifycfg)"
 _PRUNE = "function(dce,sroa,early-cse)"
 _BOUNDS = (
@@ -42,7 +43,7 @@ class KernelSource:
     parameters: tuple[Parameter, ...]
     unit_variables: frozenset[str]
     # To derive its entries again. It copied a struct parameter whose address only dead code holds, which hides it from
-    # every fact, and let LLVM copy barriers.
+    # every fact. It also copied grid constants, and let LLVM copy barriers and read ahead of a wait.
     as_format_1: bool = False
 
 
@@ -59,6 +60,8 @@ def extract(module: Module, source: KernelSource) -> Value:
     kernel = find_kernel(module, source)
     for variable in module.variables:
         _detach(variable, source.unit_variables)
+    for index, _ in enumerate(kernel.parameters, 1) if source.as_format_1 else ():
+        kernel.remove_attribute(_GRID_CONSTANT, index)
     kernel = _with_byval_structs(module, kernel, source.parameters)
     _keep_only(module, kernel)
     expand_object_arrays(module)
@@ -140,6 +143,8 @@ def _with_byval_structs(module: Module, old: Value, layout: Sequence[Parameter])
             kernel.add_attribute("align", layout[index].alignment, index + 1)
         if old.has_attribute("noalias", index + 1):
             kernel.add_attribute("noalias", index=index + 1)
+        if old.has_attribute(_GRID_CONSTANT, index + 1):
+            kernel.add_attribute(_GRID_CONSTANT, "", index + 1)
         if index not in structs:
             before.replace_with(after)
             continue
@@ -164,7 +169,8 @@ def copy_changed_structs(module: Module, kernel: Value, layout: Sequence[Paramet
 
 
 def _changed_structs(kernel: Value) -> list[tuple[int, Value]]:
-    parameters = enumerate(kernel.parameters)
+    """A `__grid_constant__` one never is, and hardware may need its own address, as for a tensor map."""
+    parameters = ((n, p) for n, p in enumerate(kernel.parameters) if not kernel.has_attribute(_GRID_CONSTANT, n + 1))
     return [(n, value) for n, value in parameters if kernel.has_attribute("byval", n + 1) and not _is_only_read(value)]
 
 

@@ -97,9 +97,13 @@ class KernelCompiler:
 
     @property
     def allows_register_bounds(self) -> bool:
-        """Under separate compilation, nvlink fails if a callee needs more registers than its caller may use."""
+        """Under separate compilation, nvlink fails if a callee needs more registers than its caller may use.
+
+        Warps that trade registers wait forever if their block began with fewer.
+        """
         calls = (s for s in self._reached if s.kind == "func" and s.name not in RUNTIME_FUNCTIONS)
-        return not (self.unit.relocatable and any(calls))
+        trades_registers = any("setmaxnreg." in symbol.text for symbol in self._reached)
+        return not (trades_registers or (self.unit.relocatable and any(calls)))
 
     def compile(
         self, recipe: Recipe, sandbox: Sandbox, bundled: tuple[str, Guard] | None = None, is_draft: bool = False

@@ -40,7 +40,9 @@ class Bounds(Transform):
 
     def edit(self, entry: Entry) -> None:
         if not entry.allows_register_bounds:
-            raise DeclinedError("under separate compilation, a kernel that calls functions takes no launch bounds")
+            raise DeclinedError(
+                "a kernel takes no launch bounds if it uses setmaxnreg, or calls functions under separate compilation"
+            )
         for name in ("minnctapersm", "maxnreg"):
             entry.directives.pop(name, None)
         if self.min_blocks:

@@ -6,6 +6,15 @@ from passsearch.nvidia.assemble import Assembler
 from passsearch.nvidia.limits import MULTIPROCESSORS, occupancy
 from passsearch.nvidia.resources import measure_resources
 
+TRADING = """
+__global__ void __launch_bounds__(384, 1) k(int* y) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  if (threadIdx.x < 128) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+  else asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+#endif
+  y[threadIdx.x] = 1;
+}
+"""
 CALCULATOR = r"""
 #include <cstdio>
 #include <cuda_occupancy.h>
@@ -58,3 +67,10 @@ def test_resources_follow_the_builds_own_flags(project):
     found = measure_resources(Assembler.of(project.workspace, kernel.capture), ptx, kernel.code.mangled)
     assert (found.registers, found.shared) == (32, 400)
     assert min(found.spill_stores, found.spill_loads, found.stack) > 0
+
+
+def test_a_kernel_whose_warps_trade_registers_keeps_its_bounds(project):
+    project.write("k.cu", TRADING)
+    project.capture("-c", "k.cu", arch="sm_90a")
+    assert "setmaxnreg" in project.passsearch("pin", "k", "--block", "384", "--min-blocks", "2", status=1).stderr
+    project.passsearch("pin", "k", "--block", "384")

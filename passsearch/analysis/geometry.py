@@ -16,9 +16,12 @@ def free_axes(module: Module) -> str:
     An axis that the kernel never reads is not free: its threads repeat one another's work, and moving
     them to other blocks would change how they race.
     """
-    if module.shared_variables or not may_change_blocks(module):
+    if module.shared_variables:
         return ""
-    if all_effects(module.instructions) & ~(Effect.READS | Effect.WRITES | Effect.SEQUENCING):
+    effects = all_effects(module.instructions)
+    if effects & ~(Effect.READS | Effect.WRITES | Effect.SEQUENCING):
+        return ""
+    if Effect.SEQUENCING in effects and not may_change_blocks(module):
         return ""
     return "".join(axis for axis in AXES if _is_free(module, axis))
 

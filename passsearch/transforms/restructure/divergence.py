@@ -69,8 +69,7 @@ class Divergence(Uniformity):
     def _own(self, value: Value) -> Indices:
         if (name := value.called_name).startswith(PLACE):
             return frozenset(name[-1])
-        serves_all = is_barrier(value) or name == "llvm.assume" or effects_of(value) == Effect.SEQUENCING
-        is_call = value.op == Op.CALL and not (is_harmless(value) or serves_all)
+        is_call = value.op == Op.CALL and not (is_harmless(value) or _serves_all_copies(value))
         return self._axes if is_call or value.op in (Op.ALLOCA, Op.ATOMICRMW) else frozenset()
 
     def _parted_by(self, branch: Value, indices: Indices) -> list[Value]:
@@ -86,6 +85,10 @@ class Divergence(Uniformity):
             return phis
         values = (value for member in self.graph.blocks if member in region for value in instructions_of(member))
         return [*phis, *(value for value in values if not region.issuperset(_using_blocks(value)))]
+
+
+def _serves_all_copies(call: Value) -> bool:
+    return is_barrier(call) or call.called_name == "llvm.assume" or effects_of(call) == Effect.SEQUENCING
 
 
 def _using_blocks(value: Value) -> list[int]:

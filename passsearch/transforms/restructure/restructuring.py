@@ -107,7 +107,7 @@ def company_of(module: Module, kernel: Value) -> Company:
         is_command = name.startswith("llvm.nvvm.") and instruction.type == Type.void()
         if is_command or effects & ~(Effect.READS | Effect.WRITES):
             raise DeclinedError(f"it uses {name or 'inline assembly'}, which ties a thread to its place")
-    if not may_change_blocks(module):
+    if company.is_sequenced and not may_change_blocks(module):
         raise DeclinedError("only some of its threads wait for the kernel before, ahead of triggering the one after")
     return company
 

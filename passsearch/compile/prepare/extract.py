@@ -60,8 +60,8 @@ def extract(module: Module, source: KernelSource) -> Value:
     kernel = find_kernel(module, source)
     for variable in module.variables:
         _detach(variable, source.unit_variables)
-    for index, _ in enumerate(kernel.parameters, 1) if source.as_format_1 else ():
-        kernel.remove_attribute(_GRID_CONSTANT, index)
+    if source.as_format_1:
+        _remove_from_parameters(kernel, _GRID_CONSTANT)
     kernel = _with_byval_structs(module, kernel, source.parameters)
     _keep_only(module, kernel)
     expand_object_arrays(module)
@@ -111,9 +111,14 @@ def _keep_only(module: Module, kernel: Value) -> None:
 
 def _keep_loads_behind_waits(module: Module) -> None:
     """The kernel before may still write an array that `__restrict__` would let LLVM take for constant."""
-    for function in module.definitions if any(map(is_wait, module.instructions)) else ():
-        for index, _ in enumerate(function.parameters, 1):
-            function.remove_attribute("noalias", index)
+    if any(map(is_wait, module.instructions)):
+        for function in module.definitions:
+            _remove_from_parameters(function, "noalias")
+
+
+def _remove_from_parameters(function: Value, attribute: str) -> None:
+    for index in range(len(function.parameters)):
+        function.remove_attribute(attribute, index + 1)
 
 
 def _set_attributes(function: Value, is_kernel: bool, arithmetic: Arithmetic) -> None:

@@ -21,7 +21,7 @@ def expand_object_arrays(module: Module) -> None:
             if function.kind == Kind.FUNCTION:
                 _for_each(module, call, function, call.arguments[:count], length, size)
                 call.erase()
-            elif function == Value.zero(function.type):
+            elif function.kind == Kind.NULL:
                 call.erase()
 
 

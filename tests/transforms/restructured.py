@@ -1,5 +1,7 @@
 """Launches of restructured.cu's kernels, and the steps that each is tested with, on the CPU and on a GPU."""
 
+import itertools
+
 import numpy as np
 
 from passsearch.formats.recipe import DEFAULT_PASSES
@@ -51,6 +53,12 @@ CASES = [
     ("ragged", "early-loads"), ("tiled", "jam:y=2 early-loads:count=3"), ("waves", "jam:x=2 early-loads"),
 ]
 # fmt: on
+
+
+def builds_of(cases):
+    """A build holds one recipe for each kernel."""
+    by_kernel = [[case for case in cases if case[0] == name] for name in dict(cases)]
+    return [dict(filter(None, build)) for build in itertools.zip_longest(*by_kernel)]
 
 
 def call_of(name, n):

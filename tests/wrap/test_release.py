@@ -157,8 +157,10 @@ def test_a_template_gets_its_guard_in_every_unit_and_guards_are_local(project, c
         )
     project.capture("-c", "a.cu", compiler=compiler)
     project.passsearch("pin", "scale", "--no-alias")
-    for name in "ab":
-        project.release("-c", f"{name}.cu", compiler=compiler, env=STRICT)
+    # Alone, the file that no entry names gets only a glance at the manifest.
+    project.release("-c", "b.cu", "-o", "alone.o", compiler=compiler, env=STRICT)
+    assert project.has_variant("alone.o")
+    project.release("-c", "a.cu", "b.cu", compiler=compiler, env=STRICT)
     assert project.has_variant("a.o") and project.has_variant("b.o")
     assert "passsearch_guard" not in project.run("nm", "--extern-only", "a.o", "b.o").stdout
     project.release("a.o", "b.o", "-o", "app", *link_flags(compiler), compiler=compiler)

@@ -7,12 +7,10 @@ from passsearch.formats.capture import capability
 from passsearch.formats.kernel_names import bare_name
 from tests.emulate.bench import Call
 from tests.transforms.dependent import CASES, SIZES
-from tests.transforms.restructured import recipe_for
+from tests.transforms.restructured import builds_of, recipe_for
 
 pytestmark = pytest.mark.gpu
 
-# A build holds one recipe for each kernel.
-BUILDS = [dict(CASES), dict(reversed(CASES))]
 APPLICATION = """
 #include "dependent.cu"
 #include "testing.cuh"
@@ -51,7 +49,7 @@ def build(project, pinned, arch):
     project.release("app.cu", "-o", "tuned", arch=arch, env={"PASSSEARCH_STRICT": "1"})
 
 
-@pytest.mark.parametrize("pinned", BUILDS)
+@pytest.mark.parametrize("pinned", builds_of(CASES))
 def test_a_variant_that_starts_early_reads_what_the_kernel_before_writes(project, gpu_arch, pinned):
     if capability(gpu_arch) < 90:
         pytest.skip("programmatic dependencies need sm_90")

@@ -3,13 +3,10 @@ import json
 
 import pytest
 
-from tests.transforms.restructured import CASES, SIZES, call_of, recipe_for
+from tests.transforms.restructured import CASES, SIZES, builds_of, call_of, recipe_for
 
 pytestmark = pytest.mark.gpu
 
-# A build holds one recipe for each kernel.
-BY_KERNEL = [[case for case in CASES if case[0] == name] for name in dict(CASES)]
-BUILDS = [dict(filter(None, cases)) for cases in itertools.zip_longest(*BY_KERNEL)]
 APPLICATION = """
 #include <type_traits>
 #include "restructured.cu"
@@ -44,7 +41,7 @@ def build(project, pinned, arch):
     project.release("app.cu", "-o", "tuned", arch=arch, env={"PASSSEARCH_STRICT": "1"})
 
 
-@pytest.mark.parametrize("pinned", BUILDS)
+@pytest.mark.parametrize("pinned", builds_of(CASES))
 def test_a_new_structure_runs_at_every_size_with_the_same_output(project, gpu_arch, pinned):
     build(project, pinned, gpu_arch)
     assert project.run("./tuned").stdout == project.run("./plain").stdout

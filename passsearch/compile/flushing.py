@@ -6,6 +6,7 @@ real one protects those that changed, so all other code stays as LLVM makes it.
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from passsearch.analysis.effects import STAND_IN
@@ -20,8 +21,12 @@ _ARITHMETIC = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.FPEXT, Op.FPTRUNC
 _CONVERSIONS = (Op.SITOFP, Op.UITOFP)
 _MASKS = (Op.AND, Op.OR, Op.XOR)
 _CHOOSING = ("llvm.minnum", "llvm.maxnum", "llvm.nvvm.fmin", "llvm.nvvm.fmax")
-_COMPUTING = (*_CHOOSING, "llvm.fma", "llvm.fabs", "llvm.nvvm.fma", "llvm.nvvm.fabs")
+_ABSOLUTE = ("llvm.fabs", "llvm.nvvm.fabs")
+_COMPUTING = (*_CHOOSING, *_ABSOLUTE, "llvm.fma", "llvm.nvvm.fma")
 _COPIES = (Op.PHI, Op.SELECT, Op.BITCAST, Op.FREEZE)
+# What the back end folds lies between these, whatever the passes were.
+_BACK_END_AT_LEAST = "function(instsimplify)"
+_BACK_END_AT_MOST = "function(sroa,early-cse,gvn,instcombine<no-verify-fixpoint>)"
 # What the other operand must be for an operation to vanish.
 _NEUTRAL: dict[int, Constant] = {
     Op.FMUL: Constant.ONE,
@@ -36,6 +41,13 @@ class Site(NamedTuple):
 
     instruction: Value
     operand: int | None
+
+
+class Outcome(Enum):
+    KEPT = auto()
+    # The passes have kept it, but the back end has folds of its own.
+    AT_RISK = auto()
+    CHANGED = auto()
 
 
 def find_sites(module: Module) -> dict[int, Site]:
@@ -58,7 +70,8 @@ def watch(module: Module) -> None:
     for number, site in find_sites(module).items():
         value = site.instruction if site.operand is None else site.instruction.operand(site.operand)
         users = value.users
-        call = Builder.after(module, value).call(f"{_WATCH}{number}", value.type, [value])
+        sign = [value.operand(1)] if _is_copysign(value) else []
+        call = Builder.after(module, value).call(f"{_WATCH}{number}", value.type, [value, *sign])
         for name in ("nounwind", "willreturn"):
             call.callee.add_attribute(name)
         call.callee.add_attribute("memory", _NO_MEMORY)
@@ -66,17 +79,16 @@ def watch(module: Module) -> None:
             user.replace_operand(value, call)
 
 
-def outcomes(module: Module, with_integers: bool) -> dict[int, bool]:
-    """For each watched site that is left: whether it has changed."""
-    # The back end folds this much whatever the passes were.
-    module.run("function(instsimplify)")
-    changed = {}
-    for function in (function for function in module.functions if function.name.startswith(_WATCH)):
-        number = int(function.name.removeprefix(_WATCH))
-        origins = [origin for call in module.calls_to(function.name) for origin in _origins(call)]
-        if function.users and (with_integers or function.parameters[0].type.kind in FLOATS):
-            changed[number] = any(map(_is_sign_arithmetic if number < 0 else _is_uncomputed, origins))
-    return changed
+def outcomes(module: Module, as_nvcc: bool) -> dict[int, Outcome]:
+    """Of each watched site that is left. `as_nvcc` leaves out the folds that only LLVM makes."""
+    module.run(_BACK_END_AT_LEAST)
+    surely = _changed(module, as_nvcc)
+    module.run(_BACK_END_AT_MOST)
+    possibly = _changed(module, as_nvcc)
+    return {
+        number: Outcome.CHANGED if has_changed else Outcome.AT_RISK if possibly.get(number) else Outcome.KEPT
+        for number, has_changed in surely.items()
+    }
 
 
 def protect(module: Module, numbers: frozenset[int]) -> None:
@@ -91,6 +103,29 @@ def protect(module: Module, numbers: frozenset[int]) -> None:
             builder = Builder.after(module, value)
             one = builder.hidden(Value.real(value.type, 1.0))
             instruction.replace_operand(value, builder.binary(Op.FMUL, value, one))
+
+
+def _changed(module: Module, as_nvcc: bool) -> dict[int, bool]:
+    changed = {}
+    for function in (function for function in module.functions if function.name.startswith(_WATCH) and function.users):
+        number = int(function.name.removeprefix(_WATCH))
+        calls = (call for call in module.calls_to(function.name) if not as_nvcc or _can_nvcc_fold(call))
+        origins = (origin for call in calls for origin in _origins(call))
+        changed[number] = any(map(_is_sign_arithmetic if number < 0 else _is_uncomputed, origins))
+    return changed
+
+
+def _can_nvcc_fold(watched: Value) -> bool:
+    """It never takes an integer's mask for arithmetic, and knows a sign only from a literal or an absolute value."""
+    signs = float_operands(watched)[1:]
+    if signs and signs[0].op == Op.FNEG:
+        signs = signs[0].operands
+    is_known = (sign.number is not None or sign.called_name.startswith(_ABSOLUTE) for sign in signs)
+    return watched.type.kind in FLOATS and all(is_known)
+
+
+def _is_copysign(value: Value) -> bool:
+    return value.called_name.startswith("llvm.copysign")
 
 
 def _is_arithmetic(value: Value) -> bool:
@@ -156,7 +191,7 @@ def _is_seen(value: Value) -> bool:
 
 
 def _is_mask_site(instruction: Value) -> bool:
-    if instruction.called_name.startswith("llvm.copysign"):
+    if _is_copysign(instruction):
         return instruction.type.kind in FLOATS and any(map(_is_uncomputed, _origins(instruction.operand(0))))
     if instruction.op not in _MASKS or str(instruction.type) not in ("i32", "i64"):
         return False
@@ -181,7 +216,9 @@ def _can_be_uncomputed(value: Value, constants: PossibleConstants) -> bool:
         operands = float_operands(origin) if _is_arithmetic(origin) else []
         for index, operand in enumerate(operands):
             others = (constants[other] for other in (*operands[:index], *operands[index + 1 :]))
-            if operand not in seen and all(found & _NEUTRAL.get(origin.op, Constant.ANY) for found in others):
+            can_be_neutral = all(found & _NEUTRAL.get(origin.op, Constant.ANY) for found in others)
+            # A choice also vanishes where both sides turn out to be one value.
+            if operand not in seen and (can_be_neutral or origin.called_name.startswith(_CHOOSING)):
                 pending.append(operand)
                 seen.add(operand)
     return False

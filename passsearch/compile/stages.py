@@ -83,9 +83,9 @@ def optimise(ir: KernelIr, recipe: Recipe, as_ptx: bool = True) -> str:
     return module.ptx() if as_ptx else module.text()
 
 
-def watched_sites(ir: KernelIr, recipe: Recipe, with_integers: bool) -> dict[int, bool]:
+def watched_sites(ir: KernelIr, recipe: Recipe, as_nvcc: bool) -> dict[int, flushing.Outcome]:
     """Of a kernel that was specialised for watching: whether the recipe changes each site's flushing."""
-    return flushing.outcomes(_optimised(ir, recipe), with_integers)
+    return flushing.outcomes(_optimised(ir, recipe), as_nvcc)
 
 
 def settings_of(recipe: Recipe) -> Optimising:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
+from passsearch.compile.flushing import Outcome
 from passsearch.compile.functors import with_functor_check
 from passsearch.compile.memo import Memo
 from passsearch.compile.mlir.imported import through_mlir
@@ -243,26 +244,26 @@ class KernelCompiler:
         if not is_exact(recipe) or not self._open_route(sandbox, pipeline).is_fragile:
             return frozenset()
 
-        def watch(watched: Recipe, with_integers: bool = True) -> dict[int, bool]:
+        def watch(watched: Recipe, as_nvcc: bool = False) -> dict[int, Outcome]:
             ir = self._specialise(watched, sandbox, None)[0]
-            return sandbox.call(stages.watched_sites, ir, watched, with_integers)
+            return sandbox.call(stages.watched_sites, ir, watched, as_nvcc)
 
         if pipeline not in self._folded_by_baseline:
-            # nvcc never takes an integer's mask for arithmetic.
-            is_llvm = self.unit.is_clang or bool(self.unit.lowerings)
+            is_nvcc = not (self.unit.is_clang or self.unit.lowerings)
             tiled = [step.stored for step in steps_of(recipe) if isinstance(step, TileLinalg)]
             mlir = pipeline if isinstance(pipeline, str) else STOCK
-            plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=mlir, steps=tuple(tiled)), is_llvm)
-            self._folded_by_baseline[pipeline] = frozenset(site for site, has_changed in plain.items() if has_changed)
+            plain = watch(Recipe(route="llvm", passes=DEFAULT_PASSES, mlir=mlir, steps=tuple(tiled)), is_nvcc)
+            self._folded_by_baseline[pipeline] = frozenset(site for site in plain if plain[site] is Outcome.CHANGED)
         # Watching doubles LLVM's time, and its outcome seldom depends on more than this.
         folded_anyway, likeness = self._folded_by_baseline[pipeline], (pipeline, recipe.fusion, recipe.scalars)
         if is_draft and not folded_anyway and likeness in self._seen_safe:
             return frozenset()
-        if not any((outcomes := watch(recipe)).values()):
+        outcomes = watch(recipe)
+        if not (endangered := frozenset(site for site in outcomes if outcomes[site] is not Outcome.KEPT)):
             self._seen_safe.add(likeness)
-        if not all(outcomes.get(site, True) for site in folded_anyway):
+        if any(outcomes[site] is not Outcome.CHANGED for site in folded_anyway & outcomes.keys()):
             raise UnsafeError("its passes keep an operation that the baseline folds, which changes denormals and NaNs")
-        return frozenset(site for site, has_changed in outcomes.items() if has_changed) - folded_anyway
+        return endangered - folded_anyway
 
     def _specialise(
         self, recipe: Recipe, sandbox: Sandbox, protected: frozenset[int] | None = frozenset()

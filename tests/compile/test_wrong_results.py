@@ -38,7 +38,9 @@ def output(bench, name, variant):
 
 
 @pytest.mark.parametrize("compiler", ["nvcc", "clang"])
-@pytest.mark.parametrize("name", ["times", "minus", "affine", "through_double", "product", "sometimes", "forwarded"])
+@pytest.mark.parametrize(
+    "name", ["times", "minus", "affine", "through_double", "product", "sometimes", "forwarded", "greater"]
+)
 def test_a_fact_removes_no_flush(bench_of, compiler, name):
     found = output(bench_of(compiler), name, recipe(scalars=ONE, no_alias=True))
     assert found[1:4:2].tobytes() == np.array([0, -2], np.float32).tobytes()
@@ -49,6 +51,19 @@ def test_a_fact_removes_no_flush(bench_of, compiler, name):
 )
 def test_a_mask_never_flushes(bench_of, name, expected):
     assert output(bench_of("nvcc"), name, recipe(scalars=ONE)).tobytes() == expected[:64].tobytes()
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+@pytest.mark.parametrize("name", ["signs", "stored_sign"])
+def test_the_back_end_takes_no_mask_for_arithmetic_where_the_passes_left_it(bench_of, compiler, name):
+    assert "abs.ftz" not in compiled(bench_of(compiler), name, scalars=ONE, passes="memcpyopt,sroa").fragment.text
+
+
+@pytest.mark.parametrize(("name", "flushes"), [("counted_sign", False), ("literal_sign", True)])
+def test_a_known_sign_flushes_only_where_nvcc_knows_it(bench_of, name, flushes):
+    bench = bench_of("nvcc")
+    texts = bench.unit.ptx.symbols[name].text, compiled(bench, name).fragment.text
+    assert ["abs.ftz" in text for text in texts] == [flushes, flushes]
 
 
 def test_a_mask_that_clang_itself_takes_for_a_negation_stays_one(bench_of):

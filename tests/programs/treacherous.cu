@@ -17,6 +17,10 @@ KERNEL(forwarded, float) { out[64] = k; out[65] = in[70]; __syncthreads(); OUT =
 KERNEL(flips, float) { const float x = IN; OUT = x > 100 ? 100 : __uint_as_float(__float_as_uint(x) ^ 0x80000000u); }
 KERNEL(clears, float) { const float x = IN; OUT = x > 100 ? 100 : __uint_as_float(__float_as_uint(x) & ~0u >> k); }
 KERNEL(signs, float) { OUT = copysignf(IN, k); }
+KERNEL(stored_sign, float) { const float x = IN; out[99] = k; OUT = copysignf(x, out[99]); }
+KERNEL(counted_sign, float) { OUT = copysignf(IN, threadIdx.x); }
+KERNEL(literal_sign, float) { OUT = copysignf(IN, 3); }
+KERNEL(greater, float) { OUT = fmaxf(IN, in[threadIdx.x + k - 1]); }
 KERNEL(weighs, float) { const float w[2] = {1, 3}; for (int j = 0; j < 2; ++j) out[j] = in[j] * w[j]; }
 
 __device__ int root(const int* parent, int node) { return parent[node] == node ? node : root(parent, parent[node]); }

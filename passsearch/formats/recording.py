@@ -84,6 +84,8 @@ class Launch(Model):
     cooperative: bool = False
     extended: bool = Field(default=False, description="It has an attribute that guards leave to the original.")
     programmatic: bool = Field(default=False, description="It may begin before the kernel before it has ended.")
+    cache_config: int = Field(default=0, ge=0, le=3, description="The kernel's cudaFuncCache, or else its device's.")
+    carveout: int = Field(default=-1, ge=-1, le=100, description="The percentage of shared memory preferred, or -1.")
     in_graph: bool = Field(default=False, description="Its memory is as the graph left it, and has no state after.")
     arguments: tuple[HexBytes, ...] = ()
     functor: FunctorBytes | None = None

@@ -22,6 +22,10 @@ class Program:
         if self.launch.shared_bytes:
             limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(cuda.cuFuncSetAttribute, self.function, limit, self.launch.shared_bytes)
+        # Where L1 is preferred, few blocks fit of a variant that adds shared memory.
+        call(cuda.cuFuncSetCacheConfig, self.function, cuda.CUfunc_cache(launch.cache_config))
+        carveout = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+        call(cuda.cuFuncSetAttribute, self.function, carveout, launch.carveout)
         # Where each of the recording's buffers lies. A variable is absent if this module does not use it.
         self.addresses = {index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"}
         if len(self.addresses) < len(recording.buffers):

@@ -14,6 +14,7 @@
 struct Kernel {
   std::string symbol;
   std::vector<size_t> sizes;
+  int carveout = -1;
 };
 using Work = std::function<void()>;
 
@@ -78,6 +79,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute name, CUdevice) {
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* size) {
   const auto& sizes = reinterpret_cast<Kernel*>(function)->sizes;
   return index < sizes.size() ? (*size = sizes[index], CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUfunc_cache device_cache;
+CUresult cuCtxGetCacheConfig(CUfunc_cache* config) { return *config = device_cache, CUDA_SUCCESS; }
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute, CUfunction function) { return *value = reinterpret_cast<Kernel*>(function)->carveout, CUDA_SUCCESS; }
+
+void mock_prefer(Kernel* kernel, CUfunc_cache of_device, CUfunc_cache of_kernel, int carveout) {
+  device_cache = of_device, kernel->carveout = carveout;
+  CALL(cuFuncSetCacheConfig, , CUfunction(kernel), of_kernel);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {

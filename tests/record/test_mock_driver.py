@@ -149,6 +149,15 @@ def test_a_launch_that_begins_a_phase_is_saved_but_not_each_step_of_a_counter(pr
     assert sorted(recording.ordinal for recording in found) == saved
 
 
+@pytest.mark.parametrize(
+    ("device", "own", "carveout", "recorded"), [(0, 0, -1, 0), (2, 0, -1, 2), (2, 1, -1, 1), (0, 0, 25, 0)]
+)
+def test_the_preference_for_cache_or_shared_memory_is_recorded(project, device, own, carveout, recorded):
+    prefer = f"driver.mock_prefer(kernel('adds'), {device}, {own}, {carveout});"
+    (found,), _ = record(project, APART + prefer + "launch('adds', y, x, 200)")
+    assert (found.launch.cache_config, found.launch.carveout) == (recorded, carveout)
+
+
 GRAPH = APART + "graph = captured('adds', y, x, 200); run(graph);"
 
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "allocations.hpp"
+#include "caches.hpp"
 #include "graphs.hpp"
 #include "launch.hpp"
 #include "modules.hpp"
@@ -20,11 +21,13 @@ void on_driver_call(CUpti_CallbackId call, const CUpti_CallbackData& data) {
   static const auto* captures = new auto(stream_capture_calls());
   static const auto* graph_launches = new auto(graph_launch_calls());
   static const auto* graphs = new auto(graph_calls());
+  static const auto* caches = new auto(cache_calls());
   if (is_among(*launches, call)) return on_launch_call(call, data);
   if (is_among(*captures, call)) return on_stream_capture_call(call, data);
   if (is_among(*graph_launches, call)) return on_graph_launch_call(data);
   if (data.callbackSite != CUPTI_API_EXIT || *static_cast<const CUresult*>(data.functionReturnValue)) return;
   if (is_among(*graphs, call)) return follow_graph_call(call, data.functionParams);
+  if (is_among(*caches, call)) return follow_cache_call(call, data.functionParams);
   if (call != CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData) return follow_allocation_call(call, data.functionParams);
   const auto& load = *static_cast<const cuLibraryLoadData_params*>(data.functionParams);
   note_library(*load.library, load.code);
@@ -59,7 +62,7 @@ void start() {
     CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, event);
   if (settings().kernels.empty()) return;
   const std::vector<CUpti_CallbackId> loads{CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData};
-  for (const auto& calls : {launch_calls(), stream_capture_calls(), graph_launch_calls(), graph_calls(), allocation_calls(), loads})
+  for (const auto& calls : {launch_calls(), stream_capture_calls(), graph_launch_calls(), graph_calls(), cache_calls(), allocation_calls(), loads})
     for (const CUpti_CallbackId call : calls) CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call);
   CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }

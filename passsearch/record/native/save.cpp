@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "caches.hpp"
 #include "modules.hpp"
 #include "textures.hpp"
 
@@ -32,7 +33,7 @@ void describe_gpu() {
   write_event("gpu", json_object({{"name", quoted(name)}, {"capability", std::to_string(10 * major + minor)}}));
 }
 
-std::string launch_json(const Save& save) {
+std::string launch_json(const Save& save, const CachePreference& cache = {}) {
   const Launch& launch = save.launch;
   const Attributes& attributes = launch.attributes;
   const Dim3 cluster{attributes.cluster[0], attributes.cluster[1], attributes.cluster[2]};
@@ -45,6 +46,8 @@ std::string launch_json(const Save& save) {
                       {"cooperative", attributes.is_cooperative ? "true" : "false"},
                       {"extended", attributes.is_unknown ? "true" : "false"},
                       {"programmatic", attributes.is_programmatic ? "true" : "false"},
+                      {"cache_config", std::to_string(int(cache.config))},
+                      {"carveout", std::to_string(cache.carveout)},
                       {"in_graph", launch.in_graph ? "true" : "false"},
                       {"arguments", json_list(arguments)}});
 }
@@ -69,7 +72,7 @@ void write_launch(const Save& save) {
                                      {"ordinal", std::to_string(save.ordinal)},
                                      {"cubins", json_list(cubins)},
                                      {"fatbin_checksum", fatbin_checksum(save.library)},
-                                     {"launch", launch_json(save)},
+                                     {"launch", launch_json(save, cache_preference(save.launch.function, save.library))},
                                      {"textures", json_list(save.textures)},
                                      {"buffers", save.snapshot.json()}}));
 }

@@ -28,7 +28,7 @@ struct WithFunctor {
   }
 };
 
-bool takes(const Kernel& kernel, Variant& variant, const Request& request, Launch& ours, const char*& why) {
+bool takes(Kernel& kernel, Variant& variant, const Request& request, Launch& ours, const char*& why) {
   const Launch& given = request.given;
   if (!variant.fits(request.arguments, ours, why)) return false;
   why = kCluster;
@@ -38,12 +38,12 @@ bool takes(const Kernel& kernel, Variant& variant, const Request& request, Launc
   why = kOrder;
   if (request.attributes.is_programmatic && variant.needs_order) return false;
   why = kDevice;
-  int device = 0;
-  if (cudaGetDevice(&device) || device >= kMaxDevices || !has_context(device)) return false;
+  Place place;
+  if (!find_place(kernel, place)) return false;
   why = kGraph;
   if (!variant.in_graphs && may_be_capturing(request.stream, request.per_thread)) return false;
   why = kDevice;
-  return can_run(kernel, variant, device, given, ours) && variant.admits(request.arguments, given, why);
+  return can_run(kernel, variant, place, given, ours) && variant.admits(request.arguments, given, why);
 }
 
 cudaError_t launch_as(const void* function, const Launch& ours, const Request& request) {

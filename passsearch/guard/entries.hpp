@@ -52,7 +52,7 @@ extern "C" void passsearch_guard_register(void** module, const char* function, c
                                           int* warp_size) {
   __cudaRegisterFunction(module, function, device_function, symbol, thread_limit, thread, block, block_size, grid_size, warp_size);
   static bool is_listed;
-  if (!is_listed) unit.next = static_cast<Unit*>(passsearch_units_1), passsearch_units_1 = &unit, is_listed = true;
+  if (!is_listed) unit.next = static_cast<Unit*>(passsearch_units_2), passsearch_units_2 = &unit, is_listed = true;
   for (Kernel* kernel = unit.begin; kernel != unit.end; ++kernel) {
     if (strcmp(kernel->symbol, symbol)) continue;
     kernel->function = function;

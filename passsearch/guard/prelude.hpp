@@ -18,5 +18,5 @@ cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t, dim3, dim3, void**, size_t, cu
 #endif
 
 // The list of one binary's units. Objects of several releases may be linked, so its number changes with runtime.hpp's structs.
-__attribute__((weak, visibility("hidden"))) void* passsearch_units_1;
+__attribute__((weak, visibility("hidden"))) void* passsearch_units_2;
 }

@@ -32,6 +32,12 @@ struct Variant {
   char address;  // The runtime knows a kernel by a host address.
 };
 
+// Where a kernel runs, in one context.
+struct Place {
+  int device;
+  cudaFunction_t function;
+};
+
 struct Kernel {
   const char *symbol, *name;
   Variant* variants;
@@ -40,6 +46,9 @@ struct Kernel {
   const void* handle;
   // For each device, what the application last set, plus one. CUDA has no call that reads these.
   unsigned char cache_config[kMaxDevices], bank_config[kMaxDevices];
+  // Of the last launch. Threads write these one by one, so the seal hashes the place with its context.
+  Place place;
+  uint64_t seal;
   struct {
     const char* why;
     uint64_t launches;
@@ -112,13 +121,41 @@ bool may_be_capturing(cudaStream_t stream, bool per_thread) {
   return stream && (!query || query(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-// A thread has none before its first call that needs one, and the launch would then make it just so.
-bool has_context(int device) {
-  static CUresult (*kept)(CUcontext*);
-  CUcontext context = nullptr;
-  auto query = driver_function(kept, "cuCtxGetCurrent");
-  if (query) query(&context);
-  return context || !cudaSetDevice(device);
+void mix(uint64_t& hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  hash ^= hash >> 32;
+}
+
+// No two contexts of a process have one id, even across cudaDeviceReset.
+bool find_context(unsigned long long& id) {
+  static CUresult (*kept)(CUcontext, unsigned long long*);
+  auto query = driver_function(kept, "cuCtxGetId");
+  return query && query(nullptr, &id) == CUDA_SUCCESS;
+}
+
+uint64_t seal_of(unsigned long long context, const Place& place) {
+  uint64_t hash = UINT64_MAX;
+  mix(hash, context);
+  mix(hash, place.device);
+  mix(hash, uintptr_t(place.function));
+  return hash;
+}
+
+// Asking the runtime is slow, so its answer is kept for as long as the context is the same.
+bool find_place(Kernel& kernel, Place& place) {
+  unsigned long long context = 0;
+  const bool has_context = find_context(context);
+  place = {shared_read(kernel.place.device), shared_read(kernel.place.function)};
+  if (has_context && shared_read(kernel.seal) == seal_of(context, place)) return true;
+  if (cudaGetDevice(&place.device) || place.device >= kMaxDevices) return false;
+  // A thread has none before its first call that needs one, and the launch would then make it just so.
+  if (!has_context && cudaSetDevice(place.device)) return false;
+  // Where this fails, the original's launch fails alike.
+  if (cudaGetFuncBySymbol(&place.function, kernel.function) || !find_context(context)) return false;
+  shared_write(kernel.place.device, place.device);
+  shared_write(kernel.place.function, place.function);
+  shared_write(kernel.seal, seal_of(context, place));
+  return true;
 }
 
 Kernel* find_in(const Unit& unit, const void* function) {
@@ -130,7 +167,7 @@ Kernel* find_in(const Unit& unit, const void* function) {
 // A launch may name a kernel of another unit, or come through a template of which the linker kept another unit's copy.
 Kernel* find_kernel(const void* function) {
   Kernel* kernel = find_in(own_unit(), function);
-  for (Unit* unit = static_cast<Unit*>(passsearch_units_1); unit && !kernel; unit = unit->next) kernel = find_in(*unit, function);
+  for (Unit* unit = static_cast<Unit*>(passsearch_units_2); unit && !kernel; unit = unit->next) kernel = find_in(*unit, function);
   return kernel;
 }
 
@@ -173,23 +210,16 @@ bool judge(const Kernel& kernel, Variant& variant, int device, int threads, int 
          !cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mine, &variant.address, launched_threads, our_shared) && mine >= theirs;
 }
 
-void mix(uint64_t& hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  hash ^= hash >> 32;
-}
-
 // Any unit can change the original's attributes at any time. Each costs a call, so only those that can matter are read.
-bool mix_settings(uint64_t& hash, const Kernel& kernel, int device, size_t shared) {
+bool mix_settings(uint64_t& hash, const Kernel& kernel, const Place& place, size_t shared) {
   static CUresult (*kept)(int*, CUfunction_attribute, CUfunction);
   auto query = driver_function(kept, "cuFuncGetAttribute");
-  cudaFunction_t function = nullptr;
-  // Where this fails, the original's launch fails alike.
-  if (!query || cudaGetFuncBySymbol(&function, kernel.function)) return false;
+  if (!query) return false;
   // After cudaDeviceReset, the variant has lost what it was given.
-  mix(hash, uintptr_t(function));
+  mix(hash, uintptr_t(place.function));
   const auto read = [&](CUfunction_attribute name) {
     int value = 0;
-    query(&value, name, function);
+    query(&value, name, place.function);
     mix(hash, unsigned(value));
     return value;
   };
@@ -200,18 +230,19 @@ bool mix_settings(uint64_t& hash, const Kernel& kernel, int device, size_t share
     read(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
     read(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
   }
-  mix(hash, shared_read(kernel.cache_config[device]) << 8 | shared_read(kernel.bank_config[device]));
+  mix(hash, shared_read(kernel.cache_config[place.device]) << 8 | shared_read(kernel.bank_config[place.device]));
   return true;
 }
 
-bool can_run(const Kernel& kernel, Variant& variant, int device, const Launch& given, const Launch& launched) {
+bool can_run(const Kernel& kernel, Variant& variant, const Place& place, const Launch& given, const Launch& launched) {
+  const int device = place.device;
   const uint64_t threads = uint64_t(given.block.x) * given.block.y * given.block.z;
   const unsigned launched_threads = launched.block.x * launched.block.y * launched.block.z;
   if (!threads || threads > 1024) return false;
   uint64_t question = 0;
   mix(question, given.shared);
   mix(question, threads << 32 | launched_threads);
-  if (!mix_settings(question, kernel, device, given.shared | launched.shared)) return false;
+  if (!mix_settings(question, kernel, place, given.shared | launched.shared)) return false;
   question <<= 1;
   uint64_t judged = shared_read(variant.judged[device]);
   if ((judged & ~uint64_t(1)) != question) {

@@ -34,4 +34,4 @@ def test_settings_that_change_after_the_first_launch(project, gpu_arch):
     plain, tuned = project.run("./plain"), project.run("./tuned")
     assert tuned.stdout == plain.stdout and (plain.stderr, tuned.stderr) == ("012", "001122")
     shares = variant_shares(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned"))
-    assert [shares[name] for name in ("cached", "carved", "limited")] == [1, 1, 1]
+    assert [shares[name] for name in ("cached", "carved", "limited", "restarted")] == [1, 1, 1, 1]

@@ -163,7 +163,7 @@ REFUSALS = [
     (f"{FUNCTOR} copy=16 member=6 variable=1 copy=16", "variable=0 copy=16"),
     (f"{FUNCTOR} copy=16 member=6 fail.copy=1 copy=16", "fail.copy=0 copy=16"),
     (f"{FUNCTOR} copy=16 from=0x1000 at=12 copy=4", "at=8 copy=4"),
-    ("context=0 stream=7", "fail.context=1"), ("fail.context=1", "lacks.cuCtxGetCurrent=1"),
+    ("context=0 stream=7", "fail.context=1"), ("", "lacks.cuCtxGetId=1"),
     ("extended=1", "extended=0 cooperative=1"), ("extended=1 per_thread=1", "capturing=2"),
 ]  # fmt: skip
 SCRIPTS = {
@@ -172,6 +172,9 @@ SCRIPTS = {
     "error=1 launch error=0 launch error=1 launch": "original with an error, variant, variant with an error",
     f"{FUNCTOR} at=8 copy=8 launch at=0 copy=8 at=8 copy=8 launch at=0 copy=4 launch": "original, variant, variant",
     f"{FUNCTOR} copy=16 at=1000000000 copy=8 launch": "variant",
+    # The runtime is asked again only in another context: after a reset, or on another device.
+    "launch fail.symbol=1 launch context=2 launch": "variant, variant, original",
+    "launch context=2 device=1 major=8 launch context=1 device=0 launch": "variant, original, variant",
     "attribute=8 launch": "variant attribute=8",
     # A variant follows what the application sets on the original, before or after its first launch.
     "cache=2 launch": "variant cache=2",

@@ -4,7 +4,7 @@
 const int n = 128, kShared = 60000;
 
 #define KERNEL(name) __global__ void name(float* y, const float* x) { y[threadIdx.x] += 2 * x[threadIdx.x]; }
-KERNEL(cached) KERNEL(carved) KERNEL(limited) KERNEL(clustered)
+KERNEL(cached) KERNEL(carved) KERNEL(limited) KERNEL(clustered) KERNEL(restarted)
 
 cudaError_t set_attribute(const void* function, cudaFuncAttribute name, int value);
 
@@ -31,4 +31,12 @@ int main() {
   clustered<<<1, n>>>(y, x);
   std::printf("half a cluster: error %d\n", int(cudaGetLastError()));
   print_checksum("y", y, n);
+  // A reset ends the context, with its functions and their settings.
+  for (int turn = 0; turn < 2; ++turn) {
+    CHECK(cudaDeviceReset());
+    y = filled<float>(n), x = filled<float>(n);
+    CHECK(set_attribute((void*)restarted, cudaFuncAttributeMaxDynamicSharedMemorySize, kShared));
+    restarted<<<1, n, kShared>>>(y, x);
+    print_checksum("restarted", y, n);
+  }
 }

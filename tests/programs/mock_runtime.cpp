@@ -64,7 +64,7 @@ static CUresult is_capturing(CUstream stream, CUstreamCaptureStatus* found) {
   return CUresult(values["fail.capturing"] || !values["context"]);
 }
 
-static CUresult current_context(CUcontext* found) { return *found = CUcontext(values["context"]), CUDA_SUCCESS; }
+static CUresult context_id(CUcontext, unsigned long long* id) { return (*id = values["context"]) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
 
 static CUresult attribute(int* value, int name, const void* function) { return *value = values[whose(function) + "." + names[name]], CUDA_SUCCESS; }
 
@@ -119,7 +119,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned, unsigned long long, cudaDriverEntryPointQueryResult*) {
   std::map<std::string, void*> functions = {
       {"cuFuncGetAttribute", (void*)attribute}, {"cuStreamIsCapturing", (void*)is_capturing}, {"cuPointerGetAttributes", (void*)pointer_attributes},
-      {"cuPointerGetAttribute", (void*)pointer_attribute}, {"cuCtxGetCurrent", (void*)current_context}};
+      {"cuPointerGetAttribute", (void*)pointer_attribute}, {"cuCtxGetId", (void*)context_id}};
   return *found = values[std::string("lacks.") + name] ? nullptr : functions[name], cudaSuccess;
 }
 

@@ -88,10 +88,12 @@ class Program:
         target = Target(kernel, recording.launch.block, 1.0, (Sample("", recording, 1.0),), promises=self._promises)
         exact = list(filter(is_exact, plain_recipes(target, traits)))
         space = Space(target, traits, chance.sample(exact, len(exact)))
-        starts = list(space.starts())
+        starts, without_llvm = list(space.starts()), Space(target, traits, ())
         while True:
             # The first start knows every fact.
             recipe = chance.choice((starts[0], starts[0], chance.choice(starts), space.llvm or space.vendor))
+            for _ in range(3) if recipe.route == "vendor" else ():
+                recipe = without_llvm.varied(recipe, chance)
             for topic in space.sizes if recipe.route == "llvm" else ():
                 recipe = space.mutations[topic].apply(recipe, chance) if chance.random() < 0.3 else recipe
             for _ in range(chance.choice((0, 1, 3, 8)) if recipe.route == "llvm" else 0):

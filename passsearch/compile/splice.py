@@ -1,6 +1,7 @@
 """Turns a kernel's PTX into a fragment that can stand in the unit beside the original."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from passsearch.errors import DeclinedError
@@ -79,7 +80,13 @@ def _binds(declared: Symbol, unit: PtxModule) -> bool:
     return existing is not None
 
 
-def finished(fragment: Fragment, original: Symbol, recipe: Recipe, allows_register_bounds: bool) -> Fragment:
+def finished(
+    fragment: Fragment,
+    original: Symbol,
+    recipe: Recipe,
+    allows_register_bounds: bool,
+    vendor_code: Sequence[Symbol] = (),
+) -> Fragment:
     """Gives the entry the original's linkage and directives, and lets the recipe's steps edit it."""
     symbol = next(item for item in fragment.items if item.name == fragment.symbol and item.is_definition)
     signature, _, body = symbol.split_entry()
@@ -87,7 +94,7 @@ def finished(fragment: Fragment, original: Symbol, recipe: Recipe, allows_regist
     directives = {name: values.strip() for name, values in _DIRECTIVE.findall(written)}
     if launch_maps(recipe) and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
-    entry = Entry(directives, body, launched_block(recipe), allows_register_bounds)
+    entry = Entry(directives, body, launched_block(recipe), allows_register_bounds, vendor_code, recipe.block)
     for step in applicable_steps(recipe):
         step.edit(entry)
     linkage = _LINKAGE.match(original.text)

@@ -138,7 +138,8 @@ class KernelCompiler:
                 inputs = digest(ir.bitcode), repr(stages.settings_of(recipe))
                 ptx = self._optimised.get(inputs, lambda: sandbox.call(stages.optimise, ir, recipe))
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
-        fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds)
+        vendor_code = self._reached if recipe.route == "vendor" else ()
+        fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds, vendor_code)
         if functor := functor_of(found):
             if launch_maps(recipe):
                 raise DeclinedError(

@@ -118,10 +118,10 @@ class Recipe(Model):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        facts = (self.no_alias, self.aligned, self.scalars, self.ranges, self.grid, self.reshape, self.coarsen)
+        facts = (self.no_alias, self.aligned, self.scalars, self.ranges, self.grid, self.coarsen)
         needs_ir = any(facts) or self.passes or self.options or self.codegen_level != TOP_LEVEL
         if self.route == "vendor" and (needs_ir or self.fusion != DEFAULT_FUSION):
-            raise ValueError("the vendor route takes only a block and launch bounds")
+            raise ValueError("the vendor route takes only a block, a new shape for it and launch bounds")
         if (self.min_blocks or self.max_registers or self.reshape or self.grid or self.coarsen) and not self.block:
             raise ValueError("launch bounds and facts about geometry need the block that launches have")
         if self.coarsen and not 1 < math.prod(self.coarsen) <= MAX_COARSENING:

@@ -105,9 +105,11 @@ class Space:
 
         No recipe has a step of the `barred` topics.
         """
-        self._target, self._traits, self._with_vendor = target, traits, with_vendor
+        self._target, self._with_vendor = target, with_vendor
         self.declared, self.llvm, self.summary = declared, next(iter(agreeing), None), traits.summary
-        self._vendor_choices = _offered(target, traits, "vendor", target.block)
+        # Other block shapes are left to the LLVM route, where that is of use.
+        self._vendor_traits = replace(traits, summary=replace(traits.summary, free_axes="")) if agreeing else traits
+        self._vendor_choices = _offered(target, self._vendor_traits, "vendor", target.block)
         self.vendor = recipe_of("vendor", (step for choice in self._vendor_choices for step in choice.values[0]))
         self._choices: dict[str, Choice] = {}
         offered = _offered(target, traits, "llvm", target.block) if agreeing else ()
@@ -158,8 +160,9 @@ class Space:
 
     def varied(self, recipe: Recipe, chance: random.Random) -> Recipe:
         """Of a recipe on another route: with another value of one choice that suits the block it is launched with."""
-        choices = _offered(self._target, self._traits, "vendor", launched_block(recipe) or self._target.block)
-        if not (open_choices := [choice for choice in choices if len(choice.values) > 1]):
+        choices = _offered(self._target, self._vendor_traits, "vendor", launched_block(recipe) or self._target.block)
+        suitable = (c for c in choices if all(recipe.route in step.ROUTES for steps in c.values for step in steps))
+        if not (open_choices := [choice for choice in suitable if len(choice.values) > 1]):
             return recipe
         choice = chance.choice(open_choices)
         return changed(recipe, {choice.topic: chance.choice(choice.values)})

@@ -13,8 +13,9 @@ from passsearch.formats.named import AXES, Named
 from passsearch.formats.recipe import Route
 from passsearch.guard.launch_maps import Geometry, LaunchMap, Regroup
 from passsearch.guard.rule import shape_words
+from passsearch.nvidia import thread_indices
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation
-from passsearch.transforms.transform import Rewriting, Steps, Transform
+from passsearch.transforms.transform import Entry, Rewriting, Steps, Transform
 
 
 class ShapeTransform(Transform, Shape):
@@ -41,10 +42,17 @@ class ShapeTransform(Transform, Shape):
 class Reshape(ShapeTransform):
     NAME = "reshape"
     SUMMARY = "Runs the same threads in blocks of another shape."
+    ROUTES = ("llvm", "vendor")
 
     def inspect(self, work: Rewriting) -> None:
-        free = free_axes(work.module)
-        for axis, old, new in zip(AXES, work.recipe.block or (), self.extents, strict=True):
+        self._keep_to(free_axes(work.module), work.recipe.block)
+
+    def edit(self, entry: Entry) -> None:
+        if entry.vendor_code:
+            self._keep_to(thread_indices.free_axes(entry.vendor_code), entry.given_block)
+
+    def _keep_to(self, free: str, block: Dim3 | None) -> None:
+        for axis, old, new in zip(AXES, block or (), self.extents, strict=True):
             if old != new and axis not in free:
                 raise DeclinedError(f"a new block size along {axis} could change what the kernel computes")
 

@@ -16,6 +16,7 @@ from passsearch.guard.conditions import Condition
 from passsearch.guard.launch_maps import Geometry, LaunchMap, mapped, mapped_block
 from passsearch.llvm.module import KernelIr, Module
 from passsearch.llvm.values import Value
+from passsearch.nvidia.ptx import Symbol
 from passsearch.transforms.choices import Choice, Generality, Opening, Situation, Survey
 
 
@@ -90,6 +91,9 @@ class Entry:
     # What it is launched with, if the recipe tells.
     block: Dim3 | None
     allows_register_bounds: bool
+    # On the vendor route: the original's entry with all that it reaches, and the block of the application's launch.
+    vendor_code: Sequence[Symbol] = ()
+    given_block: Dim3 | None = None
 
 
 class Transform(Options):

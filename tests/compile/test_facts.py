@@ -74,13 +74,15 @@ def test_a_scalar_that_the_kernel_lacks_is_declined(hazards):
         ("uses_atomics", ""), ("uses_assembly", ""), ("shuffles", ""), ("across_barrier", ""),
     ],
 )  # fmt: skip
-def test_a_block_is_reshaped_only_where_threads_are_independent(hazards, name, axes):
+@pytest.mark.parametrize("route", ["llvm", "vendor"])
+def test_a_block_is_reshaped_only_where_threads_are_independent(hazards, name, axes, route):
     assert hazards.summary(name).free_axes == axes
-    if axes:
-        assert hazards.compile(name, block=(128, 1, 1), reshape=(32, 1, 1)).guard.reshape == (32, 1, 1)
-    if axes != "xy":
-        with pytest.raises(DeclinedError, match="could change"):
-            hazards.compile(name, block=(128, 1, 1), reshape=(64, 2, 1))
+    for axis, shape in (("x", (32, 1, 1)), ("y", (128, 2, 1))):
+        if axis in axes:
+            assert hazards.compile(name, route=route, block=(128, 1, 1), reshape=shape).guard.reshape == shape
+        else:
+            with pytest.raises(DeclinedError, match="could change"):
+                hazards.compile(name, route=route, block=(128, 1, 1), reshape=shape)
 
 
 def test_a_divisor_lets_one_variant_load_vectors_at_many_sizes(hazards):

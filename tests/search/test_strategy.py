@@ -118,10 +118,12 @@ def test_code_grows_far_only_where_that_pays(bench):
     assert max(invented_growths(bench, math.sqrt)) == 8 * math.sqrt(128)
 
 
-def test_the_vendor_route_alone_runs_out(bench):
+def test_the_vendor_route_alone_joins_shapes_and_bounds_and_runs_out(bench):
     _, targets, traits = bench
     recipes = list(iter(Proposer(Space(targets[0], traits, []), (), seed=0).ask, None))
-    assert 5 < len(recipes) < 40 and {recipe.route for recipe in recipes} == {"vendor"}
+    assert len(recipes) < 400 and {recipe.route for recipe in recipes} == {"vendor"}
+    assert any(recipe.reshape and recipe.min_blocks for recipe in recipes)
+    assert not any(recipe.reshape for recipe in space_of(bench).starts() if recipe.route == "vendor")
 
 
 def test_a_winner_shrinks_to_what_matters():

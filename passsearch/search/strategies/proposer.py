@@ -90,13 +90,16 @@ class Proposer:
 
     def _invent(self, is_thrifty: bool) -> Recipe | None:
         parents = self._thrift.parents(self.leaders.best())
-        if not self._space.llvm:
-            is_declared = parents and parents[0].route == "source" and self._chance.random() < 0.5
-            return self._space.varied(parents[0] if is_declared else self._space.vendor, self._chance)
-        if not parents or self._chance.random() < _SAMPLED_SHARE:
+        is_fresh = not parents or self._chance.random() < _SAMPLED_SHARE
+        if is_fresh and self._space.llvm:
             return self._sample(is_thrifty)
-        recipe = parents[min(len(parents) - 1, int(self._chance.expovariate(0.5)))]
-        changes = [self._choose_change() for _ in range(self._chance.choice((1, 1, 2, 3)))]
+        recipe = self._space.vendor if is_fresh else parents[min(len(parents) - 1, int(self._chance.expovariate(0.5)))]
+        count = self._chance.choice((1, 1, 2, 3))
+        if not self._space.llvm:
+            for _ in range(count):
+                recipe = self._space.varied(recipe, self._chance)
+            return recipe
+        changes = [self._choose_change() for _ in range(count)]
         for change in changes:
             recipe = self._mutate(recipe, change)
         if not self._is_taken(recipe, is_thrifty):

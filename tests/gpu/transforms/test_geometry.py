@@ -33,8 +33,9 @@ def test_exactly_the_original_threads_run_under_each_fact(project, gpu_arch):
     for facts, launches in (
         ({"reshape": (64, 2, 1), "coarsen": (2, 4, 1), "ranges": MULTIPLE_OF_8}, 2),
         ({"grid": (8, 8, 1), "reshape": (16, 16, 1), "coarsen": (4, 1, 1)}, 1),
+        ({"route": "vendor", "passes": "", "reshape": (64, 2, 1)}, 3),
     ):
-        recipes = [Recipe(route="llvm", passes=DEFAULT_PASSES, block=(32, 8, 1), **facts)]
+        recipes = [Recipe(**{"route": "llvm", "passes": DEFAULT_PASSES, "block": (32, 8, 1), **facts})]
         pin(project.inventory, project.manifest, project.inventory.kernels, lambda *_, recipes=recipes: recipes)
         project.release("app.cu", "-o", "tuned", arch=gpu_arch)
         result = json.loads(project.passsearch("verify", "--json", "--plain", "./plain", "--", "./tuned").stdout)

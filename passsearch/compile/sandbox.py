@@ -5,6 +5,7 @@ once, and forks for each call. The pickles here only pass between our own proces
 """
 
 import contextlib
+import gc
 import importlib
 import os
 import resource
@@ -104,6 +105,8 @@ def _serve(connection: Connection) -> None:
 
 
 def answer_calls(connection: Connection) -> None:
+    # A child's collector would touch all that is loaded, and so copy its pages.
+    gc.freeze()
     with contextlib.suppress(EOFError, OSError):
         while True:
             connection.send(_run_forked(*connection.recv()))

@@ -10,6 +10,8 @@ from passsearch.compile.prepare.extract import KernelSource, extract, find_kerne
 from passsearch.compile.prepare.lambdas import lambda_label
 from passsearch.formats.capture import Arithmetic
 from passsearch.formats.document import Model
+from passsearch.formats.guard import Argument, DisjointPointer, ForwardPremises, IntegerArgument
+from passsearch.formats.named import Named
 from passsearch.formats.options.passes import llvm_pipeline
 from passsearch.formats.recipe import Recipe
 from passsearch.guard.conditions import Condition
@@ -37,8 +39,8 @@ class Prepared:
 
 def warm_up() -> None:
     """Loads the transforms and builds the models' validators in the server, so that no fork has to."""
-    models: list[type[Model]] = [Recipe, Arithmetic, *all_transforms().values()]
-    for model in (*models, *Condition.KINDS.values(), *LaunchMap.KINDS.values()):
+    models: list[type[Model]] = [Recipe, Named, Arithmetic, Argument, IntegerArgument, DisjointPointer, ForwardPremises]
+    for model in (*models, *all_transforms().values(), *Condition.KINDS.values(), *LaunchMap.KINDS.values()):
         model.model_rebuild()
 
 

@@ -3,10 +3,11 @@
 import contextlib
 import queue
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.compile.memo import Memo
@@ -22,7 +23,7 @@ from passsearch.formats.inventory import Kernel
 from passsearch.formats.manifest import Evidence, Toolchain, Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.recording import Launch
-from passsearch.formats.results.trials import Trial
+from passsearch.formats.results.trials import Status, Trial
 from passsearch.guard.admission import maps_of
 from passsearch.llvm.c_api import llvm_version
 from passsearch.nvidia.assemble import Assembler
@@ -65,10 +66,14 @@ class Built:
     resources: Resources | None = None
     # Whether each block would do the same if others were left out.
     has_independent_blocks: bool = False
+    seconds: float = 0.0
 
     @property
     def guard(self) -> Guard:
         return self.candidate.guard
+
+    def trial(self, status: Status, **outcome: Any) -> Trial:
+        return Trial(recipe=self.recipe, status=status, cubin=self.code, compile_seconds=self.seconds, **outcome)
 
     def variant(self, evidence: Evidence) -> Variant:
         return Variant(
@@ -121,11 +126,11 @@ class Builder:
         """A failure comes back as its trial. What is not built in its whole unit is a draft."""
         compiler, assembler = self._tools(key)
         unit = compiler.unit
-        try:
-            with self._sandbox(DEFAULT_SECONDS) as sandbox:
-                # Preparing happens once, and must not fall to one recipe's time limit.
-                compiler.summary(sandbox)
-                sandbox.seconds = seconds
+        with self._sandbox(DEFAULT_SECONDS) as sandbox:
+            # Preparing happens once, and must not count against one recipe's time.
+            compiler.summary(sandbox)
+            sandbox.seconds, started = seconds, time.monotonic()
+            try:
                 variant = compiler.compile(recipe, sandbox, is_draft=not in_whole_unit)
                 fragment = variant.fragment
                 if in_whole_unit:
@@ -133,9 +138,10 @@ class Builder:
                     assembled = _Assembled(cubin, fragment.symbol)
                 else:
                     assembled = self._assemble_alone(key, recipe, fragment, seconds)
-        except (CompileError, DeclinedError) as error:
-            status = "declined" if isinstance(error, DeclinedError) else "compile-error"
-            return Trial.model_validate({"recipe": recipe, "status": status, "detail": str(error)})
+            except DeclinedError as error:
+                return Trial(recipe=recipe, status="declined", detail=str(error))
+            except CompileError as error:
+                return Trial(recipe=recipe, status="compile-error", detail=str(error), compile_seconds=_since(started))
         cubin, symbol, ptx, resources = assembled
         return Built(
             recipe=recipe,
@@ -146,6 +152,7 @@ class Builder:
             ptx=ptx,
             resources=resources,
             has_independent_blocks=bool(ptx) and "%nctaid" not in ptx and not WAITING.search(ptx),
+            seconds=_since(started),
         )
 
     def close(self) -> None:
@@ -182,3 +189,7 @@ class Builder:
 
     def _load_unit(self, capture: Capture) -> tuple[UnitCode, Assembler]:
         return UnitCode.load(self._workspace, capture), Assembler.of(self._workspace, capture, self._captures)
+
+
+def _since(started: float) -> float:
+    return round(time.monotonic() - started, 3)

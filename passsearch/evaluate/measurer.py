@@ -100,7 +100,7 @@ class Measurer:
         bench = self._bench(key, summary)
         rtol = bench.tolerance.limit if rtol is None else rtol
         if reason := refusal(built.guard, bench.recorded.recording):
-            return Trial(recipe=built.recipe, status="guard-fails", detail=reason, cubin=built.code)
+            return built.trial("guard-fails", detail=reason)
         outcome, was_thorough = bench.outcomes.get((built.code, rtol), (None, False))
         if outcome and outcome.status == "ok" and is_thorough and was_thorough:
             outcome = self._timed_again(bench, built, rtol, outcome)
@@ -108,17 +108,15 @@ class Measurer:
             least = bench.slicer.least_time(built) if bench.slicer and not is_thorough else 0.0
             if (lag := least / bench.best_us[generality(built.recipe)]) > _OUTRUN:
                 detail = f"on a slice of its grid, it was about {lag:.1f} times slower than the best"
-                return Trial(recipe=built.recipe, status="outrun", detail=detail, cubin=built.code)
+                return built.trial("outrun", detail=detail)
             outcome = self._measure(bench, built, rtol, is_thorough)
             bench.outcomes[built.code, rtol] = outcome, is_thorough
             if len(bench.outcomes) > _REMEMBERED_CUBINS:
                 bench.outcomes.popitem(last=False)
         time = round(outcome.microseconds, 3) or None
-        return Trial(
-            recipe=built.recipe,
-            status=outcome.status,
+        return built.trial(
+            outcome.status,
             detail=outcome.detail,
-            cubin=built.code,
             microseconds=time,
             speedup=round(bench.baseline_us / time, 4) if time else None,
             error=outcome.error,

@@ -128,14 +128,13 @@ class PredictedEvaluator(Evaluator):
         if isinstance(built, Trial):
             return built
         if reason := refusal(built.guard, self._sample.recording):
-            return Trial(recipe=recipe, status="guard-fails", detail=reason)
+            return built.trial("guard-fails", detail=reason)
         appraisal = self._workers.appraiser.appraise(built, self._sample)
         if appraisal.obstacle:
-            return Trial(recipe=recipe, status="declined", detail=appraisal.obstacle)
+            return built.trial("declined", detail=appraisal.obstacle)
         outcome = self._check(built) if is_thorough else Outcome("ok")
         time = predicted_microseconds(appraisal.features, self._workers.forest)
-        checked = Trial(recipe=recipe, status=outcome.status, detail=outcome.detail, cubin=built.code)
-        return checked.replace(microseconds=time, speedup=self._baseline_us / time)
+        return built.trial(outcome.status, detail=outcome.detail, microseconds=time, speedup=self._baseline_us / time)
 
     def _check(self, built: Built) -> Outcome:
         try:

@@ -1,3 +1,4 @@
+import contextlib
 import math
 import random
 
@@ -14,6 +15,7 @@ from passsearch.formats.results.trials import Trial
 from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
 from passsearch.search.space import Space, plain_recipes
+from passsearch.search.strategies.costs import CompileCosts
 from passsearch.search.strategies.proposer import Proposer
 from passsearch.search.strategies.thrift import Thrift
 from passsearch.transforms.registry import growth, parse_step, recipe_of
@@ -96,10 +98,50 @@ def test_steps_that_copy_code_multiply_its_growth():
     assert growth(recipe_of("llvm", map(parse_step, steps))) == 8 * 2 * 4
 
 
-@pytest.mark.parametrize(("traits", "odds"), [({}, 16), ({"has_loops": True}, 1 / 16), ({"is_large": True}, 1 / 16)])
-def test_a_small_kernel_without_loops_may_have_more_copies(traits, odds):
+@pytest.mark.parametrize(("traits", "is_free"), [({}, True), ({"has_loops": True}, False), ({"is_large": True}, False)])
+def test_a_small_kernel_without_loops_may_have_more_copies(traits, is_free):
     recipe = recipe_of("llvm", map(parse_step, ("block:x=128", "jam:x=4", "coarsen:x=8")))
-    assert Thrift(KernelSummary(**traits)).odds(recipe) == odds
+    assert (Thrift(KernelSummary(**traits), Recipe(route="llvm")).odds(recipe) >= 1) == is_free
+
+
+def invented_share_of_slow_compiles(bench, seconds, speedup):
+    """One value of a switch is slow to compile here, which no step's growth foretells."""
+    space = space_of(bench)
+    proposer, starts, slow = Proposer(space, (), seed=0), list(space.starts()), []
+    for _ in range(500):
+        recipe = proposer.ask()
+        is_slow = "disable-lsr" in recipe.options
+        outcome = {"speedup": speedup if is_slow else 1, "compile_seconds": seconds if is_slow else 0.1}
+        proposer.tell(Trial(recipe=recipe, status="ok", cubin=recipe.key, **outcome))
+        slow += [is_slow] * (recipe not in starts)
+    return sum(slow) / len(slow)
+
+
+def test_what_compiles_slowly_is_seldom_tried_unless_it_pays(bench):
+    assert invented_share_of_slow_compiles(bench, seconds=0.1, speedup=1.001) > 0.7
+    assert 0 < invented_share_of_slow_compiles(bench, seconds=3, speedup=1.001) < 0.15
+    assert invented_share_of_slow_compiles(bench, seconds=3, speedup=1.1) > 0.7
+
+
+def test_costs_do_not_depend_on_the_hosts_speed():
+    recipes = [Recipe(route="llvm", passes=passes) for passes in ("gvn", "gvn,licm", "licm,sroa")]
+    learned = []
+    for speed in (1, 40):
+        costs = CompileCosts(KernelSummary())
+        for recipe, seconds in [*zip(recipes, (1, 5, 5), strict=True)] * 100:
+            costs.tell(Trial(recipe=recipe, status="ok", compile_seconds=seconds / speed))
+        learned.append(costs.of(Recipe(route="llvm", passes="licm,gvn")) / costs.of(recipes[0]))
+    assert learned[0] == pytest.approx(learned[1], rel=0.01) and learned[0] == pytest.approx(5, rel=0.2)
+
+
+def test_a_trial_tells_what_its_compile_took_even_if_that_failed(bench):
+    project, targets, traits = bench
+    key, plain = targets[0].kernel.identity.key, plain_recipes(targets[0], traits)[0]
+    with contextlib.closing(Builder(project.workspace, [targets[0].kernel], (), 1)) as builder:
+        late, built = builder.build(key, plain, 0.001), builder.build(key, plain, 60)
+    assert late.status == "compile-error" and late.compile_seconds > 0
+    trial = Measurer(project.workspace, targets, 0, SimulatedExecutor).trial(targets[0].key, traits.summary, built)
+    assert trial.compile_seconds == built.seconds > 0
 
 
 def invented_growths(bench, speedup):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from passsearch.errors import FormatError, PassSearchError
 from passsearch.formats.document import Document
 from passsearch.formats.locking import locked
@@ -29,6 +31,7 @@ class Trial(Document):
     microseconds: float | None = None
     speedup: float | None = None
     error: float = 0.0
+    compile_seconds: float = Field(default=0.0, ge=0)
 
     @property
     def score(self) -> float:

@@ -41,7 +41,7 @@ class Proposer:
         }
         self._study: optuna.Study | None = None
         self._study_size = 0
-        self.leaders, self._thrift = Leaders(), Thrift(space.summary)
+        self.leaders, self._thrift = Leaders(), Thrift(space.summary, space.llvm or space.vendor)
 
     def ask(self) -> Recipe | None:
         # Large code is better than ending the search.

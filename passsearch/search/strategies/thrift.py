@@ -1,4 +1,4 @@
-"""Compile time grows faster than code does. So a search's code grows by steps that pay, and seldom by leaps."""
+"""A tenth of the recipes can take half of the compilers' time. So a search's cost grows by steps that pay."""
 
 from collections.abc import Sequence
 
@@ -6,39 +6,38 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
-from passsearch.transforms.registry import growth
+from passsearch.search.strategies.costs import CompileCosts
 
-# So much code compiles in about the time that a trial's other work takes.
-_FREE_GROWTH = 8
-# A small kernel without loops stays quick to compile in many more copies.
-_FREE_WITHOUT_LOOPS = 128
-# A leader that is so much larger than it has earned is still varied.
-_LEEWAY = 2
+# So many times the plain recipe's cost need not be earned.
+_FREE = 2
+# A leader that costs so much more than it has earned is still varied.
+_LEEWAY = 1.5
 
 
 class Thrift:
-    def __init__(self, summary: KernelSummary) -> None:
-        self._free = _FREE_GROWTH if summary.has_loops or summary.is_large else _FREE_WITHOUT_LOOPS
-        # The last clear gain, and the smallest recipe that has reached it.
+    def __init__(self, summary: KernelSummary, plain: Recipe) -> None:
+        self._costs, self._plain = CompileCosts(summary), plain
+        # The last clear gain, and the cheapest recipe that has reached it.
         self._gain = 0.0
-        self._smallest: Recipe | None = None
+        self._cheapest: Recipe | None = None
 
     def tell(self, trial: Trial) -> None:
+        self._costs.tell(trial)
         if trial.score > MIN_SPEEDUP * self._gain:
-            self._gain, self._smallest = trial.score, trial.recipe
-        elif self._smallest and trial.score >= self._gain:
-            self._smallest = min(self._smallest, trial.recipe, key=growth)
+            self._gain, self._cheapest = trial.score, trial.recipe
+        elif self._cheapest and trial.score >= self._gain:
+            self._cheapest = min(self._cheapest, trial.recipe, key=self._costs.of)
 
     def odds(self, recipe: Recipe) -> float:
         """Of trying it. From 1 up, it is always tried."""
-        return (self._allowed / growth(recipe)) ** 2
+        return (self._allowed / self._costs.of(recipe)) ** 2
 
     def parents(self, leaders: Sequence[Trial]) -> list[Recipe]:
         """Gains too small to matter would otherwise fill the leaders with ever larger code."""
         most = _LEEWAY * self._allowed
-        modest = [trial.recipe for trial in leaders if growth(trial.recipe) <= most]
-        return modest or ([self._smallest] if self._smallest else [])
+        modest = [trial.recipe for trial in leaders if self._costs.of(trial.recipe) <= most]
+        return modest or ([self._cheapest] if self._cheapest else [])
 
     @property
     def _allowed(self) -> float:
-        return max(self._free, growth(self._smallest) if self._smallest else 1)
+        return max(_FREE * self._costs.of(self._plain), self._costs.of(self._cheapest or self._plain))

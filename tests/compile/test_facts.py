@@ -77,8 +77,8 @@ def test_a_scalar_that_the_kernel_lacks_is_declined(hazards):
 @pytest.mark.parametrize("route", ["llvm", "vendor"])
 def test_a_block_is_reshaped_only_where_threads_are_independent(hazards, name, axes, route):
     assert hazards.summary(name).free_axes == axes
-    for axis, shape in (("x", (32, 1, 1)), ("y", (128, 2, 1))):
-        if axis in axes:
+    for changed, shape in (("x", (32, 1, 1)), ("y", (128, 2, 1)), ("xy", (64, 2, 1))):
+        if changed in axes:
             assert hazards.compile(name, route=route, block=(128, 1, 1), reshape=shape).guard.reshape == shape
         else:
             with pytest.raises(DeclinedError, match="could change"):

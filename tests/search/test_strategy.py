@@ -98,10 +98,13 @@ def test_steps_that_copy_code_multiply_its_growth():
     assert growth(recipe_of("llvm", map(parse_step, steps))) == 8 * 2 * 4
 
 
-@pytest.mark.parametrize(("traits", "is_free"), [({}, True), ({"has_loops": True}, False), ({"is_large": True}, False)])
-def test_a_small_kernel_without_loops_may_have_more_copies(traits, is_free):
+@pytest.mark.parametrize(
+    ("traits", "odds"),
+    [({}, (129 / 80) ** 2), ({"has_loops": True}, (9 / 20) ** 2), ({"is_large": True}, (9 / 20) ** 2)],
+)
+def test_a_small_kernel_without_loops_may_have_more_copies(traits, odds):
     recipe = recipe_of("llvm", map(parse_step, ("block:x=128", "jam:x=4", "coarsen:x=8")))
-    assert (Thrift(KernelSummary(**traits), Recipe(route="llvm")).odds(recipe) >= 1) == is_free
+    assert Thrift(KernelSummary(**traits), Recipe(route="llvm")).odds(recipe) == pytest.approx(odds)
 
 
 def invented_share_of_slow_compiles(bench, seconds, speedup):
@@ -163,7 +166,7 @@ def test_code_grows_far_only_where_that_pays(bench):
 def test_the_vendor_route_alone_joins_shapes_and_bounds_and_runs_out(bench):
     _, targets, traits = bench
     recipes = list(iter(Proposer(Space(targets[0], traits, []), (), seed=0).ask, None))
-    assert len(recipes) < 400 and {recipe.route for recipe in recipes} == {"vendor"}
+    assert 5 < len(recipes) < 400 and {recipe.route for recipe in recipes} == {"vendor"}
     assert any(recipe.reshape and recipe.min_blocks for recipe in recipes)
     assert not any(recipe.reshape for recipe in space_of(bench).starts() if recipe.route == "vendor")
 

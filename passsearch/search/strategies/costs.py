@@ -31,7 +31,7 @@ class CompileCosts:
         self._described: Memo[tuple[float, list[_Part]]] = Memo(_KEPT_RECIPES)
 
     def of(self, recipe: Recipe) -> float:
-        copies, parts = self._described.get(recipe.key, lambda: (growth(recipe), _parts(recipe)))
+        copies, parts = self._describe(recipe)
         known = [self._places[part] for part in parts if part in self._places]
         return (1 + copies / self._doubling) * math.exp(self._effects[known].sum())
 
@@ -39,11 +39,15 @@ class CompileCosts:
         if not trial.compile_seconds:
             return
         surprise = math.log(trial.compile_seconds / self.of(trial.recipe))
-        places = list(map(self._place, _parts(trial.recipe)))
+        _, parts = self._describe(trial.recipe)
+        places = list(map(self._place, parts))
         shared = self._covariance[places].sum(axis=0)
         gain = shared / (shared[places].sum() + _CHANCE)
         self._effects += gain * surprise
         self._covariance -= np.outer(gain, shared)
+
+    def _describe(self, recipe: Recipe) -> tuple[float, list[_Part]]:
+        return self._described.get(recipe.key, lambda: (growth(recipe), _parts(recipe)))
 
     def _place(self, part: _Part) -> int:
         if part not in self._places:

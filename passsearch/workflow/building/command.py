@@ -54,13 +54,13 @@ class CommandBuild:
         return replace(application, environment=self._variables())
 
     def _variables(self) -> dict[str, str]:
-        # PyTorch would take the folder above the first nvcc on PATH for the toolkit, and calls that one's nvcc.
+        # PyTorch and Kokkos would take the folder above the first nvcc on PATH for the toolkit. PyTorch calls its nvcc.
         toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or str(find_toolkit())
         nvcc = os.environ.get("PYTORCH_NVCC") or shlex.quote(f"{toolkit}/bin/nvcc")
         folders = (INSTALLED / "toolchain_wrappers", *os.get_exec_path(), Path(find_program("passsearch-cc")).parent)
         return wrapper_variables(self.workspace) | {
             "PATH": os.pathsep.join(map(str, folders)),
-            "CUDA_HOME": toolkit,
+            **{name: os.environ.get(name) or toolkit for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")},
             "PYTORCH_NVCC": f"passsearch-cc {nvcc}",
             "PASSSEARCH_MANIFEST": str(self.manifest or ""),
         }

@@ -22,13 +22,15 @@ _REGISTER = re.compile(r"%[\w$.]+")
 _GEOMETRY = ("tid", "ntid", "ctaid", "nctaid")
 _COPY = re.compile(r"mov\.[bsu]32|cvt\.[su]64\.[su]32")
 _SUM_OR_PRODUCT = re.compile(r"(add|mul|mad)(?:\.lo|\.wide)?\.[su](?:32|64)")
-# What an operation on these makes. The last two are the same under any block shape.
+# What an operation on these makes, where no name stands for any other value.
 _RESULTS = {
     ("mul", "ctaid", "ntid"): "first thread",
     ("add", "first thread", "tid"): "index",
     ("mad", "ctaid", "ntid", "tid"): "index",
     ("mul", "nctaid", "ntid"): "count",
+    ("mad", "nctaid", "ntid", ""): "count",
 }
+# The same under any block shape.
 _SHAPELESS = ("index", "count")
 
 

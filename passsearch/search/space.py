@@ -48,6 +48,15 @@ def with_steps(recipe: Recipe, steps: Iterable[Transform]) -> Recipe:
     return changed(recipe, _by_topic(steps))
 
 
+def _repicked(choice: Choice, recipe: Recipe, chance: random.Random) -> Recipe:
+    """With any of the choice's values. If the block changes, the other steps keep their meaning."""
+    picked = changed(recipe, {choice.topic: chance.choice(choice.values)})
+    old, new = launched_block(recipe), launched_block(picked)
+    if not (old and new) or old == new:
+        return picked
+    return recipe_of(picked.route, (step.for_block(old, new) for step in steps_of(picked)))
+
+
 def _by_topic(steps: Iterable[Transform]) -> dict[str, Steps]:
     topics: dict[str, Steps] = {}
     for step in steps:
@@ -154,7 +163,10 @@ class Space:
     @property
     def mutations(self) -> dict[str, Mutation]:
         """Of a recipe on the LLVM route."""
-        found = {topic: Mutation(self._choices[topic].weight, partial(self._repicked, topic)) for topic in self.sizes}
+        found = {
+            topic: Mutation(self._choices[topic].weight, partial(_repicked, self._choices[topic]))
+            for topic in self.sizes
+        }
         own = (choice for choice in self._choices.values() if choice.mutate)
         return found | {f"within {c.topic}": Mutation(c.mutation_weight, partial(self._mutated, c)) for c in own}
 
@@ -165,7 +177,7 @@ class Space:
         if not (open_choices := [choice for choice in suitable if len(choice.values) > 1]):
             return recipe
         choice = chance.choice(open_choices)
-        return changed(recipe, {choice.topic: chance.choice(choice.values)})
+        return _repicked(choice, recipe, chance)
 
     def on_llvm(self, recipe: Recipe) -> Recipe:
         return with_steps(self.llvm, steps_of(recipe)) if self.llvm else recipe
@@ -189,9 +201,6 @@ class Space:
         assert self.llvm
         favourites = {topic: c.favourites[opening.generality] for topic, c in self._choices.items() if c.favourites}
         return changed(self.llvm, favourites | _by_topic(opening.steps))
-
-    def _repicked(self, topic: str, recipe: Recipe, chance: random.Random) -> Recipe:
-        return changed(recipe, {topic: chance.choice(self._choices[topic].values)})
 
     def _mutated(self, choice: Choice, recipe: Recipe, chance: random.Random) -> Recipe:
         assert choice.mutate

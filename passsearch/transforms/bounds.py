@@ -71,6 +71,12 @@ class Bounds(Transform):
         """ptxas ignores a count of blocks that could never be resident."""
         return (self.min_blocks or 1) <= resident_blocks(limits_of(arch), math.prod(block), registers=1, shared_bytes=0)
 
+    def for_block(self, old: Dim3, new: Dim3) -> Self:
+        """As many resident threads, and so as many registers. One block asks for no limit at all."""
+        if not self.min_blocks or self.min_blocks == 1:
+            return self
+        return self.replace(min_blocks=_blocks_for(self.min_blocks * math.prod(old), new))
+
     def lesson(self, block: Dim3) -> Named:
         """A count of blocks means little without their size."""
         threads = (self.min_blocks or 0) * math.prod(block)
@@ -80,7 +86,7 @@ class Bounds(Transform):
     def adoptions(cls, lessons: Sequence[Named], offered: Sequence[Steps], block: Dim3) -> Sequence[Steps]:
         if not isinstance(threads := lessons[0].options.get("resident_threads"), int):
             return [(cls.model_validate(lessons[0].options),)] if offered else []
-        return [(cls(min_blocks=max(1, min(_MAX_BLOCKS, round(threads / math.prod(block))))),)] if offered else []
+        return [(cls(min_blocks=_blocks_for(threads, block)),)] if offered else []
 
     @classmethod
     def lesson_words(cls, lesson: Named) -> str:
@@ -104,6 +110,10 @@ class Bounds(Transform):
         if step.min_blocks:
             return [f"Limits registers so that {step.min_blocks} blocks fit on a multiprocessor."]
         return [f"Limits each thread to {step.max_registers} registers."]
+
+
+def _blocks_for(threads: int, block: Dim3) -> int:
+    return max(1, min(_MAX_BLOCKS, round(threads / math.prod(block))))
 
 
 def roomy(situation: Situation) -> Steps:

@@ -164,6 +164,10 @@ class Transform(Options):
         """Whether the GPU has room for it. `block` is what its variant is launched with. A search compiles no other."""
         return True
 
+    def for_block(self, old: Dim3, new: Dim3) -> Self:
+        """What does its work once the variant is launched with another block."""
+        return self
+
     @property
     def growth(self) -> float:
         """About how many times as much code it leaves to compile."""

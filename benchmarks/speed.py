@@ -19,7 +19,7 @@ from benchmarks.peers.fixed_recipes import Bench
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from passsearch.evaluate.statistics import MIN_SPEEDUP
-from passsearch.evaluate.targets import Target, find_targets
+from passsearch.evaluate.targets import Target, find_targets, of_hot_kernels
 from passsearch.formats.inventory import Inventory, load_folder
 from passsearch.formats.manifest import Manifest
 from passsearch.formats.results.profile import Profile
@@ -117,7 +117,7 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
         manifest = tune(batch.workspace, batch.manifest("ours"), options, progress)
     search = {"search_seconds": seconds, "programs_in_search": count}
     inventory = Inventory(batch.workspace)
-    targets = [t for t in find_targets(inventory, None) if t.share >= options.min_share]
+    targets = of_hot_kernels(find_targets(inventory, None), options.min_share)
     kernels = {target.key: _kernel_row(batch, target, manifest) for target in targets}
     batch.release("ours")
     if with_peers:

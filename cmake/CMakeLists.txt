@@ -10,7 +10,7 @@ endif()
 find_package(Threads REQUIRED)
 
 set(top "${CMAKE_CURRENT_SOURCE_DIR}/..")
-set(sources allocations caches graphs injection launch modules output parts probe profile save settings snapshot textures)
+set(sources allocations caches graphs injection launch modules output parts probe profile save settings snapshot textures variation)
 list(TRANSFORM sources REPLACE ".+" "${top}/passsearch/record/native/\\0.cpp")
 add_library(passsearch_recorder MODULE ${sources})
 target_compile_features(passsearch_recorder PRIVATE cxx_std_17)

@@ -20,7 +20,7 @@ from benchmarks.results import FOLDER, PROGRAMS, load_rows, save_rows, stamp
 from benchmarks.search.figures import LONG_BUDGET, summarise, trials_to_goal
 from benchmarks.speed import WRAPPERS, Batch
 from passsearch.errors import PassSearchError
-from passsearch.evaluate.targets import Target, find_targets
+from passsearch.evaluate.targets import Target, find_targets, of_hot_kernels
 from passsearch.formats.inventory import Inventory
 from passsearch.formats.manifest import Manifest
 from passsearch.replay.probe import find_gpu, has_gpu
@@ -57,7 +57,7 @@ def search(batch: Batch, seconds: float, seed: int = 0, uses_skills: bool = Fals
     wall = time.monotonic() - started
     if tuning.returncode or not any(trials.glob("*.jsonl")):
         raise PassSearchError(f"the search in {batch.workspace.root} failed, or tried nothing.")
-    targets = [target for target in find_targets(Inventory(batch.workspace), None) if target.share >= least]
+    targets = of_hot_kernels(find_targets(Inventory(batch.workspace), None), least)
     tables, entries = {target.key: batch.trials(target) for target in targets}, Manifest.load(manifest)
     return {
         "budget": seconds,

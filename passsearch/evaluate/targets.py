@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from passsearch.compile.selection import matching
 from passsearch.errors import DeclinedError, PassSearchError
+from passsearch.formats.capture import Identity
 from passsearch.formats.document import Dim3
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.project.promises import Promises
 from passsearch.formats.project.tolerance import Tolerance
-from passsearch.formats.recording import Recording
-from passsearch.formats.results.profile import Profile
+from passsearch.formats.recording import Launch, Recording
+from passsearch.formats.results.profile import Bits, Profile
 from passsearch.guard.admission import launch_obstacle
 from passsearch.record.promises import promises_of
 from passsearch.record.selection import class_times, rank
@@ -38,6 +39,8 @@ class Target:
     follows_itself: bool = False
     own_tolerance: Tolerance | None = None
     promises: Promises = field(default_factory=Promises)
+    # For each recorded run, a launch with the bits that were always set, and one with those that ever were.
+    extremes: tuple[tuple[Launch, Launch], ...] = ()
 
     def obstacle(self, sample: Sample) -> str:
         """Why no variant could take its launch, if so."""
@@ -71,6 +74,14 @@ def find_targets(inventory: Inventory, pattern: str | None) -> list[Target]:
     promises = promises_of(inventory)
     targets = [replace(target, promises=promises[target.kernel.identity]) for target in targets]
     return sorted(targets, key=lambda target: -target.share)
+
+
+def of_hot_kernels(targets: Sequence[Target], least_share: float) -> list[Target]:
+    """A kernel's block shapes count together."""
+    shares: dict[Identity, float] = defaultdict(float)
+    for target in targets:
+        shares[target.kernel.identity] += target.share
+    return [target for target in targets if shares[target.kernel.identity] >= least_share]
 
 
 def for_other_architectures(inventory: Inventory, targets: Sequence[Target]) -> list[Target]:
@@ -123,5 +134,15 @@ def targets_of(inventory: Inventory, kernel: Kernel, key: str) -> list[Target]:
     targets = []
     for block, samples in by_block.items():
         part = sum(time for (shape, _), time in times.items() if shape == block) / times.total() if times.total() else 1
-        targets.append(Target(kernel, block, share * part, tuple(samples), follows_itself))
+        extremes = _extremes(inventory.profiles, key, samples[0].recording.launch)
+        targets.append(Target(kernel, block, share * part, tuple(samples), follows_itself, extremes=extremes))
     return targets
+
+
+def _extremes(profiles: Sequence[Profile], key: str, launch: Launch) -> tuple[tuple[Launch, Launch], ...]:
+    def with_bits(bits: Bits) -> Launch:
+        return launch.replace(grid=[extent or 1 for extent in bits.grid], arguments=bits.arguments)
+
+    own = (v for profile in profiles for v in profile.variations if (v.kernel, v.block) == (key, launch.block))
+    sizes = list(map(len, launch.arguments))
+    return tuple((with_bits(v.always), with_bits(v.ever)) for v in own if list(map(len, v.ever.arguments)) == sizes)

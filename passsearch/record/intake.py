@@ -17,7 +17,8 @@ from passsearch.formats.results.profile import Profile, ProfileRow, Skip
 from passsearch.nvidia.names import stable_name
 from passsearch.record.application import events, profile_rows
 from passsearch.record.linking import Linker
-from passsearch.record.selection import class_times, rank
+from passsearch.record.selection import best_of_each_block, class_times, rank
+from passsearch.record.variations import merged_variations
 
 _PENDING = "0" * 32
 
@@ -48,6 +49,7 @@ class Intake:
             rows=tuple(rows),
             skips=tuple(dict.fromkeys(found)),
             edits_graphs=edits_graphs,
+            variations=merged_variations(events(self._folder, "profile"), self._keys_of),
         )
 
     def keep_best(self, profiles: Sequence[Profile], count: int) -> None:
@@ -56,7 +58,7 @@ class Intake:
             earlier = self._inventory.recordings.get(key, {})
             every: list[tuple[Any, Recording]] = [*launches, *earlier.items()]
             distinct = {_essence(recording): (tag, recording) for tag, recording in reversed(every)}
-            best = rank(list(reversed(distinct.values())), class_times(profiles, key))[:count]
+            best = best_of_each_block(rank(list(reversed(distinct.values())), class_times(profiles, key)), count)
             kept = [tag if isinstance(tag, Path) else self._save(tag, recording) for tag, recording in best]
             for path in earlier.keys() - kept:
                 path.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from passsearch.formats.results.profile import Profile
 
 SizeClass = tuple[Dim3, int]
 _Tag = TypeVar("_Tag")
+_MOST_BLOCK_SHAPES = 8
 
 
 def class_times(profiles: Iterable[Profile], kernel_key: str) -> Counter[SizeClass]:
@@ -33,3 +34,11 @@ def rank(recordings: Sequence[tuple[_Tag, Recording]], times: Counter[SizeClass]
         for turn, item in enumerate(items)
     ]
     return [place[-1] for place in sorted(places, key=lambda place: place[:-1])]
+
+
+def best_of_each_block(ranked: Iterable[tuple[_Tag, Recording]], count: int) -> list[tuple[_Tag, Recording]]:
+    """A variant serves one block shape, so one with no recording would get none."""
+    blocks: dict[Dim3, list[tuple[_Tag, Recording]]] = defaultdict(list)
+    for item in ranked:
+        blocks[item[1].launch.block].append(item)
+    return [item for items in list(blocks.values())[:_MOST_BLOCK_SHAPES] for item in items[:count]]

@@ -12,7 +12,7 @@ from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.predicted import CpuWorkers
-from passsearch.evaluate.targets import Target, find_targets, for_other_architectures
+from passsearch.evaluate.targets import Target, find_targets, for_other_architectures, of_hot_kernels
 from passsearch.evaluate.tolerances import with_tolerances
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.manifest import Manifest
@@ -73,7 +73,7 @@ def tune(workspace: Workspace, manifest_path: Path, options: TuneOptions, progre
     inventory, manifest = Inventory(workspace), Manifest.load_or_empty(manifest_path)
     every = find_targets(inventory, options.kernel)
     # A kernel that is asked for by name is searched however little time it takes.
-    recorded = [t for t in every if options.kernel or t.share >= options.min_share] or every[:1]
+    recorded = of_hot_kernels(every, 0 if options.kernel else options.min_share) or every[:1]
     recorded = with_tolerances(inventory, recorded)
     borrowed = for_other_architectures(inventory, recorded)
     targets = [*recorded, *borrowed]

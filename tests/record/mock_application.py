@@ -29,7 +29,7 @@ def kernel(name):
     return c_void_p(driver.mock_kernel(name.encode(), (c_size_t * 4)(8, 8, 4, 4), 4))
 
 
-def launch(name, y, x, n, start=0, attribute=0, texture_kind=None):
+def launch(name, y, x, n, start=0, attribute=0, texture_kind=None, block=64):
     """Every kernel adds one to x, from `start` on."""
 
     def body():
@@ -39,7 +39,7 @@ def launch(name, y, x, n, start=0, attribute=0, texture_kind=None):
     values = c_size_t(y), c_size_t(source), c_int(n), c_int(start)
     bodies.append(ctypes.CFUNCTYPE(None)(body))
     driver.mock_launch(
-        kernel(name), -(-n // 64), 64, (c_void_p * 4)(*map(ctypes.addressof, values)), attribute, bodies[-1]
+        kernel(name), -(-n // block), block, (c_void_p * 4)(*map(ctypes.addressof, values)), attribute, bodies[-1]
     )
 
 

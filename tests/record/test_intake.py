@@ -86,6 +86,18 @@ def test_the_best_launches_are_kept_once_each_and_their_memory_is_private(run):
     assert [kernel["share"] for kernel in run.project.kernels()] == [1.0, 0.0, 0.0]
 
 
+def test_what_varies_between_processes_counts_as_varying(run):
+    run.launch()
+    for blocks, argument in ((6, "0c01"), (12, "0501")):
+        bits = {"grid": [blocks, 1, 1], "arguments": [argument]}
+        run.event(
+            "profile", rows=[], variations=[{"symbol": SYMBOL, "block": [128, 1, 1], "always": bits, "ever": bits}]
+        )
+    run.record()
+    (found,) = run.project.inventory.profiles[0].variations
+    assert [(bits.grid[0], *bits.arguments) for bits in (found.always, found.ever)] == [(4, "0401"), (14, "0d01")]
+
+
 def test_kernels_of_one_name_are_told_apart_by_their_code_and_fat_binary(run):
     run.launch(cubins=("a.cu", "b.cu"))
     assert "is not known" in run.record(status=1).stderr

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,9 @@ from passsearch.guard.admission import refusal
 from passsearch.guard.reasons import Reason
 from passsearch.replay.floats import float_runs
 from passsearch.replay.textures import resource_of, sampler_of, shape_of, upload_of
+from passsearch.search.confirmation.steadiness import is_steady
 from passsearch.search.space import Space, as_promised, plain_recipes
+from passsearch.transforms.registry import parse_step, recipe_of
 from tests.guard.mocked import COOPERATIVE, EVENT, PRIORITY, PROGRAMMATIC
 from tests.project import PROGRAMS, Project
 
@@ -147,6 +150,29 @@ def test_a_launch_that_begins_a_phase_is_saved_but_not_each_step_of_a_counter(pr
     launches = "; ".join(f"launch('adds', y, x, 200, {start})" for start in starts)
     found, _ = record(project, APART + launches, "--launches", "9")
     assert sorted(recording.ordinal for recording in found) == saved
+
+
+def test_each_block_shape_has_its_own_recordings_up_to_a_limit(project):
+    launches = "[launch('adds', y, x, 200, block=32 * warps) for _ in range(30) for warps in range(1, 11)]"
+    found, _ = record(project, APART + launches, "--launches", "2")
+    assert Counter(recording.launch.block[0] for recording in found) == {32 * warps: 2 for warps in range(1, 9)}
+
+
+def test_a_fact_that_only_launches_which_were_not_saved_break_is_known_to_be_unsteady(project):
+    found, _ = record(project, APART + "[launch('adds', y, x, n, 8) for n in (200, 196, 200, 132)]")
+    assert {recording.launch.integer((2, 0), 4) for recording in found} == {200}
+    (target,) = find_targets(project.inventory, None)
+    expected = {
+        "scalar:parameter=2,size=4,value=200": False,
+        "scalar:parameter=3,size=4,value=8": True,
+        "range:parameter=2,size=4,least=1,greatest=999,multiple=8": False,
+        "range:parameter=2,size=4,least=1,greatest=999,multiple=4": True,
+        "grid:x=4": False,
+        "reshape:x=32": True,
+        "coarsen:x=2": False,
+    }
+    recipes = {step: recipe_of("llvm", map(parse_step, ("block:x=64", step))) for step in expected}
+    assert {step: is_steady(recipe, target) for step, recipe in recipes.items()} == expected
 
 
 @pytest.mark.parametrize(

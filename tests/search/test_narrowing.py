@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -14,7 +15,7 @@ from passsearch.formats.recording import Recording
 from passsearch.guard.admission import refusal
 from passsearch.replay.executor import Race
 from passsearch.search.campaign import open_campaign
-from passsearch.search.confirmation.finalists import confirm_best
+from passsearch.search.confirmation.finalists import confirm_best, finish
 from tests.recordings import SimulatedExecutor, add_recording, word
 
 SOURCE = """
@@ -26,7 +27,7 @@ __global__ void scale(float* y, const float* x, int n, bool turns) {
 
 
 @contextlib.contextmanager
-def campaign_on(project, launches, is_slow=lambda launch: False):
+def campaign_on(project, launches, is_slow=lambda launch: False, time=lambda guard: 50.0):
     """Each launch is its size, its flag and whether it is in place. The first is the main one."""
     project.write("k.cu", SOURCE)
     project.capture("-c", "k.cu")
@@ -39,8 +40,11 @@ def campaign_on(project, launches, is_slow=lambda launch: False):
         recording.replace(launch=recording.launch.replace(arguments=arguments)).save(path)
 
     class Gpu(SimulatedExecutor):
+        def time(self, candidate):
+            return time(candidate.guard)
+
         def race(self, case, candidate):
-            return Race((100.0,) * 3, (110.0 if is_slow(case.recording.launch) else 50.0,) * 3)
+            return Race((100.0,) * 3, (110.0 if is_slow(case.recording.launch) else self.time(candidate),) * 3)
 
     (target,) = find_targets(project.inventory, None)
     builder = Builder(project.workspace, [target.kernel], (), 2)
@@ -77,3 +81,19 @@ def test_a_recipe_whose_losses_no_guard_can_tell_from_its_gains_is_turned_down(p
     with campaign_on(project, launches, lambda launch: launch.grid[0] == 128) as (campaign, evaluator):
         objection = confirm_best(evaluator, campaign.agreeing[:1], shrinks=False)
     assert objection.endswith("2.000x on one recording, but 0.909x on another")
+
+
+@pytest.mark.parametrize(("size_matters", "fixed"), [(True, [{2, 3}, {3}]), (False, [{3}])])
+def test_a_winner_that_rests_on_a_size_that_varies_is_also_confirmed_without_it(project, size_matters, fixed):
+    def time(guard):
+        known = {scalar.parameter for scalar in guard.scalars}
+        return 100.0 - 40 * (3 in known) - 20 * (2 in known and size_matters)
+
+    with campaign_on(project, [(1024, 1, 0)], time=time) as (campaign, evaluator):
+        launch = campaign.target.samples[0].recording.launch
+        other = launch.replace(arguments=(*launch.arguments[:2], word(1536, 4), launch.arguments[3]))
+        campaign = replace(campaign, target=replace(campaign.target, extremes=((launch, other),)))
+        scalars = [{"parameter": 2, "size": 4, "value": 1024}, {"parameter": 3, "size": 1, "value": 1}]
+        campaign.store.append(evaluator.submit(campaign.agreeing[0].replace(scalars=scalars)).result())
+        variants = finish(campaign, evaluator.workers, 0.0).variants
+    assert [{scalar.parameter for scalar in variant.guard.scalars} for variant in variants] == fixed

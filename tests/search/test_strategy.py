@@ -8,7 +8,7 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import Measurer
 from passsearch.evaluate.statistics import estimate
-from passsearch.evaluate.targets import find_targets
+from passsearch.evaluate.targets import find_targets, of_hot_kernels
 from passsearch.formats.manifest import Toolchain
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
@@ -56,6 +56,19 @@ def test_each_block_shape_is_a_target_with_its_share(bench):
     _, targets, traits = bench
     assert [(target.block[0], round(target.share, 2)) for target in targets] == [(128, 0.99), (256, 0.01)]
     assert isinstance(traits.toolchain, Toolchain) and traits.summary.free_axes == "x"
+
+
+def test_a_kernels_block_shapes_count_together_towards_the_least_share(bench):
+    _, targets, _ = bench
+    assert of_hot_kernels(targets, 0.995) == targets and of_hot_kernels(targets[1:], 0.5) == []
+
+
+@pytest.mark.parametrize(("blocks", "threads"), [(4, {512}), (1, {32, 64, 128, 256, 512})])
+def test_a_new_block_keeps_the_resident_threads_of_a_bound(bench, blocks, threads):
+    space, chance = space_of(bench), random.Random(0)
+    mutants = [space.mutations["reshape"].apply(space.llvm.replace(min_blocks=blocks), chance) for _ in range(60)]
+    sizes = ((recipe.min_blocks, (recipe.reshape or recipe.block)[0]) for recipe in mutants)
+    assert {count * size for count, size in sizes if 32 <= size <= 512} == threads
 
 
 def space_of(bench):

@@ -13,7 +13,9 @@ def run(
     command: options.CommandArgument,
     launcher: options.LauncherOption = "",
     kernel: options.KernelOption = None,
-    launches: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Launches to keep a kernel.")] = 3,
+    launches: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1000, help="Launches to keep, by kernel and block.")
+    ] = 3,
     max_size: Annotated[str, typer.Option(metavar="SIZE", help="Skip a launch that reaches more memory.")] = "16G",
     ranks: Annotated[
         str | None, typer.Option(metavar="N,N", help="MPI ranks that save launches. Default: all.")

@@ -1,6 +1,7 @@
 """Where one run of the application spent its GPU time."""
 
 from passsearch.formats.document import Count, Dim3, Document, Model
+from passsearch.formats.recording import HexBytes
 
 
 class ProfileRow(Model):
@@ -12,6 +13,20 @@ class ProfileRow(Model):
     block: Dim3
     launches: Count
     nanoseconds: Count
+
+
+class Bits(Model):
+    grid: tuple[Count, Count, Count]
+    arguments: tuple[HexBytes, ...]
+
+
+class Variation(Model):
+    """Of one kernel's launches with one block shape: the bits that were set in all of them, and in any."""
+
+    kernel: str
+    block: Dim3
+    always: Bits
+    ever: Bits
 
 
 class Skip(Model):
@@ -31,3 +46,4 @@ class Profile(Document):
     rows: tuple[ProfileRow, ...] = ()
     skips: tuple[Skip, ...] = ()
     edits_graphs: bool = False
+    variations: tuple[Variation, ...] = ()

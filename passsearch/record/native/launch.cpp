@@ -11,6 +11,7 @@
 
 #include "graphs.hpp"
 #include "save.hpp"
+#include "variation.hpp"
 
 namespace passsearch {
 
@@ -24,6 +25,8 @@ constexpr uint64_t kSecondSave = 3, kSaveSpacing = 8;
 // A wider argument may be a pointer, and a counter changes at every launch.
 constexpr unsigned kPhaseSaves = 3;
 constexpr size_t kSmallArgumentBytes = 4;
+// A variant serves one block shape, so each has its own allowance. As in record/selection.py.
+constexpr size_t kMostBlockShapes = 8;
 
 struct History {
   struct Class {
@@ -32,8 +35,9 @@ struct History {
     bool have_repeated = false;
   };
   std::map<std::tuple<Dim3, int, bool>, Class> classes;
+  std::map<Dim3, unsigned> saves;
   uint64_t launches = 0;
-  unsigned saves = 0, phase_saves = 0;
+  unsigned phase_saves = 0;
   // Known from the first save on, since asking the driver inside a callback could load a module unseen.
   std::vector<size_t> argument_sizes;
   bool is_abandoned = false;
@@ -90,19 +94,21 @@ uint64_t choose(const Launch& launch, const char* symbol) {
   const std::lock_guard lock(state().mutex);
   History& history = state().histories[launch.function];
   if (!history.launches++) history.is_abandoned = !settings().kernels.count(symbol);
-  if (history.is_abandoned) return 0;
+  if (history.is_abandoned || (history.saves.size() == kMostBlockShapes && !history.saves.count(launch.block))) return 0;
+  note_variation(symbol, launch, history.argument_sizes);
+  unsigned& saves = history.saves[launch.block];
   History::Class& alike = history.classes[{launch.block, size_class(launch.grid), launch.in_graph}];
   const bool is_new_phase = history.phase_saves < kPhaseSaves && begins_phase(launch, history.argument_sizes, alike);
   // Half of the allowance is kept for sizes that have not been seen yet.
   const bool is_new_size = alike.next_save == 1;
-  const bool is_due = ++alike.launches >= alike.next_save && history.saves < (is_new_size ? 2 : 1) * settings().saves_per_kernel;
+  const bool is_due = ++alike.launches >= alike.next_save && saves < (is_new_size ? 2 : 1) * settings().saves_per_kernel;
   if (!is_due && !is_new_phase) return 0;
   if (state().open_captures) {
     if (history.launches == 1) write_skip(symbol, "it was launched while another stream was being captured into a graph");
     return 0;
   }
   if (is_due) alike.next_save = is_new_size ? kSecondSave : alike.launches * kSaveSpacing;
-  (is_due ? history.saves : history.phase_saves) += 1;
+  (is_due ? saves : history.phase_saves) += 1;
   return history.launches;
 }
 
@@ -112,6 +118,7 @@ void note_argument_sizes(const Save& save) {
   History& history = state().histories[save.launch.function];
   if (!history.argument_sizes.empty()) return;
   for (const std::string& argument : save.arguments) history.argument_sizes.push_back(argument.size());
+  note_variation(save.symbol.c_str(), save.launch, history.argument_sizes);
   begins_phase(save.launch, history.argument_sizes, history.classes[{save.launch.block, size_class(save.launch.grid), false}]);
 }
 

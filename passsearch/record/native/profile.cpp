@@ -12,6 +12,7 @@
 #include "launch.hpp"
 #include "output.hpp"
 #include "snapshot.hpp"
+#include "variation.hpp"
 
 namespace passsearch {
 namespace {
@@ -110,7 +111,8 @@ void write_profile() {
                                   {"block", json_list(std::get<1>(key))},
                                   {"launches", std::to_string(totals.launches)},
                                   {"nanoseconds", std::to_string(totals.nanoseconds)}}));
-    write_event("profile", json_object({{"rows", json_list(rows)}, {"untimed", std::to_string(profile().untimed + dropped)}}));
+    const std::string untimed = std::to_string(profile().untimed + dropped);
+    write_event("profile", json_object({{"rows", json_list(rows)}, {"untimed", untimed}, {"variations", variations_json()}}));
   } catch (const std::exception& error) {
     write_skip("", error.what());
   }

@@ -1,5 +1,6 @@
 """Turns a search's leaders into confirmed variants."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from passsearch.evaluate.checker import round_up
 from passsearch.evaluate.evaluator import Evaluator, Uneven
 from passsearch.evaluate.replayed import Workers
 from passsearch.evaluate.statistics import MIN_SPEEDUP
+from passsearch.evaluate.targets import Target
 from passsearch.formats.manifest import Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
@@ -15,6 +17,7 @@ from passsearch.formats.results.verdict import Distance, ToleranceOffer
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.contributions import contributions
 from passsearch.search.confirmation.shrink import shrink
+from passsearch.search.confirmation.steadiness import is_steady, steady_leaders
 from passsearch.search.leaders import Leaders
 from passsearch.search.space import Space, plain_recipes, with_steps
 from passsearch.transforms.choices import Generality
@@ -93,16 +96,19 @@ def _offer(campaign: Campaign, evaluator: Evaluator, leaders: Leaders) -> Tolera
     return ToleranceOffer(rtol=round_up(2 * fastest.error), speedup=round(fastest.score, 2))
 
 
-def _in_order(confirmed: Iterable[Variant]) -> list[Variant]:
-    """A variant that serves fewer sizes goes first, and only if it is clearly faster."""
-    kept: list[Variant] = []
-    for variant in sorted(confirmed, key=lambda v: (-generality(v.recipe), -(v.evidence.speedup or 0))):
-        if not kept or (
-            generality(variant.recipe) < generality(kept[0].recipe)
-            and (variant.evidence.speedup or 0) > MIN_SPEEDUP * (kept[0].evidence.speedup or 0)
-        ):
-            kept.insert(0, variant)
-    return kept
+def _in_order(confirmed: Iterable[Variant], target: Target) -> list[Variant]:
+    """One that serves fewer sizes, or fewer of the run's launches, goes first, and only if it is clearly faster."""
+
+    def speedup(variant: Variant) -> float:
+        return variant.evidence.speedup or 0
+
+    kept: dict[tuple[Generality, bool], Variant] = {}
+    rated = (((generality(variant.recipe), is_steady(variant.recipe, target)), variant) for variant in confirmed)
+    for breadth, variant in sorted(rated, key=lambda pair: (pair[0], speedup(pair[1])), reverse=True):
+        rivals = (rival for other, rival in kept.items() if all(map(operator.ge, other, breadth)))
+        if all(speedup(variant) > MIN_SPEEDUP * speedup(rival) for rival in rivals):
+            kept[breadth] = variant
+    return sorted(kept.values(), key=speedup, reverse=True)
 
 
 def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[[], bool] = lambda: False) -> Confirmed:
@@ -111,18 +117,19 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
     Once it is late, only the fastest is confirmed, as strictly as ever, and nothing is shrunk or explained.
     """
     leaders, evaluator = Leaders(campaign.store), campaign.evaluator(workers)
-    heads = {tuple(t.recipe.key for t in leaders.best(level)[: 2 * FINALISTS]): level for level in Generality}
+    tiers = (*map(leaders.best, Generality), steady_leaders(campaign.store, leaders, campaign.target))
+    heads = {tuple(trial.recipe.key for trial in tier[: 2 * FINALISTS]): tier for tier in tiers}
     refused: set[str] = set()
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
         offers = not (campaign.target.tolerance(rtol) or is_late())
         offering = pool.submit(_offer, campaign, evaluator, leaders) if offers else None
         running = [
-            pool.submit(_best_of, evaluator, leaders.best(n), is_late, not place, refused)
-            for place, n in enumerate(heads.values())
+            pool.submit(_best_of, evaluator, tier, is_late, not place, refused)
+            for place, tier in enumerate(heads.values())
         ]
     results = [future.result() for future in running]
-    variants = _in_order(result for result in results if isinstance(result, Variant))
+    variants = _in_order((result for result in results if isinstance(result, Variant)), campaign.target)
     objection = next((result for result in results if result and isinstance(result, str)), "no recipe was faster")
     reasons = ("" if variants else objection, campaign.note, _HURRIED if None in results else "")
     gainers = (trial.recipe.key for trial in campaign.store if trial.score >= MIN_SPEEDUP) if None in results else ()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from passsearch.formats.capture import Capture, code_store
@@ -58,9 +59,13 @@ class Assembler:
         """The cubins that define what the PTX leaves undefined, and what those leave undefined in turn."""
         missing = {symbol.name for symbol in PtxModule(ptx).symbols.values() if not symbol.is_definition}
         needed: list[bytes] = []
-        remaining = {cubin: global_symbols(cubin) for cubin in self.others}
+        remaining = dict(self._symbols)
         while found := next((cubin for cubin, (defined, _) in remaining.items() if defined & missing), None):
             defined, undefined = remaining.pop(found)
             needed.append(found)
-            missing = (missing | undefined) - defined - {n for cubin in needed for n in global_symbols(cubin)[0]}
+            missing = (missing | undefined) - defined - {n for cubin in needed for n in self._symbols[cubin][0]}
         return needed
+
+    @cached_property
+    def _symbols(self) -> dict[bytes, tuple[set[str], set[str]]]:
+        return {cubin: global_symbols(cubin) for cubin in self.others}

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ class Intake:
         self._inventory = inventory
         self._folder = folder
         self._linker = Linker(inventory)
+        # Under separate compilation, every launch names one cubin with the whole program.
+        self._cubin = cache(lambda name: (folder / "blobs" / name).read_bytes())
+        self._stored = cache(code_store(inventory.workspace).put)
         self._launches: dict[str, list[tuple[dict[str, Any], Recording]]] = defaultdict(list)
         self._keys: dict[str, Counter[str]] = defaultdict(Counter)
         self._skips = [Skip(**event) for event in events(folder, "skip")]
@@ -65,7 +69,7 @@ class Intake:
 
     def _link(self, event: dict[str, Any]) -> None:
         symbol = event["symbol"]
-        loaded = [(self._folder / "blobs" / name).read_bytes() for name in event["cubins"]]
+        loaded = list(map(self._cubin, event["cubins"]))
         try:
             kernel, cubin = self._linker.link(symbol, loaded, event["fatbin_checksum"])
         except DeclinedError as error:
@@ -74,7 +78,7 @@ class Intake:
         recording = Recording(
             kernel=kernel.identity,
             symbol=symbol,
-            cubin=code_store(self._inventory.workspace).put(cubin),
+            cubin=self._stored(cubin),
             ordinal=event["ordinal"],
             launch=Launch(**event["launch"], functor=self._functor(event["buffers"])),
             buffers=tuple(_buffer(fields, defaultdict(lambda: _PENDING)) for fields in event["buffers"]),

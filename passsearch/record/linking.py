@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from passsearch.errors import DeclinedError
 from passsearch.formats.capture import code_store
@@ -11,7 +12,8 @@ from passsearch.nvidia.cubin import has_same_code
 
 class Linker:
     def __init__(self, inventory: Inventory) -> None:
-        self._code = code_store(inventory.workspace)
+        store = code_store(inventory.workspace)
+        self._has_same_code = cache(lambda name, loaded, symbol: has_same_code(store.get(name), loaded, symbol))
         self.by_symbol: dict[str, list[Kernel]] = defaultdict(list)
         for capture in reversed(inventory.captures):
             for code in capture.kernels if capture.cubin else ():
@@ -23,13 +25,13 @@ class Linker:
             (kernel, cubin)
             for kernel in self.by_symbol[symbol]
             for cubin in loaded
-            if has_same_code(self._code.get(kernel.capture.cubin or ""), cubin, symbol)
+            if self._has_same_code(kernel.capture.cubin, cubin, symbol)
         ]
         exact = [pair for pair in pairs if fatbin_checksum and pair[0].capture.fatbin_checksum == fatbin_checksum]
         if exact:
             return exact[0]
         if not pairs:
             raise DeclinedError("the code that ran is not the captured code; rebuild through the wrapper")
-        if not all(has_same_code(pairs[0][1], cubin, symbol) for cubin in loaded):
+        if not all(cubin is pairs[0][1] or has_same_code(pairs[0][1], cubin, symbol) for cubin in loaded):
             raise DeclinedError("several loaded kernels have this name, and the one that ran is not known")
         return pairs[0]

@@ -1,6 +1,7 @@
 """A cubin loaded for one recording."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from cuda.bindings import driver as cuda
 
@@ -12,10 +13,25 @@ from passsearch.replay.driver import Arguments, CudaError, call
 from passsearch.replay.executor import Candidate
 
 
+class Module:
+    def __init__(self, cubin: bytes) -> None:
+        self.cubin, self.handle = cubin, call(cuda.cuModuleLoadData, cubin)
+
+    @cached_property
+    def symbols(self) -> dict[str, str]:
+        """By their stable names, since a rebuild may have changed the module id in a variable's."""
+        return {stable_name(name): name for name in symbol_names(self.cubin)}
+
+    def close(self) -> None:
+        call(cuda.cuModuleUnload, self.handle)
+
+
 class Program:
-    def __init__(self, candidate: Candidate, recording: Recording, arguments: Sequence[bytes]) -> None:
-        self._module = call(cuda.cuModuleLoadData, candidate.cubin)
-        self.function = call(cuda.cuModuleGetFunction, self._module, candidate.symbol.encode())
+    def __init__(
+        self, candidate: Candidate, recording: Recording, arguments: Sequence[bytes], module: Module | None = None
+    ) -> None:
+        self._module = module or Module(candidate.cubin)
+        self.function = call(cuda.cuModuleGetFunction, self._module.handle, candidate.symbol.encode())
         launch = launched(maps_of(candidate.guard), recording.launch)
         assert launch, "its guard does not admit the recording"
         self.launch = launch
@@ -29,24 +45,22 @@ class Program:
         # Where each of the recording's buffers lies. A variable is absent if this module does not use it.
         self.addresses = {index: b.address for index, b in enumerate(recording.buffers) if b.kind != "variable"}
         if len(self.addresses) < len(recording.buffers):
-            self._find_variables(candidate.cubin, recording)
+            self._find_variables(recording)
         # Only a variant that checks a functor has the last as a parameter.
         self.arguments = Arguments([*(self._relocated(a, recording) for a in arguments), launch.functor_bytes])
 
     def close(self) -> None:
-        call(cuda.cuModuleUnload, self._module)
+        self._module.close()
 
     def blocks_per_multiprocessor(self) -> int:
         threads = self.launch.block[0] * self.launch.block[1] * self.launch.block[2]
         occupancy = cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor
         return int(call(occupancy, self.function, threads, self.launch.shared_bytes))
 
-    def _find_variables(self, cubin: bytes, recording: Recording) -> None:
-        # A rebuild may have changed the module id in a variable's name.
-        names = {stable_name(name): name for name in symbol_names(cubin)}
+    def _find_variables(self, recording: Recording) -> None:
         for index, buffer in enumerate(recording.buffers):
-            if buffer.kind == "variable" and (name := names.get(stable_name(buffer.name))):
-                address, size = call(cuda.cuModuleGetGlobal, self._module, name.encode())
+            if buffer.kind == "variable" and (name := self._module.symbols.get(stable_name(buffer.name))):
+                address, size = call(cuda.cuModuleGetGlobal, self._module.handle, name.encode())
                 if size != buffer.size:
                     raise CudaError(f"the variable {name} has another size than was recorded")
                 self.addresses[index] = int(address)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from passsearch.formats.capture import code_store
 from passsearch.formats.document import Dim3
-from passsearch.formats.recording import memory_store
+from passsearch.formats.recording import Recording, memory_store
 from passsearch.replay.address_space import Range
 from passsearch.replay.compare import relative_error
 from passsearch.replay.driver import Gpu
@@ -18,7 +18,7 @@ from passsearch.replay.fences import fences
 from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
 from passsearch.replay.perturb import perturb_arguments, perturbed_runs
-from passsearch.replay.program import Program
+from passsearch.replay.program import Module, Program
 from passsearch.replay.textures import Textures
 from passsearch.workspace import Workspace
 
@@ -59,6 +59,7 @@ class Stage:
         self._images = Images(self._gpu, memory_store(workspace))
         self._textures = Textures(memory_store(workspace))
         self._scenes: dict[CaseKey, Scene] = {}
+        self._originals: dict[tuple[object, ...], Module] = {}
         # The scene whose unwritten buffers are known to be in place.
         self._current: Scene | None = None
         # What a fence is compared with, by its byte.
@@ -72,8 +73,8 @@ class Stage:
         recording = case.recording
         # The buffers themselves, their first state, and at most as much of the baseline's output.
         if self._gpu.free_bytes() < 3 * sum(buffer.size for buffer in recording.buffers):
-            for scene in self._scenes.values():
-                scene.original.close()
+            while self._originals:
+                self._originals.popitem()[1].close()
             self._scenes.clear()
             self._images.clear()
             self._textures.clear()
@@ -87,12 +88,20 @@ class Stage:
         has_floats = arguments != recorded or any(runs) or any(texture.holds_floats for texture in recording.textures)
         arguments = self._textures.bound(case, arguments)
         before = [self._images.input(b, found, case.inputs) for b, found in zip(recording.buffers, runs, strict=True)]
-        original = Program(Candidate(self._code.get(recording.cubin), recording.symbol), recording, arguments)
-        scene = self._scenes[case.key] = Scene(case, arguments, original, before)
+        scene = self._scenes[case.key] = Scene(case, arguments, self._original(recording, arguments), before)
         scene.fences = fences(spans, self._gpu.mapped_pages, self._gpu.page_size)
         if is_perturbed and not has_floats:
             scene.baseline = Baseline("no-floats")
         return list(self._scenes)
+
+    def _original(self, recording: Recording, arguments: Sequence[bytes]) -> Program:
+        """Under separate compilation one cubin holds the whole program, so cases share it if they set it up alike."""
+        launch = recording.launch
+        key = recording.cubin, launch.shared_bytes, launch.cache_config, launch.carveout
+        if key not in self._originals:
+            self._originals[key] = Module(self._code.get(recording.cubin))
+        module = self._originals[key]
+        return Program(Candidate(module.cubin, recording.symbol), recording, arguments, module)
 
     def baseline(self, key: CaseKey) -> Baseline:
         """Runs the user's kernel. Its output is what every candidate is compared with."""

@@ -16,7 +16,12 @@ constexpr uint32_t kWrapperMagic = 0x466243b1, kFatbinMagic = 0xba55ed50;
 struct Modules {
   std::mutex mutex;
   std::map<std::string, std::set<std::string>> cubins_by_symbol;
-  std::map<CUlibrary, const char*> fatbins;
+  struct Fatbin {
+    const char* bytes = nullptr;
+    // Worked out once, since one fat binary may hold the whole program.
+    std::string checksum = {};
+  };
+  std::map<CUlibrary, Fatbin> fatbins;
 };
 
 Modules& modules() {
@@ -72,7 +77,7 @@ void note_library(CUlibrary library, const void* code) {
   const char* bytes = static_cast<const char*>(code);
   const bool is_static = read_at<uint32_t>(bytes, 0) == kWrapperMagic;
   const std::lock_guard lock(modules().mutex);
-  modules().fatbins[library] = is_static ? read_at<const char*>(bytes, 8) : nullptr;
+  modules().fatbins[library] = {is_static ? read_at<const char*>(bytes, 8) : nullptr};
 }
 
 std::vector<std::string> cubins_with(const std::string& symbol) {
@@ -83,9 +88,10 @@ std::vector<std::string> cubins_with(const std::string& symbol) {
 
 std::string fatbin_checksum(CUlibrary library) {
   const std::lock_guard lock(modules().mutex);
-  const char* fatbin = modules().fatbins[library];
+  auto& [fatbin, checksum] = modules().fatbins[library];
   if (!fatbin || read_at<uint32_t>(fatbin, 0) != kFatbinMagic) return "null";
-  return std::to_string(crc32(fatbin, read_at<uint16_t>(fatbin, 6) + read_at<uint64_t>(fatbin, 8)));
+  if (checksum.empty()) checksum = std::to_string(crc32(fatbin, read_at<uint16_t>(fatbin, 6) + read_at<uint64_t>(fatbin, 8)));
+  return checksum;
 }
 
 }  // namespace passsearch

@@ -81,7 +81,7 @@ def test_a_makefile_is_rebuilt_in_place_and_left_plain_after_a_mismatch(simulate
     assert not simulated.has_variant("k.o")
 
 
-@pytest.mark.parametrize("variable", ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"])
+@pytest.mark.parametrize("variable", ["CUDA_HOME", "CUDA_PATH"])
 def test_a_makefile_that_looks_for_the_toolkit_beside_nvcc_is_told_where_it_is(simulated, monkeypatch, variable):
     monkeypatch.delenv(variable, raising=False)
     rule = f"k.o: k.cu $({variable})/include/cuda.h\n\tnvcc -arch=sm_90 -c k.cu\n"

@@ -60,7 +60,8 @@ class CommandBuild:
         folders = (INSTALLED / "toolchain_wrappers", *os.get_exec_path(), Path(find_program("passsearch-cc")).parent)
         return wrapper_variables(self.workspace) | {
             "PATH": os.pathsep.join(map(str, folders)),
-            **{name: os.environ.get(name) or toolkit for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")},
+            "CUDA_HOME": toolkit,
+            "CUDA_PATH": os.environ.get("CUDA_PATH") or toolkit,
             "PYTORCH_NVCC": f"passsearch-cc {nvcc}",
             "PASSSEARCH_MANIFEST": str(self.manifest or ""),
         }

@@ -1,10 +1,12 @@
 """Lets ptxas spill registers to shared memory, ahead of local memory."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
 from passsearch.errors import DeclinedError
 from passsearch.formats.recipe import Route
+from passsearch.nvidia.limits import WARP_SIZE
 from passsearch.transforms.bounds import Bounds
 from passsearch.transforms.choices import Choice, Opening, Situation
 from passsearch.transforms.transform import Entry, Stage, Transform
@@ -23,6 +25,9 @@ class SpillToShared(Transform):
             raise DeclinedError("spilling to shared memory needs the block, and a kernel that is compiled whole")
         if "%dynamic_smem_size" in entry.body:
             raise DeclinedError("ptxas does not spill to shared memory beside dynamic shared memory")
+        # On an H100, ptxas 13.0's code then faults.
+        if math.prod(entry.block) % WARP_SIZE:
+            raise DeclinedError("spilling to shared memory needs a block of whole warps")
         entry.body = entry.body.replace("{", '{\n\t.pragma "enable_smem_spilling";', 1)
 
     @classmethod

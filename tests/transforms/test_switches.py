@@ -109,3 +109,9 @@ def test_spills_go_to_shared_memory_only_where_it_has_a_fixed_size(restructured)
     assert "enable_smem_spilling" in compiled(restructured(), "optional", call, "spill-to-shared").fragment.text
     with pytest.raises(DeclinedError, match="dynamic shared memory"):
         compiled(restructured(), "optional", call, "retile:x=48 spill-to-shared")
+
+
+@pytest.mark.parametrize("threads", [16, 48])
+def test_spills_go_to_shared_memory_only_from_whole_warps(restructured, threads):
+    with pytest.raises(DeclinedError, match="whole warps"):
+        compiled(restructured(), "optional", optional(), f"reshape:x={threads} spill-to-shared")

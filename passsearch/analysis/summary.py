@@ -59,6 +59,10 @@ class KernelSummary:
     # None if it has no functor. The pointers of one are among those above.
     functor_integers: tuple[IntegerArgument, ...] | None = None
 
+    @property
+    def stores_floats(self) -> bool:
+        return bool(self.indirect_write) or any(self.layouts[slot].floats for slot in self.written)
+
     def is_in_place(self, launch: Launch) -> bool:
         """Whether it writes through a pointer that equals another."""
         addresses = list(map(launch.integer, self.pointers))

@@ -86,7 +86,7 @@ class InnerSearch:
         return None if isinstance(result, str) else result
 
     def _search(self, campaign: Campaign, seconds: float, skills: Iterable[Skill]) -> None:
-        known, end = list(campaign.store), time.monotonic() + seconds
+        known, end = list(campaign.trials), time.monotonic() + seconds
         traits, _ = characterise(self._workspace, campaign.target, campaign.traits.summary)
         advisor = Advisor(brief_for(skills, traits), campaign.space, len(known))
         proposer = Proposer(campaign.space, campaign.inherited, len(known), advisor)

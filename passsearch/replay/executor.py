@@ -20,6 +20,10 @@ EXTREMES: tuple[Inputs, ...] = ("tiny", "non-finite")
 LONG_MICROSECONDS = 60_000
 
 
+def differs_on(inputs: Inputs) -> str:
+    return f"its output differs on {inputs} inputs"
+
+
 @dataclass(frozen=True)
 class Case:
     """A recording, with its own inputs or with perturbed ones."""

@@ -13,7 +13,7 @@ from passsearch.formats.recording import Recording, memory_store
 from passsearch.replay.address_space import Range
 from passsearch.replay.compare import relative_error
 from passsearch.replay.driver import Gpu
-from passsearch.replay.executor import LONG_MICROSECONDS, Baseline, Candidate, Case, Inputs, Outcome, Race
+from passsearch.replay.executor import LONG_MICROSECONDS, Baseline, Candidate, Case, Inputs, Outcome, Race, differs_on
 from passsearch.replay.fences import fences
 from passsearch.replay.floats import float_runs
 from passsearch.replay.images import Images
@@ -154,7 +154,7 @@ class Stage:
                 return Outcome("fault", first, detail=f"{_STRAY_WRITE} on {key[1]} inputs")
             error = self._error(scene, program, rtol)
             if error > rtol:
-                return Outcome("wrong", first, min(error, 1e300), f"its output differs on {key[1]} inputs")
+                return Outcome("wrong", first, min(error, 1e300), differs_on(key[1]))
             if 0 < time_below <= first < _CHEAP_MICROSECONDS:
                 first = min(first, *self._run(scene, [program]))
             return Outcome("ok", self._time(scene, program, first) if first < time_below else first, error)

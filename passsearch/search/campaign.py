@@ -5,7 +5,7 @@ import itertools
 import os
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from passsearch.errors import DeclinedError
@@ -22,7 +22,7 @@ from passsearch.formats.results.trials import Trial, TrialStore
 from passsearch.model.forest import forest_for, predicted_microseconds
 from passsearch.model.headroom import Floor, floor_of
 from passsearch.processes import DEFAULT_SECONDS
-from passsearch.replay.executor import LONG_MICROSECONDS
+from passsearch.replay.executor import LONG_MICROSECONDS, differs_on
 from passsearch.search.inheritance import from_manifest, from_stores, refitted
 from passsearch.search.loop import Ranking, Timing, is_worth_ranking
 from passsearch.search.space import Space, as_promised, changed, plain_recipes, topic_of
@@ -63,6 +63,13 @@ class Campaign:
     seed: int = 0
     # The choices whose steps no guard would admit on the recording.
     barred: tuple[str, ...] = ()
+    # Its code may have passed the checks by luck.
+    distrusts_llvm: bool = False
+
+    @property
+    def trials(self) -> Iterator[Trial]:
+        for trial in self.store:
+            yield trial.replace(status="wrong") if self.distrusts_llvm and trial.recipe.route == "llvm" else trial
 
     def evaluator(self, workers: Workers) -> ReplayEvaluator:
         return ReplayEvaluator(workers, self.target, self.traits.summary, self.compile_seconds)
@@ -122,6 +129,8 @@ def open_campaign(
     if plain and ranking and opening.microseconds >= LONG_MICROSECONDS:
         agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking, barring.result())
     agreeing = agreeing or _agreeing(plain, _tried(evaluator, plain, store))
+    if distrusts_llvm := not tolerance and _hides_rounding(traits, store):
+        agreeing = ()
     seconds = min(max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started)), DEFAULT_SECONDS)
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
     if not (note or agreeing):
@@ -131,18 +140,20 @@ def open_campaign(
     held = {trial.recipe.key for trial in retried if trial.score}
     earlier = as_promised(from_stores(workspace, target, store.path), target, traits)
     refits = (refitted(recipe, space) for recipe in old if recipe.key not in held)
+    inherited = filter(is_usable, (*refits, *old, *earlier))
     return Campaign(
         target=target,
         traits=traits,
         agreeing=agreeing,
         store=store,
-        inherited=tuple(filter(is_usable, (*refits, *old, *earlier))),
+        inherited=tuple(recipe for recipe in inherited if not (distrusts_llvm and recipe.route == "llvm")),
         compile_seconds=seconds,
         note="; ".join(dict.fromkeys(filter(None, (note, objection, *surveyed)))),
         baseline_us=opening.microseconds,
         confirming_seconds=confirming,
         seed=zlib.crc32(os.fsencode(os.environ.get("PASSSEARCH_SEED", ""))),
         barred=barring.result(),
+        distrusts_llvm=distrusts_llvm,
         tilings=declared,
         ranking=ranking,
         floor=floor_of(original.workload, gpu, target.kernel.identity.arch) if original and original.workload else None,
@@ -186,6 +197,14 @@ def _agreeing(plain: Sequence[Recipe], trials: Sequence[Trial]) -> tuple[Recipe,
     for recipe, trial in sorted(right, key=lambda pair: pair[1].error > 0):
         first.setdefault(trial.cubin if is_exact(recipe) else recipe.key, recipe)
     return tuple(first.values())
+
+
+def _hides_rounding(traits: Traits, trials: Iterable[Trial]) -> bool:
+    """Where a kernel stores only a choice, such as which sum is greatest, a wrong rounding rarely shows.
+
+    If one shows on tiny inputs alone, those that pass may have been lucky.
+    """
+    return not traits.summary.stores_floats and any(trial.detail == differs_on("tiny") for trial in trials)
 
 
 def _agreeing_at_speed(

@@ -18,9 +18,11 @@ from passsearch.guard.admission import conditions_of, launched, maps_of
 from passsearch.guard.conditions import Equals
 from passsearch.guard.disjoint import AreDisjoint
 from passsearch.model.headroom import Floor
-from passsearch.replay.executor import Baseline, Outcome, Race
+from passsearch.nvidia.cubin import machine_code_hash
+from passsearch.replay.executor import Baseline, Outcome, Race, differs_on
 from passsearch.report.results import gather
 from passsearch.search.campaign import open_campaign
+from passsearch.search.confirmation.finalists import finish
 from passsearch.search.confirmation.saving import WinnerSaver
 from passsearch.search.deadline import Deadline
 from tests.project import SCALE, Project
@@ -33,6 +35,14 @@ KERNELS = """
 __global__ void sums(float* y, const float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   for (int j = 0; j < 256; j++) y[i] += x[j] * n;
+}
+__global__ void picks(int* y, const float* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[0] * x[1] + x[2] * x[i] > n;
+}
+__global__ void mixes(float* y, const float* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[0] * x[1] + x[2] * x[i] + n;
 }
 __global__ void strides(float* y, const float* x, int n) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] = x[i];
@@ -80,7 +90,7 @@ def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("campaign"))
     project.write("k.cu", SCALE + KERNELS)
     project.capture("-c", "k.cu")
-    for name, n in (("scale", 1024), ("sums", N), ("strides", N)):
+    for name, n in (("scale", 1024), ("sums", N), ("strides", N), ("picks", 1024), ("mixes", 1024)):
         add_recording(project, name, n)
     with contextlib.closing(Builder(project.workspace, project.inventory.kernels, (), 2)) as builder:
         yield project, builder
@@ -147,6 +157,25 @@ def test_a_long_kernel_opens_with_its_likeliest_winner_and_runs_nothing_slow(ben
     assert len(gpu.whole) <= len(cubins) + 3 * len(set(cubins)) < 4 * len(cubins)
     assert campaign.ranking.leader.measured == min(gpu.whole) and campaign.confirming_seconds >= 16
     assert campaign.floor.limit == "arithmetic"
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "is_trusted"), [("picks", "tiny", False), ("picks", "recorded", True), ("mixes", "tiny", True)]
+)
+def test_llvm_is_not_trusted_where_a_wrong_rounding_barely_shows(built, bench, monkeypatch, name, inputs, is_trusted):
+    project, (target, workers, gpu) = bench[0], bench[1](name)
+    wrong = built[1].build(target.kernel.identity.key, PLAIN.replace(fusion="source-right"), 60).code
+
+    def evaluate(case, candidate, *_):
+        is_wrong = case.inputs == inputs and machine_code_hash(candidate.cubin) == wrong
+        return Outcome("wrong", detail=differs_on(inputs)) if is_wrong else Outcome("ok", 50.0)
+
+    monkeypatch.setattr(gpu, "baseline", lambda case: Baseline("ok", 100.0))
+    monkeypatch.setattr(gpu, "evaluate", evaluate)
+    monkeypatch.setattr(gpu, "time", lambda candidate: SECOND / 2)
+    campaign = open_campaign(project.workspace, workers, target, Manifest(), 0.0)
+    assert {trial.status for trial in campaign.store} == {"ok", "wrong"}
+    assert bool(campaign.agreeing) == bool(finish(campaign, workers, 0.0).variants) == is_trusted
 
 
 def test_an_old_entry_is_tried_first_and_refitted_where_its_sizes_are_gone(built, bench):

@@ -116,8 +116,8 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
 
     Once it is late, only the fastest is confirmed, as strictly as ever, and nothing is shrunk or explained.
     """
-    leaders, evaluator = Leaders(campaign.store), campaign.evaluator(workers)
-    tiers = (*map(leaders.best, Generality), steady_leaders(campaign.store, leaders, campaign.target))
+    leaders, evaluator = Leaders(campaign.trials), campaign.evaluator(workers)
+    tiers = (*map(leaders.best, Generality), steady_leaders(campaign.trials, leaders, campaign.target))
     heads = {tuple(trial.recipe.key for trial in tier[: 2 * FINALISTS]): tier for tier in tiers}
     refused: set[str] = set()
     # Side by side, since each spends most of its time waiting for compiles.
@@ -132,7 +132,7 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
     variants = _in_order((result for result in results if isinstance(result, Variant)), campaign.target)
     objection = next((result for result in results if result and isinstance(result, str)), "no recipe was faster")
     reasons = ("" if variants else objection, campaign.note, _HURRIED if None in results else "")
-    gainers = (trial.recipe.key for trial in campaign.store if trial.score >= MIN_SPEEDUP) if None in results else ()
+    gainers = (trial.recipe.key for trial in campaign.trials if trial.score >= MIN_SPEEDUP) if None in results else ()
     explained = () if is_late() else variants[:1]
     return Confirmed(
         variants=variants,

@@ -43,7 +43,7 @@ class _Running:
         self._campaign, seed = campaign, campaign.seed + sum(1 for _ in campaign.store)
         self.advisor = Advisor(brief, campaign.space, seed) if brief and brief.retrieved else None
         self._proposer = Proposer(campaign.space, campaign.inherited, seed, self.advisor)
-        for trial in campaign.store:
+        for trial in campaign.trials:
             self._proposer.tell(trial)
         parts = self._proposer, campaign.evaluator(workers), self._keep
         self._search = RankedSearch(*parts, campaign.ranking) if campaign.ranking else Search(*parts)

@@ -7,6 +7,8 @@ from passsearch.errors import CompileError
 from passsearch.nvidia.assemble import Assembler
 from passsearch.processes import DEFAULT_SECONDS
 
+_FIGURES = re.compile(r".*\n(?:.*\n)*?.*Used \d+ registers.*")
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -29,7 +31,7 @@ def assemble_and_measure(assembler: Assembler, ptx: str, symbol: str, seconds: f
 
 
 def _parse(log: str, symbol: str) -> Resources:
-    found = re.search(rf"Function properties for {re.escape(symbol)}\n.*\n(?:.*\n)*?.*Used \d+ registers.*", log)
+    found = _FIGURES.match(log.partition(f"Function properties for {symbol}\n")[2])
     if not found:
         raise CompileError("ptxas gave no figures for the kernel")
 

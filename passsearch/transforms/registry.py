@@ -6,6 +6,7 @@ import pkgutil
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Self, TypeGuard, get_args, get_origin
 
@@ -76,11 +77,24 @@ def transform_of(step: Named) -> Transform:
         return Unknown(step=step, reason=f"its step {step.name} is not valid here: {describe(error)}")
 
 
+@dataclass(frozen=True)
+class _Spelled:
+    """A recipe holds dictionaries, so its text stands for it in a cache."""
+
+    text: str
+    recipe: Recipe = field(compare=False)
+
+
 def steps_of(recipe: Recipe) -> list[Transform]:
     """In the recipe's order, with the implied ones."""
-    steps = list(map(transform_of, recipe.all_steps))
-    implied = (kind for kind in all_transforms().values() if kind.IS_IMPLIED and recipe.route in kind.ROUTES)
-    return [*(kind() for kind in implied if not any(isinstance(step, kind) for step in steps)), *steps]
+    return list(_steps_of(_Spelled(recipe.model_dump_json(), recipe)))
+
+
+@lru_cache(1024)
+def _steps_of(spelled: _Spelled) -> tuple[Transform, ...]:
+    steps, route = list(map(transform_of, spelled.recipe.all_steps)), spelled.recipe.route
+    implied = (kind for kind in all_transforms().values() if kind.IS_IMPLIED and route in kind.ROUTES)
+    return (*(kind() for kind in implied if not any(isinstance(step, kind) for step in steps)), *steps)
 
 
 def applicable_steps(recipe: Recipe) -> list[Transform]:

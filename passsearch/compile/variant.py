@@ -9,7 +9,6 @@ from passsearch.analysis.summary import KernelSummary
 from passsearch.compile import stages
 from passsearch.compile.flushing import Outcome
 from passsearch.compile.functors import with_functor_check
-from passsearch.compile.memo import Memo
 from passsearch.compile.mlir.imported import through_mlir
 from passsearch.compile.mlir.lowering import lowered_ir
 from passsearch.compile.prepare.extract import KernelSource
@@ -34,6 +33,7 @@ from passsearch.guard.conditions import Condition
 from passsearch.guard.disjoint import AreDisjoint
 from passsearch.guard.functor import functor_of
 from passsearch.llvm.module import KernelIr, Target
+from passsearch.memo import Memo
 from passsearch.nvidia.ptx import RUNTIME_FUNCTIONS, PtxModule, rename
 from passsearch.transforms.choices import Survey
 from passsearch.transforms.linalg import TileLinalg, tiling_of

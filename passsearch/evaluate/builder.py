@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from passsearch.analysis.summary import KernelSummary
-from passsearch.compile.memo import Memo
 from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.splice import WAITING, Fragment
 from passsearch.compile.unit import UnitCode
@@ -26,6 +25,7 @@ from passsearch.formats.recording import Launch
 from passsearch.formats.results.trials import Status, Trial
 from passsearch.guard.admission import maps_of
 from passsearch.llvm.c_api import llvm_version
+from passsearch.memo import Memo
 from passsearch.nvidia.assemble import Assembler
 from passsearch.nvidia.cubin import machine_code_hash
 from passsearch.nvidia.resources import Resources, assemble_and_measure

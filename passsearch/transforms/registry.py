@@ -6,7 +6,6 @@ import pkgutil
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Self, TypeGuard, get_args, get_origin
 
@@ -20,12 +19,14 @@ from passsearch.formats.named import NAME_PATTERN, Named
 from passsearch.formats.recipe import Recipe, Route
 from passsearch.formats.recording import Launch
 from passsearch.guard.launch_maps import LaunchMap, mapped_block
+from passsearch.memo import Memo
 from passsearch.plugins import load_plugins
 from passsearch.transforms.choices import Generality
 from passsearch.transforms.transform import Transform
 
 # A value may hold commas, as a pipeline does.
 _NEXT_OPTION = re.compile(r",(?=[\w.-]++=)")
+_STEPS: Memo[tuple[Transform, ...]] = Memo(1024)
 
 
 class Unknown(Transform):
@@ -77,24 +78,16 @@ def transform_of(step: Named) -> Transform:
         return Unknown(step=step, reason=f"its step {step.name} is not valid here: {describe(error)}")
 
 
-@dataclass(frozen=True)
-class _Spelled:
-    """A recipe holds dictionaries, so its text stands for it in a cache."""
-
-    text: str
-    recipe: Recipe = field(compare=False)
-
-
 def steps_of(recipe: Recipe) -> list[Transform]:
     """In the recipe's order, with the implied ones."""
-    return list(_steps_of(_Spelled(recipe.model_dump_json(), recipe)))
 
+    def find() -> tuple[Transform, ...]:
+        steps = list(map(transform_of, recipe.all_steps))
+        implied = (kind for kind in all_transforms().values() if kind.IS_IMPLIED and recipe.route in kind.ROUTES)
+        return (*(kind() for kind in implied if not any(isinstance(step, kind) for step in steps)), *steps)
 
-@lru_cache(1024)
-def _steps_of(spelled: _Spelled) -> tuple[Transform, ...]:
-    steps, route = list(map(transform_of, spelled.recipe.all_steps)), spelled.recipe.route
-    implied = (kind for kind in all_transforms().values() if kind.IS_IMPLIED and route in kind.ROUTES)
-    return (*(kind() for kind in implied if not any(isinstance(step, kind) for step in steps)), *steps)
+    # Its text is quicker to make than its key.
+    return list(_STEPS.get(recipe.model_dump_json(), find))
 
 
 def applicable_steps(recipe: Recipe) -> list[Transform]:

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from passsearch.compile.memo import Memo
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
+from passsearch.memo import Memo
 from tests.project import SCALE
 
 

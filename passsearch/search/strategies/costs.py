@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from passsearch.analysis.summary import KernelSummary
-from passsearch.compile.memo import Memo
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
+from passsearch.memo import Memo
 from passsearch.transforms.registry import growth, steps_of
 
 # So many copies of a kernel's code double the time. A small kernel without loops has little to copy.

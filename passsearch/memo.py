@@ -1,4 +1,4 @@
-"""Keeps a stage's latest results, so that recipes with a common prefix share its work."""
+"""Keeps the latest results of some work, so that, for example, recipes with a common prefix share it."""
 
 import threading
 from collections import OrderedDict

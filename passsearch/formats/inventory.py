@@ -90,6 +90,15 @@ class Inventory:
         return [latest[key] for key in sorted(latest, key=lambda key: (key.unit, key.name, key.arch, key.hash))]
 
     @cached_property
+    def by_symbol(self) -> dict[str, list[Kernel]]:
+        """The latest capture's first. Unlike `kernels`, it has both of two lambdas with one name and equal code."""
+        found: dict[str, list[Kernel]] = defaultdict(list)
+        for capture in reversed(self.captures):
+            for code in capture.kernels:
+                found[code.mangled].append(Kernel(capture, code))
+        return dict(found)
+
+    @cached_property
     def profiles(self) -> list[Profile]:
         return list(load_folder(self.workspace.profiles, Profile).values())
 

@@ -112,7 +112,7 @@ class Intake:
 
     def _keys_of(self, symbol: str) -> list[str]:
         """The kernels that ran under this symbol, else the latest captured."""
-        return list(self._keys[symbol]) or [kernel.identity.key for kernel in self._linker.by_symbol[symbol][:1]]
+        return list(self._keys[symbol]) or [kernel.identity.key for kernel in self._linker.candidates(symbol)[:1]]
 
     def _attribute(self, row: ProfileRow) -> list[ProfileRow]:
         """CUPTI times kernels by name, so kernels that share a name share its time."""

@@ -1,6 +1,5 @@
 """Finds the capture that a recorded launch came from. A name alone is never enough."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -14,16 +13,17 @@ class Linker:
     def __init__(self, inventory: Inventory) -> None:
         store = code_store(inventory.workspace)
         self._has_same_code = cache(lambda name, loaded, symbol: has_same_code(store.get(name), loaded, symbol))
-        self.by_symbol: dict[str, list[Kernel]] = defaultdict(list)
-        for capture in reversed(inventory.captures):
-            for code in capture.kernels if capture.cubin else ():
-                self.by_symbol[code.mangled].append(Kernel(capture, code))
+        self._inventory = inventory
+
+    def candidates(self, symbol: str) -> list[Kernel]:
+        """Those with machine code, the latest first."""
+        return [kernel for kernel in self._inventory.by_symbol.get(symbol, ()) if kernel.capture.cubin]
 
     def link(self, symbol: str, loaded: Sequence[bytes], fatbin_checksum: int | None) -> tuple[Kernel, bytes]:
         """The kernel and the cubin that ran, out of the loaded cubins that hold this symbol."""
         pairs = [
             (kernel, cubin)
-            for kernel in self.by_symbol[symbol]
+            for kernel in self.candidates(symbol)
             for cubin in loaded
             if self._has_same_code(kernel.capture.cubin, cubin, symbol)
         ]

@@ -21,7 +21,7 @@ from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import PassSearchError
 from passsearch.formats.document import write_atomically
 from passsearch.formats.guard import Slot
-from passsearch.formats.inventory import Inventory, Kernel
+from passsearch.formats.inventory import Inventory
 from passsearch.formats.recording import Launch
 from passsearch.llvm.module import KernelIr
 from passsearch.record.probe import probe_ptx
@@ -45,9 +45,7 @@ def answering(inventory: Inventory, folder: Path) -> Iterator[None]:
 def _serve(inventory: Inventory, folder: Path, has_ended: threading.Event) -> None:
     @cache
     def finding(examine: Callable[[KernelIr], Any], symbol: str) -> Any:
-        # Not the inventory's own list: two lambdas with one name and equal code are one kernel there.
-        named = (Kernel(unit, code) for unit in inventory.captures for code in unit.kernels if code.mangled == symbol)
-        kernels = {kernel.identity: kernel for kernel in named}.values()
+        kernels = {kernel.identity: kernel for kernel in reversed(inventory.by_symbol.get(symbol, []))}.values()
         with contextlib.suppress(PassSearchError):
             # One name in several units, or for several architectures, must mean the same.
             compilers = (KernelCompiler(UnitCode.load(inventory.workspace, k.capture), k.code) for k in kernels)

@@ -40,7 +40,7 @@ class Target:
     own_tolerance: Tolerance | None = None
     promises: Promises = field(default_factory=Promises)
     # For each recorded run, a launch with the bits that were always set, and one with those that ever were.
-    extremes: tuple[tuple[Launch, Launch], ...] = ()
+    bit_bounds: tuple[tuple[Launch, Launch], ...] = ()
 
     def obstacle(self, sample: Sample) -> str:
         """Why no variant could take its launch, if so."""
@@ -134,12 +134,12 @@ def targets_of(inventory: Inventory, kernel: Kernel, key: str) -> list[Target]:
     targets = []
     for block, samples in by_block.items():
         part = sum(time for (shape, _), time in times.items() if shape == block) / times.total() if times.total() else 1
-        extremes = _extremes(inventory.profiles, key, samples[0].recording.launch)
-        targets.append(Target(kernel, block, share * part, tuple(samples), follows_itself, extremes=extremes))
+        bounds = _bit_bounds(inventory.profiles, key, samples[0].recording.launch)
+        targets.append(Target(kernel, block, share * part, tuple(samples), follows_itself, bit_bounds=bounds))
     return targets
 
 
-def _extremes(profiles: Sequence[Profile], key: str, launch: Launch) -> tuple[tuple[Launch, Launch], ...]:
+def _bit_bounds(profiles: Sequence[Profile], key: str, launch: Launch) -> tuple[tuple[Launch, Launch], ...]:
     def with_bits(bits: Bits) -> Launch:
         return launch.replace(grid=[extent or 1 for extent in bits.grid], arguments=bits.arguments)
 

@@ -22,7 +22,7 @@ _REGISTER = re.compile(r"%[\w$.]+")
 _GEOMETRY = ("tid", "ntid", "ctaid", "nctaid")
 _COPY = re.compile(r"mov\.[bsu]32|cvt\.[su]64\.[su]32")
 _SUM_OR_PRODUCT = re.compile(r"(add|mul|mad)(?:\.lo|\.wide)?\.[su](?:32|64)")
-# What an operation on these makes, where no name stands for any other value.
+# What an operation on these makes. An empty name stands for a value that is none of them.
 _RESULTS = {
     ("mul", "ctaid", "ntid"): "first thread",
     ("add", "first thread", "tid"): "index",

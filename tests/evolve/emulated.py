@@ -18,7 +18,7 @@ from passsearch.formats.capture import code_store
 from passsearch.formats.recording import CHUNK_BYTES, Buffer, Launch, Recording, memory_store
 from passsearch.nvidia.ptx import PtxModule
 from passsearch.replay.compare import relative_error
-from passsearch.replay.executor import Baseline, Candidate, Outcome, Race
+from passsearch.replay.executor import Baseline, Candidate, Outcome, Race, differs_on
 from passsearch.replay.floats import float_runs
 from passsearch.replay.perturb import perturb, perturb_arguments, perturbed_runs
 from tests.recordings import BASE
@@ -144,7 +144,7 @@ def emulation(project, sandbox, monkeypatch, seconds=3):
             if isinstance(result, Failed):
                 return Outcome(result.status, detail=result.detail)
             if differ(case, run(case), result):
-                return Outcome("wrong", detail=f"its output differs on {case.inputs} inputs")
+                return Outcome("wrong", detail=differs_on(case.inputs))
             return Outcome("ok", time(result))
 
         def race(self, case, candidate):

@@ -92,7 +92,7 @@ def test_a_winner_that_rests_on_a_size_that_varies_is_also_confirmed_without_it(
     with campaign_on(project, [(1024, 1, 0)], time=time) as (campaign, evaluator):
         launch = campaign.target.samples[0].recording.launch
         other = launch.replace(arguments=(*launch.arguments[:2], word(1536, 4), launch.arguments[3]))
-        campaign = replace(campaign, target=replace(campaign.target, extremes=((launch, other),)))
+        campaign = replace(campaign, target=replace(campaign.target, bit_bounds=((launch, other),)))
         scalars = [{"parameter": 2, "size": 4, "value": 1024}, {"parameter": 3, "size": 1, "value": 1}]
         campaign.store.append(evaluator.submit(campaign.agreeing[0].replace(scalars=scalars)).result())
         variants = finish(campaign, evaluator.workers, 0.0).variants

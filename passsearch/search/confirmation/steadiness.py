@@ -38,5 +38,5 @@ def _always_held(step: Transform, target: Target) -> bool:
     return all(
         (always.grid == ever.grid or launched(step.launch_maps(), ever))
         and all(condition.admits(always) and condition.admits(ever) for condition in conditions)
-        for always, ever in target.extremes
+        for always, ever in target.bit_bounds
     )

@@ -172,7 +172,7 @@ class _Run:
         self.progress.phase("searching")
         with contextlib.closing(Opener(schedule, handover, gpus, self._open)) as opener:
             opener.start(ordered)
-            # Importing Tune takes seconds, which pass while the first baseline runs.
+            # It imports Ray, which must come after the session's settings.
             from passsearch.search.ray.tune import search
 
             def observe(key: str, standing: Standing | None, has_ended: bool) -> None:

@@ -95,6 +95,29 @@ def test_time_is_kept_for_confirming_winners_alone():
     assert [last_second(speedup=2, confirming_seconds=seconds) for seconds in (20, 500)] == [73, 63]
 
 
+def test_searches_end_one_by_one_and_the_slowest_to_compile_first():
+    schedule, ends = Timed(103, cores=8, a=0.4, b=0.3, c=0.2, d=0.1), {}
+    for second in range(1, 104):
+        schedule.confirming = [key for key, end in ends.items() if second <= end + 3]
+        for key in (key for key in schedule.keys if key not in ends):
+            slow = 5 * (key == "b")
+            if not schedule.hears(key, second, speedup=2, new_trials=10**6, confirming_seconds=4, compile_seconds=slow):
+                schedule.end(key)
+                ends[key] = second
+                schedule.confirming.append(key)
+    assert ends == {"b": 75, "d": 88, "c": 90, "a": 96}
+
+
+def test_a_long_confirmation_soon_has_the_gpu_to_itself():
+    schedule = Timed(103, long=0.5, other=0.5)
+    assert schedule.hears("other", 70) and not schedule.hears(
+        "long", speedup=2, confirming_seconds=30, new_trials=10**6
+    )
+    schedule.end("long")
+    schedule.confirming = ["long"]
+    assert schedule.hears("other", 71) and not schedule.hears("other", 72)
+
+
 def test_a_confirmation_that_has_not_ended_keeps_its_time_and_no_search_begins_again():
     schedule = Timed(100, a=0.5, b=0.3, c=0.2)
     schedule.hears("a", speedup=2, confirming_seconds=30, new_trials=4000)

@@ -1,6 +1,7 @@
 """Starts a search's actors: builders wherever there are CPUs, and a measurer for each GPU."""
 
 import contextlib
+import importlib
 import pickle
 import secrets
 from collections import Counter
@@ -92,6 +93,8 @@ def _seat(started: Sequence[tuple[Node, Any]], job: Job) -> tuple[list[Member], 
     import ray
 
     asked = [actor.device.remote() for _, actor in started]
+    # That takes seconds, which pass while the actors start.
+    importlib.import_module("ray.tune")
     ray.wait(asked, num_returns=len(asked), timeout=_GPU_SECONDS)
     measurers, capabilities, failures = [], [], []
     for (node, actor), answer in zip(started, asked, strict=True):

@@ -18,6 +18,10 @@ _MIN_WIDTH = 2
 _GPU_OVERBOOKING = 2
 # About what ranking, shrinking and explaining one target's winners takes.
 _CONFIRMING_TRIALS = 40
+# Of those, so many compiles follow one another.
+_CONFIRMING_ROUNDS = 5
+# Searches go on beside a confirmation for so long, and for half of it at most. A longer one needs the GPU to itself.
+_OVERLAP_SECONDS = 2.0
 # The most of the budget that is kept for those trials, which a late confirmation goes without, and for its launches.
 _MOST_FOR_TRIALS, _MOST_FOR_LAUNCHES = 0.1, 0.3
 # A first turn is worth more than a thorough confirmation, so it leaves only this part of what is kept for those.
@@ -43,6 +47,8 @@ class Standing:
     is_at_limit: bool = False
     # The GPU time that confirming a winner would take.
     confirming_seconds: float = 0.0
+    # Of the slowest to compile among its finalists.
+    compile_seconds: float = 0.0
 
 
 class Ledger:
@@ -78,7 +84,7 @@ class Schedule:
         self._unfinished = set(shares)
         self._left_at_first_report = 0.0
         self._turn_seconds: dict[str, float] = {}
-        self._spent: set[float] = set()
+        self._is_spent = False
         self._lock = threading.RLock()
 
     def report(self, key: str, standing: Standing) -> None:
@@ -96,7 +102,7 @@ class Schedule:
     def may_begin(self, key: str) -> bool:
         """The first target gets its turn however late it is."""
         is_stretched = self._deadline.is_short and self._deadline.left_at_most > 0
-        return key == self.keys[0] or is_stretched or self._seconds_left(_KEPT_FROM_TURNS) > 0
+        return key == self.keys[0] or is_stretched or self._has_time_for_turns()
 
     def goes_on(self, key: str) -> bool:
         standing = self._standings.get(key, Standing())
@@ -104,7 +110,7 @@ class Schedule:
             return False
         if not standing.has_had_turn:
             return self.may_begin(key)
-        left, stalled = self._seconds_left(), standing.trials_since_gain
+        left, stalled = self._seconds_left_for(key), standing.trials_since_gain
         if left <= 0 or stalled >= (_PATIENCE_AT_LIMIT if standing.is_at_limit else _PATIENCE):
             return False
         if len(self._unfinished) <= self.lanes:
@@ -138,16 +144,38 @@ class Schedule:
             waiting = self._unfinished - self._standings.keys()
             return len(waiting) * _LANE_TIME_PER_TURN * statistics.median(self._turn_seconds.values())
 
-    def _seconds_left(self, kept: float = 1.0) -> float:
-        """For searching, if so much of confirming's time is kept. Once that is none, it stays so."""
+    def _seconds_left_for(self, key: str) -> float:
+        """Searches end one by one, the slowest to confirm first, so that the others use the cores meanwhile."""
+
+        def urgency(other: str) -> tuple[float, float, str]:
+            return self._waiting_seconds(other), -self._shares[other], other
+
         with self._lock:
-            left, keys = self._deadline.left, self._running() | (self._standings.keys() & self._confirming())
-            trials = sum(standing.new_trials for standing in self._standings.values())
-            per_trial = (self._left_at_first_report - left) / max(trials, _CONFIRMING_TRIALS)
-            winners = [self._standings[key] for key in keys if self._standings[key].speedup >= MIN_SPEEDUP]
-            launches = sum(winner.confirming_seconds for winner in winners) / self._gpus
-            left -= kept * min(len(winners) * _CONFIRMING_TRIALS * per_trial, _MOST_FOR_TRIALS * self._deadline.seconds)
-            left -= kept * min(launches, _MOST_FOR_LAUNCHES * self._deadline.seconds)
-            if left <= 0:
-                self._spent.add(kept)
-            return 0.0 if kept in self._spent else left
+            begun = ((other, self._standings.get(other, Standing()).confirming_seconds) for other in self._confirming())
+            parts = {other: 1 - _OVERLAP_SECONDS / max(seconds, 2 * _OVERLAP_SECONDS) for other, seconds in begun}
+            parts |= {other: 1.0 for other in self._running() if urgency(other) <= urgency(key)}
+            return self._deadline.left - max(self._kept_for(parts), self._waiting_seconds(key))
+
+    def _waiting_seconds(self, key: str) -> float:
+        """What its confirmation would take with all the cores to itself."""
+        standing = self._standings[key]
+        seconds = _CONFIRMING_ROUNDS * standing.compile_seconds if standing.speedup >= MIN_SPEEDUP else 0.0
+        return min(seconds, _MOST_FOR_LAUNCHES * self._deadline.seconds)
+
+    def _has_time_for_turns(self) -> bool:
+        """Once it has none, it stays so."""
+        with self._lock:
+            kept = self._kept_for(dict.fromkeys((*self._running(), *self._confirming()), 1.0))
+            self._is_spent |= self._deadline.left <= _KEPT_FROM_TURNS * kept
+            return not self._is_spent
+
+    def _kept_for(self, parts: Mapping[str, float]) -> float:
+        """The time for so much of each target's confirmation."""
+        trials = sum(standing.new_trials for standing in self._standings.values())
+        per_trial = (self._left_at_first_report - self._deadline.left) / max(trials, _CONFIRMING_TRIALS)
+        known = ((self._standings.get(key, Standing()), part) for key, part in parts.items())
+        winners = [(standing, part) for standing, part in known if standing.speedup >= MIN_SPEEDUP]
+        compiling = sum(part for _, part in winners) * _CONFIRMING_TRIALS * per_trial
+        launches = sum(part * winner.confirming_seconds for winner, part in winners) / self._gpus
+        budget = self._deadline.seconds
+        return min(compiling, _MOST_FOR_TRIALS * budget) + min(launches, _MOST_FOR_LAUNCHES * budget)

@@ -14,6 +14,7 @@ from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from passsearch.errors import PassSearchError
 from passsearch.formats.results.trials import Trial
 from passsearch.search.campaign import Campaign
+from passsearch.search.confirmation.finalists import FINALISTS
 from passsearch.search.loop import RUNS_PER_TRIAL, RankedSearch, Search
 from passsearch.search.ray.nodes import home_node
 from passsearch.search.ray.opener import Handover
@@ -66,6 +67,7 @@ class _Running:
             has_had_turn=self._has_had_turn,
             is_at_limit=bool(campaign.floor and campaign.floor.is_reached(campaign.baseline_us / leaders.speedup)),
             confirming_seconds=campaign.confirming_seconds,
+            compile_seconds=max((trial.compile_seconds for trial in leaders.best()[:FINALISTS]), default=0.0),
         )
 
     def step(self, width: int, gpu_share: float) -> bool:

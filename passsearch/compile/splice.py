@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from passsearch.compile.unit import UnitCode
 from passsearch.errors import DeclinedError
 from passsearch.formats.recipe import Recipe
 from passsearch.nvidia.identity import code_hash
@@ -37,6 +38,11 @@ class Fragment:
     def in_unit(self, unit: PtxModule) -> PtxModule:
         """With only what it needs of the unit."""
         return PtxModule(unit.subset(self.references) + self.text)
+
+    def has_dynamic_array(self, unit: PtxModule) -> bool:
+        names = (name for item in self.items for name in item.operands)
+        reached = (*self.items, *unit.reached(names, exactly=True))
+        return any(symbol.kind == "shared" and not symbol.is_definition for symbol in reached)
 
     def hash(self, unit: PtxModule, is_blind: bool = False) -> str:
         return code_hash(self.in_unit(unit).reached([self.symbol]), is_blind=is_blind)
@@ -82,6 +88,7 @@ def _binds(declared: Symbol, unit: PtxModule) -> bool:
 
 def finished(
     fragment: Fragment,
+    unit: UnitCode,
     original: Symbol,
     recipe: Recipe,
     allows_register_bounds: bool,
@@ -95,6 +102,7 @@ def finished(
     if launch_maps(recipe) and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
     entry = Entry(directives, body, launched_block(recipe), allows_register_bounds, vendor_code, recipe.block)
+    entry.is_relocatable, entry.has_dynamic_array = unit.relocatable, fragment.has_dynamic_array(unit.ptx)
     for step in applicable_steps(recipe):
         step.edit(entry)
     linkage = _LINKAGE.match(original.text)

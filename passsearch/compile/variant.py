@@ -139,7 +139,8 @@ class KernelCompiler:
                 ptx = self._optimised.get(inputs, lambda: sandbox.call(stages.optimise, ir, recipe))
             fragment = llvm_fragment(unit, mangled, recipe, ptx, unit.entries.index(unit.symbols[mangled]))
         vendor_code = self._reached if recipe.route == "vendor" else ()
-        fragment = finished(fragment, unit.symbols[mangled], recipe, self.allows_register_bounds, vendor_code)
+        original = unit.symbols[mangled]
+        fragment = finished(fragment, self.unit, original, recipe, self.allows_register_bounds, vendor_code)
         if functor := functor_of(found):
             if launch_maps(recipe):
                 raise DeclinedError(

@@ -94,6 +94,9 @@ class Entry:
     # On the vendor route: the original's entry with all that it reaches, and the block of the application's launch.
     vendor_code: Sequence[Symbol] = ()
     given_block: Dim3 | None = None
+    is_relocatable: bool = False
+    # Whether it or a function that it calls has an `extern __shared__` array.
+    has_dynamic_array: bool = False
 
 
 class Transform(Options):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from passsearch.errors import DeclinedError, UsageError
+from passsearch.errors import DeclinedError, PassSearchError, UsageError
 from passsearch.evaluate.checker import Checker
 from passsearch.evaluate.cpu_replay import CpuReplay
 from passsearch.guard.admission import refusal
@@ -109,6 +109,28 @@ def test_spills_go_to_shared_memory_only_where_it_has_a_fixed_size(restructured)
     assert "enable_smem_spilling" in compiled(restructured(), "optional", call, "spill-to-shared").fragment.text
     with pytest.raises(DeclinedError, match="dynamic shared memory"):
         compiled(restructured(), "optional", call, "retile:x=48 spill-to-shared")
+
+
+SPILLED = """
+__device__ __noinline__ int look_up(int i) { extern __shared__ int table[]; return table[i]; }
+__global__ void direct(int* y) { extern __shared__ int table[]; *y = table[*y]; }
+__global__ void indirect(int* y) { *y = look_up(*y); }
+__global__ void leaf(int* y) { *y = 1; }
+"""
+
+
+@pytest.mark.parametrize("route", ["llvm", "vendor"])
+def test_spills_that_ptxas_would_refuse_are_declined(project, route):
+    step = {"name": "spill-to-shared"}
+    fields = {"route": route, "block": (64, 1, 1), "steps": [step], **({"passes": ""} if route == "vendor" else {})}
+    project.capture("-c", project.write("k.cu", SPILLED))
+    project.pin("leaf", **fields)
+    for name in ("^direct", "indirect"):
+        with pytest.raises(PassSearchError, match="does not spill to shared memory beside dynamic"):
+            project.pin(name, **fields)
+    project.capture("-c", "-rdc=true", "k.cu")
+    with pytest.raises(PassSearchError, match="compiled whole"):
+        project.pin("leaf", **fields)
 
 
 @pytest.mark.parametrize("threads", [16, 48])

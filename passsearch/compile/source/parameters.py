@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from passsearch.compile.source.recompile import recompile
-from passsearch.compile.source.splice import source_fragment, static_shared_bytes, uses_dynamic_shared
+from passsearch.compile.source.splice import source_fragment, static_shared_bytes
 from passsearch.compile.splice import WAITING, Fragment, finished
 from passsearch.compile.unit import UnitCode
 from passsearch.errors import DeclinedError
@@ -60,7 +60,7 @@ class ParameterisedKernel:
         # nvlink, which the wrapper never sees, fails if a callee needs more registers than the new block allows.
         if self._unit.relocatable and any(item.kind == "func" and item.is_definition for item in fragment.items):
             raise DeclinedError("under separate compilation, the kernel's functions must all be inlined")
-        if uses_dynamic_shared(fragment) and self.declaration.shared_bytes is None:
+        if fragment.has_dynamic_array(unit) and self.declaration.shared_bytes is None:
             raise DeclinedError(f"the kernel uses dynamic shared memory, and {SETTINGS_NAME} gives no shared-bytes")
         if (shared := static_shared_bytes(fragment) + launch.shared_bytes) > MAX_SHARED_BYTES:
             raise DeclinedError(f"a block needs {shared} bytes of shared memory, and can have {MAX_SHARED_BYTES}")
@@ -71,7 +71,8 @@ class ParameterisedKernel:
         # The bound on the block makes ptxas keep to the registers that such a block can have.
         bounds = [step.stored for step in steps_of(recipe) if step.STAGE == Stage.PTX]
         bounded = Recipe(route="vendor", block=launch.block, steps=tuple(bounds))
-        return finished(fragment, compiled.symbols[self._mangled], bounded, allows_register_bounds=True), waits
+        original = compiled.symbols[self._mangled]
+        return finished(fragment, self._unit, original, bounded, allows_register_bounds=True), waits
 
     def _check_declared(self, recipe: Recipe) -> None:
         """A recipe from a manifest or an earlier search may have been made under another declaration."""

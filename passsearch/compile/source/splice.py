@@ -57,7 +57,3 @@ def static_shared_bytes(fragment: Fragment) -> int:
     """Without padding. nvcc declares an array that one function uses inside that function."""
     arrays = (array for item in fragment.items if item.is_definition for array in _SHARED_ARRAY.findall(item.text))
     return sum(Symbol("", "shared", array, True).size for array in arrays)
-
-
-def uses_dynamic_shared(fragment: Fragment) -> bool:
-    return any(item.kind == "shared" and not item.is_definition for item in fragment.items)

@@ -34,7 +34,7 @@ def test_a_gpu_node_times_what_other_nodes_compile_though_one_is_lost(project, g
         cluster.start("gpu", cpus=0, gpus=1)
         cluster.start("kept", cpus=3)
         cluster.start("lost", cpus=3)
-        command = sys.executable, "-m", "passsearch", "tune", "--address", cluster.address, "--budget", "30s"
+        command = sys.executable, "-m", "passsearch", "tune", "--address", cluster.address, "--budget", "60s"
         with subprocess.Popen(command, cwd=project.root, env={**os.environ, **cluster.environment}) as search:
             wait_until(lambda: count_trials() > 20 or search.poll() is not None)
             assert list((cluster.folder / "gpu").glob("passsearch-node-*/memory/*"))

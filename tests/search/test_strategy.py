@@ -16,6 +16,7 @@ from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.costs import CompileCosts
+from passsearch.search.strategies.novelty import Novelty
 from passsearch.search.strategies.proposer import Proposer
 from passsearch.search.strategies.thrift import Thrift
 from passsearch.transforms.registry import growth, parse_step, recipe_of
@@ -137,6 +138,36 @@ def test_what_compiles_slowly_is_seldom_tried_unless_it_pays(bench):
     assert invented_share_of_slow_compiles(bench, seconds=0.1, speedup=1.001) > 0.7
     assert 0 < invented_share_of_slow_compiles(bench, seconds=3, speedup=1.001) < 0.15
     assert invented_share_of_slow_compiles(bench, seconds=3, speedup=1.1) > 0.7
+
+
+def test_what_changes_no_code_is_seldom_tried(bench, monkeypatch):
+    def share_of_repeats():
+        proposer, codes = Proposer(space_of(bench), (), seed=0), []
+        for _ in range(600):
+            recipe = proposer.ask()
+            unrolling = {name: value for name, value in recipe.options.items() if name == "unroll-count"}
+            plain = recipe.replace(passes="", options=unrolling, codegen_level=3)
+            proposer.tell(simulated(plain).replace(recipe=recipe))
+            codes.append(plain.key)
+        assert proposer.leaders.speedup == pytest.approx(5.4)
+        return 1 - len(set(codes)) / len(codes)
+
+    sieved = share_of_repeats()
+    monkeypatch.setattr(Novelty, "odds", lambda *_: 1)
+    assert sieved < 0.8 * share_of_repeats()
+
+
+def test_a_part_that_changed_the_code_is_still_tried_beside_one_that_did_not():
+    def recipe(number, *passes):
+        return Recipe(route="llvm", passes=",".join(("gvn", *passes)), block=(64, 1, 1), max_registers=32 + number)
+
+    novelty = Novelty()
+    for number in range(6):
+        for passes, code in (((), "plain"), (("dce",), "plain"), (("licm",), "hoisted")):
+            novelty.tell(Trial(recipe=recipe(number, *passes), status="ok", cubin=f"{code} {number}"))
+    assert novelty.odds(recipe(6)) >= 1
+    novelty.tell(Trial(recipe=recipe(6), status="ok", cubin="plain 6"))
+    assert 0 < novelty.odds(recipe(6, "dce")) < 0.1 and novelty.odds(recipe(6, "dce", "licm")) >= 1
 
 
 def test_costs_do_not_depend_on_the_hosts_speed():

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import optuna
 
@@ -12,6 +12,7 @@ from passsearch.formats.results.trials import Trial
 from passsearch.search.leaders import Leaders
 from passsearch.search.space import Space
 from passsearch.search.strategies.advisor import Advisor
+from passsearch.search.strategies.novelty import Novelty
 from passsearch.search.strategies.seen_keys import SeenKeys
 from passsearch.search.strategies.thrift import Thrift
 from passsearch.transforms.choices import in_turns
@@ -22,6 +23,9 @@ _STUDY_SIZE = 150
 _ATTEMPTS = 40
 # After so many trials, the starts that are left take turns with recipes that build on the leaders.
 _BLIND_TRIALS = 24
+
+# Each gives the odds of trying an invented recipe.
+_Sieves = Sequence[Callable[[Recipe], float]]
 
 
 class Proposer:
@@ -42,10 +46,12 @@ class Proposer:
         self._study: optuna.Study | None = None
         self._study_size = 0
         self.leaders, self._thrift = Leaders(), Thrift(space.summary, space.llvm or space.vendor)
+        self._novelty = Novelty()
+        self._sieves = self._thrift.odds, self._novelty.odds
 
     def ask(self) -> Recipe | None:
-        # Large code is better than ending the search.
-        invented = (self._invent(is_thrifty) for is_thrifty in (True, False) for _ in range(_ATTEMPTS))
+        # A likely repeat, and then large code, is better than ending the search.
+        invented = (self._invent(self._sieves[:count]) for count in (2, 1, 0) for _ in range(_ATTEMPTS))
         for recipe in itertools.chain(self._first, iter(self._advised, None), self._queue, invented):
             if recipe and self._is_worth_trying(recipe):
                 self._seen.add(recipe.key)
@@ -56,6 +62,7 @@ class Proposer:
         self._seen.add(trial.recipe.key)
         self.leaders.add(trial)
         self._thrift.tell(trial)
+        self._novelty.tell(trial)
         if self._advisor:
             self._advisor.tell(trial)
         changes = self._changes.pop(trial.recipe.key, [])
@@ -68,7 +75,7 @@ class Proposer:
     def _starts(self) -> Iterator[Recipe]:
         for recipe in self._space.starts():
             yield recipe
-            if self.leaders.count >= _BLIND_TRIALS and (invented := self._invent(is_thrifty=True)):
+            if self.leaders.count >= _BLIND_TRIALS and (invented := self._invent(self._sieves)):
                 yield invented
 
     def _advised(self) -> Recipe | None:
@@ -84,15 +91,14 @@ class Proposer:
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         return recipe.key not in self._seen and self._space.fits(recipe)
 
-    def _is_taken(self, recipe: Recipe, is_thrifty: bool) -> bool:
-        odds = self._thrift.odds(recipe) if is_thrifty else 1
-        return self._is_worth_trying(recipe) and (odds >= 1 or self._chance.random() < odds)
+    def _is_taken(self, recipe: Recipe, sieves: _Sieves) -> bool:
+        return self._is_worth_trying(recipe) and all(self._chance.random() < odds(recipe) for odds in sieves)
 
-    def _invent(self, is_thrifty: bool) -> Recipe | None:
+    def _invent(self, sieves: _Sieves) -> Recipe | None:
         parents = self._thrift.parents(self.leaders.best())
         is_fresh = not parents or self._chance.random() < _SAMPLED_SHARE
         if is_fresh and self._space.llvm:
-            return self._sample(is_thrifty)
+            return self._sample(sieves)
         recipe = self._space.vendor if is_fresh else parents[min(len(parents) - 1, int(self._chance.expovariate(0.5)))]
         count = self._chance.choice((1, 1, 2, 3))
         if not self._space.llvm:
@@ -102,19 +108,19 @@ class Proposer:
         changes = [self._choose_change() for _ in range(count)]
         for change in changes:
             recipe = self._mutate(recipe, change)
-        if not self._is_taken(recipe, is_thrifty):
+        if not self._is_taken(recipe, sieves):
             return None
         if recipe.route == "llvm":
             self._changes[recipe.key] = changes
         return recipe
 
-    def _sample(self, is_thrifty: bool) -> Recipe | None:
+    def _sample(self, sieves: _Sieves) -> Recipe | None:
         if self._study is None or self._study_size >= _STUDY_SIZE:
             self._study, self._study_size = self._new_study(), 0
         self._study_size += 1
         asked = self._study.ask(self._distributions)
         recipe = self._space.recipe(asked.params)
-        if not self._is_taken(recipe, is_thrifty):
+        if not self._is_taken(recipe, sieves):
             self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
             return None
         self._asked[recipe.key] = self._study, asked

@@ -178,6 +178,17 @@ def test_llvm_is_not_trusted_where_a_wrong_rounding_barely_shows(built, bench, m
     assert bool(campaign.agreeing) == bool(finish(campaign, workers, 0.0).variants) == is_trusted
 
 
+def test_a_recipe_that_leads_several_tiers_is_raced_once(built, bench, monkeypatch):
+    project, (target, workers, gpu) = bench[0], bench[1]("scale")
+    raced, race = [], gpu.race
+    monkeypatch.setattr(gpu, "race", lambda case, candidate: raced.append(candidate.symbol) or race(case, candidate))
+    monkeypatch.setattr(gpu, "time", lambda c: SECOND / (2 if c.guard.disjoint and not maps_of(c.guard) else 1))
+    campaign, general = open_campaign(project.workspace, workers, target, Manifest(), 0.0), PLAIN.replace(no_alias=True)
+    for recipe in (general.replace(scalars=[{**SIZE, "value": 1024}]), general):
+        campaign.store.append(trying(built, target, workers)(recipe))
+    assert [variant.recipe for variant in finish(campaign, workers, 0.0).variants] == [general] and len(raced) == 1
+
+
 def test_an_old_entry_is_tried_first_and_refitted_where_its_sizes_are_gone(built, bench):
     project, (target, workers, _) = bench[0], bench[1]("scale")
     old = PLAIN.replace(no_alias=True, scalars=[{**SIZE, "value": 77}], options={"unroll-count": 32})

@@ -14,6 +14,7 @@ from passsearch.formats.manifest import Variant
 from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 from passsearch.formats.results.verdict import Distance, ToleranceOffer
+from passsearch.memo import Memo
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.contributions import contributions
 from passsearch.search.confirmation.shrink import shrink
@@ -24,6 +25,7 @@ from passsearch.transforms.choices import Generality
 from passsearch.transforms.registry import generality, steps_of
 
 FINALISTS = 3
+_KEPT_RESULTS = 32
 _LOOSEST_OFFER = 1e-3
 _WORTH_A_TOLERANCE = 1.05
 _HURRIED = "the budget ended before variants for more sizes were confirmed; run `tune` again"
@@ -44,25 +46,39 @@ class Confirmed:
     unjudged: frozenset[str]
 
 
+class _Judge:
+    """Confirms a recipe once, since several tiers of leaders often shrink to the same."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator, self._results = evaluator, Memo[Variant | str](_KEPT_RESULTS)
+        self.refused: set[str] = set()
+
+    def confirm(self, recipe: Recipe) -> Variant | str:
+        return self._results.get(recipe.key, lambda: self._confirm(recipe))
+
+    def _confirm(self, recipe: Recipe) -> Variant | str:
+        if isinstance(result := self._evaluator.confirm(recipe), Uneven):
+            result = self._evaluator.confirm(result.narrower)
+        if isinstance(result, str):
+            self.refused.add(recipe.key)
+        return result
+
+
 def confirm_best(
-    evaluator: Evaluator, finalists: Sequence[Recipe], shrinks: bool = True, refused: set[str] | None = None
+    evaluator: Evaluator, finalists: Sequence[Recipe], shrinks: bool = True, judge: _Judge | None = None
 ) -> Variant | str:
     """The shortest form of the first, or else the first that holds; or why none does."""
-    objection = ""
+    objection, judge = "", judge or _Judge(evaluator)
     shortest = shrink(finalists[0], evaluator.try_all).recipe if shrinks else finalists[0]
     for recipe in {r.key: r for r in (shortest, *finalists)}.values():
-        if isinstance(result := evaluator.confirm(recipe), Uneven):
-            result = evaluator.confirm(result.narrower)
-        if not isinstance(result, str):
+        if not isinstance(result := judge.confirm(recipe), str):
             return result
-        if refused is not None:
-            refused.add(recipe.key)
         objection = f"the best recipe was turned down: {result}"
     return objection
 
 
 def _best_of(
-    evaluator: Evaluator, leaders: Sequence[Trial], is_late: Callable[[], bool], is_needed: bool, refused: set[str]
+    evaluator: Evaluator, leaders: Sequence[Trial], is_late: Callable[[], bool], is_needed: bool, judge: _Judge
 ) -> Variant | str | None:
     """None where there was no time for it.
 
@@ -72,7 +88,7 @@ def _best_of(
     ranked = leaders if is_late() else Leaders(evaluator.try_thoroughly(promising)).best()
     if not (finalists := [trial.recipe for trial in ranked[:FINALISTS] if trial.score >= MIN_SPEEDUP]):
         return ""
-    return confirm_best(evaluator, finalists, not is_late(), refused) if is_needed or not is_late() else None
+    return confirm_best(evaluator, finalists, not is_late(), judge) if is_needed or not is_late() else None
 
 
 def _distance(campaign: Campaign, variants: Sequence[Variant]) -> Distance | None:
@@ -119,13 +135,13 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
     leaders, evaluator = Leaders(campaign.trials), campaign.evaluator(workers)
     tiers = (*map(leaders.best, Generality), steady_leaders(campaign.trials, leaders, campaign.target))
     heads = {tuple(trial.recipe.key for trial in tier[: 2 * FINALISTS]): tier for tier in tiers}
-    refused: set[str] = set()
+    judge = _Judge(evaluator)
     # Side by side, since each spends most of its time waiting for compiles.
     with ThreadPoolExecutor() as pool:
         offers = not (campaign.target.tolerance(rtol) or is_late())
         offering = pool.submit(_offer, campaign, evaluator, leaders) if offers else None
         running = [
-            pool.submit(_best_of, evaluator, tier, is_late, not place, refused)
+            pool.submit(_best_of, evaluator, tier, is_late, not place, judge)
             for place, tier in enumerate(heads.values())
         ]
     results = [future.result() for future in running]
@@ -143,5 +159,5 @@ def finish(campaign: Campaign, workers: Workers, rtol: float, is_late: Callable[
         contributions={v.recipe.key: contributions(v.recipe, evaluator.try_thoroughly) for v in explained},
         share=campaign.target.share,
         distance=_distance(campaign, variants),
-        unjudged=frozenset(gainers) - refused,
+        unjudged=frozenset(gainers) - judge.refused,
     )

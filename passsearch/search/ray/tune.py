@@ -15,7 +15,8 @@ from passsearch.errors import PassSearchError
 from passsearch.formats.results.trials import Trial
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.finalists import FINALISTS
-from passsearch.search.loop import RUNS_PER_TRIAL, RankedSearch, Search
+from passsearch.search.loop import RankedSearch, Search
+from passsearch.search.ray.gpu_account import GpuAccount
 from passsearch.search.ray.nodes import home_node
 from passsearch.search.ray.opener import Handover
 from passsearch.search.ray.roster import Roster
@@ -48,9 +49,9 @@ class _Running:
             self._proposer.tell(trial)
         parts = self._proposer, campaign.evaluator(workers), self._keep
         self._search = RankedSearch(*parts, campaign.ranking) if campaign.ranking else Search(*parts)
-        self._started = self._gpu_paid_until = time.monotonic()
+        self._started, self._account = time.monotonic(), GpuAccount()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
-        self._trials, self._microseconds = 0, 0.0
+        self._trials = 0
         self._tilings = {recipe.key for recipe in campaign.tilings}
         self._awaited = min(_TURN_TILINGS, len(self._tilings))
         self._awaited -= len(self._tilings & {trial.recipe.key for trial in campaign.store})
@@ -74,24 +75,23 @@ class _Running:
         """Whether the recipes have run out."""
         end = time.monotonic() + _STEP_SECONDS
         while (remaining := end - time.monotonic()) > 0:
-            debt = self._gpu_paid_until - time.monotonic() - _STEP_SECONDS
+            debt = self._account.debt - _STEP_SECONDS
             trials = self._search.advance(width, min(debt, remaining) if debt > 0 else remaining, debt <= 0)
             if trials is None:
                 return True
-            for trial in trials if gpu_share < 1 and self._has_had_turn else ():
-                cost = RUNS_PER_TRIAL * (trial.microseconds or 0) / 1e6 / gpu_share
-                self._gpu_paid_until = max(self._gpu_paid_until, time.monotonic()) + cost
+            for trial in trials:
+                self._account.charge(trial, gpu_share if self._has_had_turn else 1.0)
         return False
 
     @property
     def _has_had_turn(self) -> bool:
         enough = _LONGEST_TURN if self._awaited > 0 else _TURN_TRIALS
-        return self._trials >= enough or self._microseconds >= _TURN_MICROSECONDS
+        return self._trials >= enough or self._account.microseconds >= _TURN_MICROSECONDS
 
     def _keep(self, trial: Trial) -> None:
         self._campaign.store.append(trial)
         self._awaited -= trial.recipe.key in self._tilings
-        self._trials, self._microseconds = self._trials + 1, self._microseconds + (trial.microseconds or 0)
+        self._trials += 1
         leaders = self._proposer.leaders
         if leaders.speedup > _GAIN * self._gain[0]:
             self._gain = leaders.speedup, leaders.count

@@ -41,6 +41,7 @@ class Workers:
         raise NotImplementedError
 
     def ask_builder(self, method: str, *arguments: Any) -> Any:
+        """The first argument is the kernel's key."""
         raise NotImplementedError
 
     def ask_measurer(self, target: Target, method: str, *arguments: Any) -> Any:

@@ -7,10 +7,7 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 from passsearch.errors import FormatError
-from passsearch.formats.recipe import Recipe
-from passsearch.formats.results.trials import Trial
 from passsearch.search.deadline import Deadline
-from passsearch.search.ray.gpu_account import GpuAccount
 from passsearch.search.ray.opener import Opener
 from passsearch.search.ray.scheduling import Ledger, Schedule, Standing
 from passsearch.search.ray.tune import BudgetScheduler
@@ -178,13 +175,3 @@ def test_a_recording_that_cannot_be_loaded_stops_no_other_search():
     with opening(Timed(100, a=1, b=1), load) as (opener, handed):
         assert {handed.get(timeout=120) for _ in "ab"} == {("a", False), ("b", True)}
         assert list(map(str, opener.failures)) == ["damaged"]
-
-
-def test_only_code_that_ran_counts_towards_a_turn_and_a_share_of_the_gpu():
-    account, trial = GpuAccount(), Trial(recipe=Recipe(route="llvm"), status="ok", cubin="a", microseconds=1e9)
-    account.charge(trial, share=1)
-    for _ in range(8):
-        account.charge(trial, share=0.1)
-    assert account.microseconds == 1e9 and account.debt <= 0
-    account.charge(trial.replace(cubin="b"), share=0.5)
-    assert account.microseconds == 2e9 and 2000 < account.debt <= 3000

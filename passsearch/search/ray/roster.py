@@ -28,9 +28,10 @@ _CLEANING_SECONDS = 3.0
 @dataclass(frozen=True)
 class Member:
     actor: Any
-    # A measurer has a GPU's name, and a builder has cores.
+    # A measurer has a GPU's name, and a builder has cores on a node.
     name: str = ""
     cores: int = 0
+    node: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Roster:
     measurers: Sequence[Member]
     # By target: its own measurer, then those that would stand in. Empty if no GPU has its architecture.
     seats: dict[str, list[int]]
+    # By kernel: its place among the job's, the hottest first.
+    places: dict[str, int]
 
     @property
     def cores(self) -> int:
@@ -62,14 +65,15 @@ def hire(workspace: Workspace, nodes: Sequence[Node], job: Job, scratch: Path) -
         source = _start(Source, home_node(), direct, name=name, max_concurrency=_CORES_PER_BUILDER)
     try:
         builders = [
-            Member(_start(NodeBuilder, node, routes[node], calls, max_concurrency=calls), cores=cores)
+            Member(_start(NodeBuilder, node, routes[node], calls, max_concurrency=calls), cores=cores, node=node.id)
             for node in nodes
             for cores in _portions(node.cpus)
             if (calls := _CALLS_PER_CORE * cores)
         ]
         # Ray tells each which of the node's visible GPUs is its own.
         measurers = [(n, _start(NodeMeasurer, n, routes[n], num_gpus=1)) for n in nodes for _ in range(n.gpus)]
-        yield Roster(builders, *_seat(measurers, job))
+        kernels = dict.fromkeys(target.kernel.identity.key for target in job.targets)
+        yield Roster(builders, *_seat(measurers, job), {key: place for place, key in enumerate(kernels)})
     finally:
         if source:
             ray.kill(source)

@@ -16,7 +16,7 @@ from passsearch.formats.results.trials import Trial
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.finalists import FINALISTS
 from passsearch.search.loop import RankedSearch, Search
-from passsearch.search.ray.gpu_account import GpuAccount
+from passsearch.search.ray.account import Account
 from passsearch.search.ray.nodes import home_node
 from passsearch.search.ray.opener import Handover
 from passsearch.search.ray.roster import Roster
@@ -29,10 +29,6 @@ from passsearch.skills.selector import Brief
 _STEP_SECONDS, _POLL_SECONDS = 1.0, 0.05
 _GAIN = 1.01
 _RESTARTS = 2
-# A search has had its turn after so many trials, or so much of its kernel's time.
-_TURN_TRIALS, _TURN_MICROSECONDS = 24, 3e6
-# Declared parameters compile far more slowly than other recipes. A turn waits for so many, or for so many trials.
-_TURN_TILINGS, _LONGEST_TURN = 8, 400
 
 # Called with a target's key, its standing if it has begun, and whether its search has ended.
 Observer = Callable[[str, Standing | None, bool], None]
@@ -49,12 +45,9 @@ class _Running:
             self._proposer.tell(trial)
         parts = self._proposer, campaign.evaluator(workers), self._keep
         self._search = RankedSearch(*parts, campaign.ranking) if campaign.ranking else Search(*parts)
-        self._started, self._account = time.monotonic(), GpuAccount()
+        self._started = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
-        self._trials = 0
-        self._tilings = {recipe.key for recipe in campaign.tilings}
-        self._awaited = min(_TURN_TILINGS, len(self._tilings))
-        self._awaited -= len(self._tilings & {trial.recipe.key for trial in campaign.store})
+        self._account = Account([recipe.key for recipe in campaign.tilings], (t.recipe.key for t in campaign.store))
 
     @property
     def standing(self) -> Standing:
@@ -64,8 +57,8 @@ class _Running:
             speedup=leaders.speedup,
             trials_since_gain=leaders.count - self._gain[1],
             seconds=time.monotonic() - self._started,
-            new_trials=self._trials,
-            has_had_turn=self._has_had_turn,
+            new_trials=self._account.trials,
+            has_had_turn=self._account.has_had_turn,
             is_at_limit=bool(campaign.floor and campaign.floor.is_reached(campaign.baseline_us / leaders.speedup)),
             confirming_seconds=campaign.confirming_seconds,
             compile_seconds=max((trial.compile_seconds for trial in leaders.best()[:FINALISTS]), default=0.0),
@@ -80,18 +73,11 @@ class _Running:
             if trials is None:
                 return True
             for trial in trials:
-                self._account.charge(trial, gpu_share if self._has_had_turn else 1.0)
+                self._account.charge(trial, gpu_share)
         return False
-
-    @property
-    def _has_had_turn(self) -> bool:
-        enough = _LONGEST_TURN if self._awaited > 0 else _TURN_TRIALS
-        return self._trials >= enough or self._account.microseconds >= _TURN_MICROSECONDS
 
     def _keep(self, trial: Trial) -> None:
         self._campaign.store.append(trial)
-        self._awaited -= trial.recipe.key in self._tilings
-        self._trials += 1
         leaders = self._proposer.leaders
         if leaders.speedup > _GAIN * self._gain[0]:
             self._gain = leaders.speedup, leaders.count

@@ -1,6 +1,5 @@
 """Calls a roster's actors, and goes to another when one is lost."""
 
-import random
 import threading
 import time
 from collections import Counter
@@ -10,6 +9,7 @@ from typing import Any
 from passsearch.errors import PassSearchError
 from passsearch.evaluate.replayed import Workers
 from passsearch.evaluate.targets import Target
+from passsearch.search.ray.placing import choose_builder
 from passsearch.search.ray.roster import Member, Roster
 
 _REST_SECONDS = 3.0
@@ -37,10 +37,10 @@ class RayWorkers(Workers):
         return [self.roster.measurers[seat] for seat in self.roster.seats[target.key]]
 
     def ask_builder(self, method: str, *arguments: Any) -> Any:
-        def least_busy(members: Sequence[Member]) -> Member:
-            return min(members, key=lambda member: (self._calls[id(member)] + random.random()) / member.cores)
+        def choose(members: Sequence[Member]) -> Member:
+            return choose_builder(members, lambda member: self._calls[id(member)], self.roster.places[arguments[0]])
 
-        return self._ask(self.roster.builders, least_busy, "compile", method, arguments)
+        return self._ask(self.roster.builders, choose, "compile", method, arguments)
 
     def ask_measurer(self, target: Target, method: str, *arguments: Any) -> Any:
         job = f"time {target.kernel.identity.arch} code"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ def stamp() -> dict[str, Any]:
         "commit": commit.strip(),
         "gpu": find_gpu().name if has_gpu() else None,
         "cores": len(os.sched_getaffinity(0)),
+        # A search's speed follows the CPU's.
+        "cpu": next(iter(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())), None),
     }
 
 

@@ -101,8 +101,16 @@ def finished(
     directives = {name: values.strip() for name, values in _DIRECTIVE.findall(written)}
     if launch_maps(recipe) and not directives.keys().isdisjoint({"reqntid", "reqnctapercluster", "explicitcluster"}):
         raise DeclinedError("the kernel fixes its own block or cluster shape")
-    entry = Entry(directives, body, launched_block(recipe), allows_register_bounds, vendor_code, recipe.block)
-    entry.is_relocatable, entry.has_dynamic_array = unit.relocatable, fragment.has_dynamic_array(unit.ptx)
+    entry = Entry(
+        directives,
+        body,
+        launched_block(recipe),
+        allows_register_bounds,
+        vendor_code,
+        given_block=recipe.block,
+        is_relocatable=unit.relocatable,
+        has_dynamic_array=lambda: fragment.has_dynamic_array(unit.ptx),
+    )
     for step in applicable_steps(recipe):
         step.edit(entry)
     linkage = _LINKAGE.match(original.text)

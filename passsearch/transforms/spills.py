@@ -23,7 +23,7 @@ class SpillToShared(Transform):
         # Without a block's size, ptxas makes room for 1,024 threads.
         if entry.is_relocatable or not (entry.block and entry.allows_register_bounds):
             raise DeclinedError("spilling to shared memory needs the block, and a kernel that is compiled whole")
-        if entry.has_dynamic_array or "%dynamic_smem_size" in entry.body:
+        if entry.has_dynamic_array() or "%dynamic_smem_size" in entry.body:
             raise DeclinedError("ptxas does not spill to shared memory beside dynamic shared memory")
         # On an H100, ptxas 13.0's code then faults.
         if math.prod(entry.block) % WARP_SIZE:

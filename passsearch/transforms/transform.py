@@ -95,8 +95,8 @@ class Entry:
     vendor_code: Sequence[Symbol] = ()
     given_block: Dim3 | None = None
     is_relocatable: bool = False
-    # Whether it or a function that it calls has an `extern __shared__` array.
-    has_dynamic_array: bool = False
+    # Whether it or a function that it calls has an `extern __shared__` array. Finding out reads all of its text.
+    has_dynamic_array: Callable[[], bool] = lambda: False
 
 
 class Transform(Options):

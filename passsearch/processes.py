@@ -16,6 +16,8 @@ from passsearch.errors import CompileError, first_error
 
 MEMORY_LIMIT = 8 << 30
 DEFAULT_SECONDS = 300.0
+# A heap of huge pages. Faults on small ones take a third of a short run of ptxas.
+_HUGE_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216"}
 
 
 def start_child(module: str, **options: Any) -> tuple[subprocess.Popen[bytes], Connection]:
@@ -45,9 +47,11 @@ def stop_child(process: subprocess.Popen[bytes], connection: Connection) -> None
 
 def run_tool(command: Sequence[str | Path], seconds: float) -> str:
     """Returns what the tool printed."""
-    tool = Path(command[0]).name
+    tool, environment = Path(command[0]).name, {**_HUGE_HEAP, **os.environ}
     try:
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+        ) as process:
             # It may have ended already, or have a lower limit.
             with contextlib.suppress(OSError, ValueError):
                 resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))

@@ -99,8 +99,8 @@ class Builder:
         self._unit = lru_cache(_KEPT_KERNELS)(self._load_unit)
         self._compiler = lru_cache(_KEPT_KERNELS)(self._make_compiler)
         self._assembled: Memo[_Assembled] = Memo(_KEPT_CUBINS)
-        self._sandboxes = [Sandbox() for _ in range(threads)]
-        self._idle: queue.SimpleQueue[Sandbox] = queue.SimpleQueue()
+        self._sandboxes = [Sandbox(shares_forks=True) for _ in range(threads)]
+        self._idle: queue.LifoQueue[Sandbox] = queue.LifoQueue()
         for sandbox in self._sandboxes:
             sandbox.start()
             self._idle.put(sandbox)

@@ -19,6 +19,9 @@ _TYPES: dict[str, Any] = {
     "d": ctypes.c_double,
 }
 
+# llvm::cl::ResetAllOptionOccurrences(), which the C API lacks.
+_RESET_OPTIONS = "_ZN4llvm2cl25ResetAllOptionOccurrencesEv"
+
 # Functions by signature: the result's type, then the parameters'.
 _SIGNATURES = {
     "v": "InitializeNVPTXTargetInfo InitializeNVPTXTarget InitializeNVPTXTargetMC InitializeNVPTXAsmPrinter",
@@ -113,12 +116,14 @@ class Library:
     def __init__(self) -> None:
         path = find_llvm()
         try:
-            native = ctypes.CDLL(str(path))
+            # Most calls are shorter than releasing Python's lock would be.
+            native = ctypes.PyDLL(str(path))
             for signature, names in _SIGNATURES.items():
                 for name in names.split():
                     function = native[f"LLVM{name}"]
                     function.restype, *function.argtypes = (_TYPES[code] for code in signature)
                     setattr(self, name, function)
+            self._reset_options = native[_RESET_OPTIONS]
         except (OSError, AttributeError) as error:
             raise PassSearchError(
                 f"{path} does not load, or lacks the NVPTX target ({error}). "
@@ -127,6 +132,11 @@ class Library:
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
             getattr(self, f"InitializeNVPTX{part}")()
         self.context: int = self.ContextCreate()
+
+    def start_afresh(self) -> None:
+        """The old context is not freed, since the back end keeps notes by a module's address."""
+        self._reset_options()
+        self.context = self.ContextCreate()
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"LLVM{name} has no signature")
@@ -144,7 +154,7 @@ def llvm_version() -> str:
 
 
 def set_options(options: Sequence[str]) -> None:
-    """LLVM's options are global, and stay set for the rest of the process."""
+    """LLVM's options are global, and stay set until the library starts afresh."""
     words = [b"passsearch", *(option.encode() for option in options)]
     llvm().ParseCommandLineOptions(len(words), (ctypes.c_char_p * len(words))(*words), b"")
 

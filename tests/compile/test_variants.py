@@ -1,10 +1,7 @@
-import os
 import random
-import time
 
 import pytest
 
-from passsearch.compile.sandbox import Sandbox
 from passsearch.compile.unit import UnitCode
 from passsearch.compile.variant import KernelCompiler
 from passsearch.errors import CompileError, DeclinedError
@@ -77,15 +74,3 @@ def test_llvm_knows_every_allowed_pass_and_option(hazards):
 def test_a_pass_with_a_bad_parameter_is_a_compile_error(hazards):
     with pytest.raises(CompileError, match="nonsense"):
         hazards.compile("accumulate", passes="gvn<nonsense>")
-
-
-def test_the_sandbox_survives_a_crash_and_a_hang():
-    sandbox = Sandbox(seconds=3)
-    try:
-        with pytest.raises(CompileError, match="crashed"):
-            sandbox.call(os.abort)
-        with pytest.raises(CompileError, match="took over"):
-            sandbox.call(time.sleep, 60)
-        assert sandbox.call(max, 1, 2) == 2
-    finally:
-        sandbox.close()

@@ -21,6 +21,10 @@ class Evaluator:
         """A thorough trial is timed with care, and checked on every perturbed input even if it is slow."""
         raise NotImplementedError
 
+    def within(self, seconds: float) -> "Evaluator":
+        """One that may give up a stage of a compile after so long."""
+        return self
+
     def confirm(self, recipe: Recipe) -> Variant | str:
         """The recipe in its whole unit, on every recording. Returns its variant, or why it is no win."""
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from passsearch.analysis.summary import KernelSummary
@@ -91,6 +91,11 @@ class ReplayEvaluator(Evaluator):
             return built if isinstance(built, Trial) else self._measure("trial", built, is_thorough, rtol)
 
         return self.workers.threads.submit(run)
+
+    def within(self, seconds: float) -> "ReplayEvaluator":
+        # A lowering of MLIR that failed would stay closed to the recipes that share it.
+        is_lowered = self.target.kernel.capture.lowerings
+        return self if is_lowered else replace(self, compile_seconds=min(self.compile_seconds, seconds))
 
     def confirm(self, recipe: Recipe) -> Variant | str:
         built = self._build(recipe, DEFAULT_SECONDS, in_whole_unit=True)

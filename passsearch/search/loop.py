@@ -73,7 +73,7 @@ class Search:
             time.sleep(seconds or 0)
             return []
         while len(self._trials) < width and (recipe := self._strategy.ask()):
-            self._trials.add(self._evaluator.submit(recipe))
+            self._trials.add(self._evaluator.within(self._strategy.patience(recipe)).submit(recipe))
         if not self._trials:
             return None
         finished, self._trials = futures.wait(self._trials, seconds, futures.FIRST_COMPLETED)

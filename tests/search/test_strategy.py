@@ -1,12 +1,14 @@
 import contextlib
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from passsearch.analysis.summary import KernelSummary
 from passsearch.evaluate.builder import Builder
 from passsearch.evaluate.measurer import Measurer
+from passsearch.evaluate.replayed import LocalWorkers, ReplayEvaluator
 from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import find_targets, of_hot_kernels
 from passsearch.formats.manifest import Toolchain
@@ -14,6 +16,7 @@ from passsearch.formats.recipe import Recipe
 from passsearch.formats.results.trials import Trial
 from passsearch.replay.executor import Baseline, Race
 from passsearch.search.confirmation.shrink import shrink
+from passsearch.search.loop import Search
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.costs import CompileCosts
 from passsearch.search.strategies.novelty import Novelty
@@ -138,6 +141,28 @@ def test_what_compiles_slowly_is_seldom_tried_unless_it_pays(bench):
     assert invented_share_of_slow_compiles(bench, seconds=0.1, speedup=1.001) > 0.7
     assert 0 < invented_share_of_slow_compiles(bench, seconds=3, speedup=1.001) < 0.15
     assert invented_share_of_slow_compiles(bench, seconds=3, speedup=1.1) > 0.7
+
+
+@pytest.mark.parametrize(("seconds", "least", "most"), [(0.05, 1, 1), (4, 6, 40)])
+def test_only_an_invented_recipe_is_given_up_when_it_compiles_far_longer_than_the_others(bench, seconds, least, most):
+    space = space_of(bench)
+    proposer, starts, invented = Proposer(space, (), seed=0), list(space.starts()), []
+    for _ in range(300):
+        patience = proposer.patience(recipe := proposer.ask())
+        proposer.tell(Trial(recipe=recipe, status="ok", cubin=recipe.key, speedup=1, compile_seconds=seconds))
+        assert (patience == math.inf) == (recipe in starts) or recipe.route == "vendor"
+        invented += [patience] * (patience < math.inf)
+    assert len(invented) > 100 and least <= min(invented) <= max(invented) <= most
+
+
+def test_the_search_gives_a_compile_no_more_time_than_its_strategy_would(bench):
+    project, targets, traits = bench
+    recipes, patience, trials = iter(plain_recipes(targets[0], traits)[:2]), iter((0.0001, math.inf)), []
+    strategy = SimpleNamespace(ask=lambda: next(recipes, None), patience=lambda _: next(patience), tell=trials.append)
+    with contextlib.closing(Builder(project.workspace, [targets[0].kernel], (), 1)) as builder:
+        workers = LocalWorkers(builder, Measurer(project.workspace, targets, 0, SimulatedExecutor))
+        Search(strategy, ReplayEvaluator(workers, targets[0], traits.summary)).run(1, lambda: False)
+    assert [trial.status for trial in trials] == ["compile-error", "ok"] and "took over" in trials[0].detail
 
 
 def test_what_changes_no_code_is_seldom_tried(bench, monkeypatch):

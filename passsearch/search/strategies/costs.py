@@ -22,7 +22,7 @@ _KERNEL: _Part = "", ""
 
 
 class CompileCosts:
-    """A guess from the steps' growth, times a factor for each part of the recipe. Only costs' ratios have meaning."""
+    """A guess from the steps' growth, times a factor for each part of the recipe. Trials scale it to seconds."""
 
     def __init__(self, summary: KernelSummary) -> None:
         self._doubling = _DOUBLING_GROWTH if summary.has_loops or summary.is_large else _DOUBLING_WITHOUT_LOOPS

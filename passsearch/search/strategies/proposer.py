@@ -1,6 +1,7 @@
 """Chooses a target's next recipes: known good ones first, then Optuna's samples and mutations of the best."""
 
 import itertools
+import math
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -57,6 +58,10 @@ class Proposer:
                 self._seen.add(recipe.key)
                 return recipe
         return None
+
+    def patience(self, recipe: Recipe) -> float:
+        is_invented = recipe.key in self._changes or recipe.key in self._asked
+        return self._thrift.patience(recipe) if is_invented else math.inf
 
     def tell(self, trial: Trial) -> None:
         self._seen.add(trial.recipe.key)

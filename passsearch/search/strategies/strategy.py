@@ -10,6 +10,9 @@ class Strategy(Protocol):
     def ask(self) -> Recipe | None:
         """None when nothing new comes to mind. It may be asked again before it is told."""
 
+    def patience(self, recipe: Recipe) -> float:
+        """The seconds that a stage of its compile is worth."""
+
     def tell(self, trial: Trial) -> None: ...
 
     def forget(self, recipe: Recipe) -> None:

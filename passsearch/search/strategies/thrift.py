@@ -12,6 +12,8 @@ from passsearch.search.strategies.costs import CompileCosts
 _FREE = 2
 # A leader that costs so much more than it has earned is still varied.
 _LEEWAY = 1.5
+# A stage of a compile may take so many times the allowed cost. Below the least, a busy host could be the cause.
+_PATIENCE, _LEAST_PATIENCE_SECONDS = 2, 1.0
 
 
 class Thrift:
@@ -31,6 +33,10 @@ class Thrift:
     def odds(self, recipe: Recipe) -> float:
         """Of trying it. From 1 up, it is always tried."""
         return (self._allowed / self._costs.of(recipe)) ** 2
+
+    def patience(self, recipe: Recipe) -> float:
+        """A costly recipe that the odds let through gets the time that it was predicted to take."""
+        return max(_PATIENCE * self._allowed, self._costs.of(recipe), _LEAST_PATIENCE_SECONDS)
 
     def parents(self, leaders: Sequence[Trial]) -> list[Recipe]:
         """Gains too small to matter would otherwise fill the leaders with ever larger code."""

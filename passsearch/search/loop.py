@@ -81,13 +81,21 @@ class Search:
 
 
 class RankedSearch(Search):
-    """Compiles ahead of the GPU. Where the GPU keeps up, it still times every candidate but a long kernel's worst."""
+    """Compiles ahead of the GPU. Where the GPU keeps up, it still times every candidate but a long kernel's worst.
+
+    Until it `may_rank`, it times every recipe, however busy the GPU is.
+    """
 
     def __init__(
-        self, strategy: Strategy, evaluator: ReplayEvaluator, keep: Callable[[Trial], None], ranking: Ranking
+        self,
+        strategy: Strategy,
+        evaluator: ReplayEvaluator,
+        keep: Callable[[Trial], None],
+        ranking: Ranking,
+        may_rank: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(strategy, evaluator, keep)
-        self._replay, self._ranking = evaluator, ranking
+        self._replay, self._ranking, self._may_rank = evaluator, ranking, may_rank
         self._building: set[futures.Future[Appraisal | Trial]] = set()
         self._shortlist: Shortlist[Built] = Shortlist()
         self._timed = SeenKeys()
@@ -95,6 +103,8 @@ class RankedSearch(Search):
         self._predicted, self._leader, self._gambles_at = 0.0, ranking.leader, 0.0
 
     def _next_trials(self, width: int, seconds: float | None, is_gpu_free: bool) -> list[Trial] | None:
+        if not self._may_rank():
+            return super()._next_trials(width, seconds, is_gpu_free)
         while len(self._building) < width and (recipe := self._strategy.ask()):
             self._building.add(self._replay.appraise(recipe, self._ranking.sample))
         if is_gpu_free and self._timing not in self._trials:

@@ -26,6 +26,8 @@ from passsearch.transforms.registry import (
 )
 from passsearch.transforms.transform import Steps, Transform
 
+# Of PolyBench's kernels, nearly all have most of their gain within so many starts.
+_FIRST_TURN = 32
 _FIRST = Generality.FEW_SIZES, Generality.ALL_SIZES, Generality.MANY_SIZES
 
 
@@ -145,6 +147,11 @@ class Space:
         if not launch or math.prod(launch.block) > MAX_BLOCK_THREADS:
             return False
         return all(step.has_room(launch.block, self._target.kernel.identity.arch) for step in steps_of(recipe))
+
+    def first_turn(self) -> list[Recipe]:
+        """What a search tries before it invents anything, and before its time can run out."""
+        fitting = filter(self.fits, in_turns(self.declared, self.starts()))
+        return list(itertools.islice(fitting, _FIRST_TURN))
 
     def starts(self) -> Iterator[Recipe]:
         """Recipes that often win, the likeliest first."""

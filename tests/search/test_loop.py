@@ -43,8 +43,17 @@ class Bench:
     def time(self, built):
         return done(Trial(recipe=built.recipe, status="ok"))
 
-    def timed(self, width, leader=None):
-        search = RankedSearch(self, self, print, Ranking(None, None, leader))
+    def patience(self, recipe):
+        return 1
+
+    def within(self, seconds):
+        return self
+
+    def submit(self, recipe):
+        return done(Trial(recipe=recipe, status="ok"))
+
+    def timed(self, width, leader=None, may_rank=lambda: True):
+        search = RankedSearch(self, self, print, Ranking(None, None, leader), may_rank)
         return [t.recipe.max_registers for trials in iter(lambda: search.advance(width, 0), None) for t in trials]
 
 
@@ -53,6 +62,12 @@ def test_a_busy_gpu_gets_the_best_first_and_never_the_worst():
     timed = bench.timed(width=200)
     assert timed[:4] == [255, 101, 102, 103] and len(timed) == CAPACITY
     assert sorted(timed + bench.forgotten) == [*range(101, 201), 255] and min(bench.forgotten) > max(timed[1:])
+
+
+def test_nothing_is_left_out_before_the_search_may_rank():
+    bench, answers = Bench(range(254, 54, -1)), iter([False])
+    timed = bench.timed(width=100, may_rank=lambda: next(answers, True))
+    assert sorted(timed[:100]) == list(range(155, 255)) and timed[100:102] == [55, 56] and max(bench.forgotten) == 154
 
 
 def test_a_gpu_that_keeps_up_times_everything():

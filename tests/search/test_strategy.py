@@ -96,7 +96,7 @@ def test_the_leaders_are_varied_before_the_starts_run_out(bench):
     for _ in starts:
         recipes.append(proposer.ask())
         proposer.tell(simulated(recipes[-1]))
-    assert all(recipe in starts for recipe in recipes[:24]) and any(recipe not in starts for recipe in recipes)
+    assert recipes[:32] == space.first_turn() == starts[:32] and any(recipe not in starts for recipe in recipes)
     recipes += (proposer.ask() for _ in starts)
     assert all(start in recipes for start in starts)
 

@@ -13,6 +13,7 @@ from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from passsearch.errors import PassSearchError
 from passsearch.formats.results.trials import Trial
+from passsearch.replay.executor import LONG_MICROSECONDS
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.finalists import FINALISTS
 from passsearch.search.loop import RankedSearch, Search
@@ -43,11 +44,18 @@ class _Running:
         self._proposer = Proposer(campaign.space, campaign.inherited, seed, self.advisor)
         for trial in campaign.trials:
             self._proposer.tell(trial)
+        # Only a long kernel cannot afford to time all of its first turn.
+        is_ranked_at_once = bool(campaign.ranking) and campaign.baseline_us >= LONG_MICROSECONDS
+        awaited = () if is_ranked_at_once else campaign.space.first_turn()
+        self._account = Account((recipe.key for recipe in awaited), (trial.recipe.key for trial in campaign.store))
         parts = self._proposer, campaign.evaluator(workers), self._keep
-        self._search = RankedSearch(*parts, campaign.ranking) if campaign.ranking else Search(*parts)
+        self._search = (
+            RankedSearch(*parts, campaign.ranking, lambda: is_ranked_at_once or self._account.has_had_turn)
+            if campaign.ranking
+            else Search(*parts)
+        )
         self._started = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
-        self._account = Account([recipe.key for recipe in campaign.tilings], (t.recipe.key for t in campaign.store))
 
     @property
     def standing(self) -> Standing:

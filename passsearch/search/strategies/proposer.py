@@ -22,8 +22,6 @@ _SAMPLED_SHARE = 0.15
 # Optuna's cost and memory grow with a study, so a full one makes way for a new one that knows the leaders.
 _STUDY_SIZE = 150
 _ATTEMPTS = 40
-# After so many trials, the starts that are left take turns with recipes that build on the leaders.
-_BLIND_TRIALS = 24
 
 # Each gives the odds of trying an invented recipe.
 _Sieves = Sequence[Callable[[Recipe], float]]
@@ -33,7 +31,7 @@ class Proposer:
     def __init__(self, space: Space, first: Iterable[Recipe], seed: int, advisor: Advisor | None = None) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space, self._mutations = space, space.mutations
-        self._first, self._queue, self._advisor = iter(first), in_turns(space.declared, self._starts()), advisor
+        self._first, self._queue, self._advisor = iter(first), self._starts(), advisor
         self._chance = random.Random(seed)
         # The keys of recipes, and of their machine code.
         self._seen = SeenKeys()
@@ -78,9 +76,11 @@ class Proposer:
             asked[0].tell(asked[1], trial.score)
 
     def _starts(self) -> Iterator[Recipe]:
-        for recipe in self._space.starts():
+        """Those after the first turn take turns with recipes that build on the leaders."""
+        yield from self._space.first_turn()
+        for recipe in filter(self._is_worth_trying, in_turns(self._space.declared, self._space.starts())):
             yield recipe
-            if self.leaders.count >= _BLIND_TRIALS and (invented := self._invent(self._sieves)):
+            if invented := self._invent(self._sieves):
                 yield invented
 
     def _advised(self) -> Recipe | None:

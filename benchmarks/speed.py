@@ -159,6 +159,7 @@ def _kernel_row(batch: Batch, target: Target, manifest: Manifest) -> dict[str, A
         "replay_us": entry.variants[0].evidence.variant_us if entry else None,
         "recipe": describe_recipe(entry.variants[0].recipe) if entry else None,
         "contributions": verdict.contributions.get(entry.variants[0].recipe.key) if entry else None,
+        "note": verdict.note,
     }
 
 

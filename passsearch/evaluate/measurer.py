@@ -188,9 +188,9 @@ class Measurer:
             is_thorough or time < min(time_below, bench.baseline_us) or (bench.slicer and time < bench.best_us[level])
         ):
             return outcome
-        checked = bench.checker.check(
-            built.candidate, bench.perturbed + bench.extremes * is_thorough, rtol, built.guard
-        )
+        # The search builds on a new leader. Were it wrong on extremes, all of its finalists could be.
+        extremes = bench.extremes * (is_thorough or MIN_SPEEDUP * time < bench.best_us[level])
+        checked = bench.checker.check(built.candidate, bench.perturbed + extremes, rtol, built.guard)
         checked = replace(checked, microseconds=time, error=max(checked.error, outcome.error))
         if checked.status == "ok" and checked.error <= bench.tolerance.limit:
             bench.best_us[: level + 1] = (min(best, time) for best in bench.best_us[: level + 1])

@@ -148,6 +148,19 @@ def test_a_grid_that_is_small_or_that_the_kernel_reads_is_not_sliced(built, benc
     assert [tried(recipe).speedup for recipe in (PLAIN.replace(no_alias=True), PLAIN)] == [10, 1] and not gpu.slices
 
 
+def test_a_candidate_that_is_wrong_on_extremes_alone_never_leads(built, bench, monkeypatch):
+    target, workers, gpu = bench[1]("scale")
+    evaluate, tried = gpu.evaluate, trying(built, target, workers)
+
+    def wrong_with_a_fixed_size(case, candidate, *rest):
+        is_wrong = case.inputs == "tiny" and gpu.time(candidate) < SECOND / 10
+        return Outcome("wrong", detail=differs_on("tiny")) if is_wrong else evaluate(case, candidate, *rest)
+
+    monkeypatch.setattr(gpu, "evaluate", wrong_with_a_fixed_size)
+    general, fixed = PLAIN.replace(no_alias=True), PLAIN.replace(no_alias=True, scalars=[{**SIZE, "value": 1024}])
+    assert [tried(recipe).score for recipe in (general, fixed)] == [10, 0]
+
+
 def test_a_long_kernel_opens_with_its_likeliest_winner_and_runs_nothing_slow(bench):
     project, (target, workers, gpu) = bench[0], bench[1]("sums")
     campaign = open_campaign(project.workspace, workers, target, Manifest(), 0.0)

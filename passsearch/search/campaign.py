@@ -122,11 +122,12 @@ def open_campaign(
     retried = _tried(evaluator, list(filter(is_usable, old))[:_TRIED_AT_ONCE], store)
     original = found if appraising and isinstance(found := appraising.result(), Appraisal) else None
     is_ranked = original and is_worth_ranking(original, opening, workers.cores)
-    ranking = Ranking(sample, forest_for(gpu, workspace)) if is_ranked else None
+    is_long = opening.microseconds >= LONG_MICROSECONDS
+    ranking = Ranking(sample, forest_for(gpu, workspace), is_long=is_long) if is_ranked else None
     plain = [recipe for recipe in plain_recipes(target, traits) if tolerance or is_exact(recipe)]
     barring = workers.threads.submit(_barred_topics, evaluator, traits, plain[:1], sample)
     agreeing: tuple[Recipe, ...] = ()
-    if plain and ranking and opening.microseconds >= LONG_MICROSECONDS:
+    if plain and ranking and is_long:
         agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking, barring.result())
     agreeing = agreeing or _agreeing(plain, _tried(evaluator, plain, store))
     if distrusts_llvm := not tolerance and _hides_rounding(traits, store):

@@ -39,6 +39,7 @@ class Ranking:
     forest: Forest | None
     # The best so far, for a kernel so long that a slow candidate is worth avoiding even if the GPU then waits.
     leader: Timing | None = None
+    is_long: bool = False
 
 
 def is_worth_ranking(original: Appraisal, opening: Opening, cores: int) -> bool:
@@ -83,7 +84,8 @@ class Search:
 class RankedSearch(Search):
     """Compiles ahead of the GPU. Where the GPU keeps up, it still times every candidate but a long kernel's worst.
 
-    Until it `may_rank`, it times every recipe, however busy the GPU is.
+    It first times the recipes whose keys are `awaited`, however busy the GPU is. A long kernel invents nothing
+    meanwhile and leaves out the hopeless ones, so it empties that set once only those are left.
     """
 
     def __init__(
@@ -92,10 +94,11 @@ class RankedSearch(Search):
         evaluator: ReplayEvaluator,
         keep: Callable[[Trial], None],
         ranking: Ranking,
-        may_rank: Callable[[], bool] = lambda: True,
+        awaited: set[str],
     ) -> None:
         super().__init__(strategy, evaluator, keep)
-        self._replay, self._ranking, self._may_rank = evaluator, ranking, may_rank
+        self._replay, self._ranking = evaluator, ranking
+        self._awaited, self._unasked = awaited, set(awaited)
         self._building: set[futures.Future[Appraisal | Trial]] = set()
         self._shortlist: Shortlist[Built] = Shortlist()
         self._timed = SeenKeys()
@@ -103,9 +106,15 @@ class RankedSearch(Search):
         self._predicted, self._leader, self._gambles_at = 0.0, ranking.leader, 0.0
 
     def _next_trials(self, width: int, seconds: float | None, is_gpu_free: bool) -> list[Trial] | None:
-        if not self._may_rank():
+        if self._awaited and not self._ranking.is_long:
             return super()._next_trials(width, seconds, is_gpu_free)
-        while len(self._building) < width and (recipe := self._strategy.ask()):
+        if not (self._unasked or self._building or self._trials or self._shortlist.has_any(self._bar)):
+            self._awaited.clear()
+        while len(self._building) < width and (self._unasked or not self._awaited):
+            if not (recipe := self._strategy.ask()):
+                self._unasked.clear()
+                break
+            self._unasked.discard(recipe.key)
             self._building.add(self._replay.appraise(recipe, self._ranking.sample))
         if is_gpu_free and self._timing not in self._trials:
             self._time_next()
@@ -128,7 +137,7 @@ class RankedSearch(Search):
         return _HOPELESS * self._leader.predicted if self._leader else math.inf
 
     def _time_next(self) -> None:
-        may_gamble = not self._building or time.monotonic() >= self._gambles_at
+        may_gamble = not self._awaited and (not self._building or time.monotonic() >= self._gambles_at)
         if self._shortlist and (may_gamble or self._shortlist.has_any(self._bar)):
             self._predicted, built = self._shortlist.pop(below=self._bar)
             self._timed.add(built.code)

@@ -20,11 +20,15 @@ def done(value):
     return future
 
 
+def recipe_with(limit):
+    return Recipe(route="vendor", block=(32, 1, 1), max_registers=limit)
+
+
 class Bench:
     """A recipe's register limit is its predicted time."""
 
     def __init__(self, limits, code=str):
-        self.recipes = (Recipe(route="vendor", block=(32, 1, 1), max_registers=limit) for limit in limits)
+        self.recipes = map(recipe_with, limits)
         self.code, self.forgotten = code, []
 
     def ask(self):
@@ -52,9 +56,14 @@ class Bench:
     def submit(self, recipe):
         return done(Trial(recipe=recipe, status="ok"))
 
-    def timed(self, width, leader=None, may_rank=lambda: True):
-        search = RankedSearch(self, self, print, Ranking(None, None, leader), may_rank)
-        return [t.recipe.max_registers for trials in iter(lambda: search.advance(width, 0), None) for t in trials]
+    def timed(self, width, leader=None, awaited=()):
+        keys = {recipe_with(limit).key for limit in awaited}
+        search, limits = RankedSearch(self, self, print, Ranking(None, None, leader, bool(leader)), keys), []
+        for trials in iter(lambda: search.advance(width, 0), None):
+            keys -= {trial.recipe.key for trial in trials}
+            limits += [trial.recipe.max_registers for trial in trials]
+        assert not keys
+        return limits
 
 
 def test_a_busy_gpu_gets_the_best_first_and_never_the_worst():
@@ -64,9 +73,9 @@ def test_a_busy_gpu_gets_the_best_first_and_never_the_worst():
     assert sorted(timed + bench.forgotten) == [*range(101, 201), 255] and min(bench.forgotten) > max(timed[1:])
 
 
-def test_nothing_is_left_out_before_the_search_may_rank():
-    bench, answers = Bench(range(254, 54, -1)), iter([False])
-    timed = bench.timed(width=100, may_rank=lambda: next(answers, True))
+def test_no_awaited_recipe_is_left_out():
+    bench = Bench(range(254, 54, -1))
+    timed = bench.timed(width=100, awaited=range(155, 255))
     assert sorted(timed[:100]) == list(range(155, 255)) and timed[100:102] == [55, 56] and max(bench.forgotten) == 154
 
 
@@ -84,6 +93,13 @@ def test_a_long_kernels_hopeless_candidates_wait_while_better_ones_may_come():
     # One gamble is allowed, and by its length no second one for days.
     bench.time = lambda built: done(Trial(recipe=built.recipe, status="ok", microseconds=1e11))
     assert bench.timed(width=1, leader=Timing(1e6, 20)) == [200, 20, 21, 201, 202, 203]
+
+
+def test_a_long_kernel_times_its_hopeful_starts_before_any_gamble_or_invention():
+    starts = [200, 201, 40, 202, 30]
+    # The model cannot rank the last, which would otherwise put it first.
+    timed = Bench([*starts, 20, 255]).timed(width=2, leader=Timing(1e6, 20), awaited=starts)
+    assert timed[:2] == [40, 30] and sorted(timed[2:]) == [20, 200, 201, 202, 255]
 
 
 @pytest.mark.parametrize(("microseconds", "is_ranked"), [(50, False), (5000, False), (20_000, True)])

@@ -16,13 +16,13 @@ _LONGEST_TURN = 400
 class Account:
     def __init__(self, awaited: Iterable[str], tried: Iterable[str]) -> None:
         """Both hold recipes' keys. A count of trials would not do, since the best recipes are often the last to end."""
-        self._awaited = set(awaited).difference(tried)
+        self.awaited = set(awaited).difference(tried)
         self.trials, self._judged, self._microseconds = 0, 0, 0.0
         self._timed, self._paid_until = SeenKeys(), time.monotonic()
 
     @property
     def has_had_turn(self) -> bool:
-        is_enough = self._judged >= _TURN_TRIALS and not self._awaited
+        is_enough = self._judged >= _TURN_TRIALS and not self.awaited
         return is_enough or self.trials >= _LONGEST_TURN or self._microseconds >= _TURN_MICROSECONDS
 
     @property
@@ -32,7 +32,7 @@ class Account:
 
     def charge(self, trial: Trial, share: float) -> None:
         self.trials += 1
-        self._awaited.discard(trial.recipe.key)
+        self.awaited.discard(trial.recipe.key)
         # Recipes go on being declined while another kernel holds the GPU, and the good ones wait for it.
         self._judged += trial.status != "declined"
         # The measurer remembers the time of code that it has run, and does not run it again.

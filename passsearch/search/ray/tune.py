@@ -13,7 +13,6 @@ from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from passsearch.errors import PassSearchError
 from passsearch.formats.results.trials import Trial
-from passsearch.replay.executor import LONG_MICROSECONDS
 from passsearch.search.campaign import Campaign
 from passsearch.search.confirmation.finalists import FINALISTS
 from passsearch.search.loop import RankedSearch, Search
@@ -44,16 +43,10 @@ class _Running:
         self._proposer = Proposer(campaign.space, campaign.inherited, seed, self.advisor)
         for trial in campaign.trials:
             self._proposer.tell(trial)
-        # Only a long kernel cannot afford to time all of its first turn.
-        is_ranked_at_once = bool(campaign.ranking) and campaign.baseline_us >= LONG_MICROSECONDS
-        awaited = () if is_ranked_at_once else campaign.space.first_turn()
-        self._account = Account((recipe.key for recipe in awaited), (trial.recipe.key for trial in campaign.store))
-        parts = self._proposer, campaign.evaluator(workers), self._keep
-        self._search = (
-            RankedSearch(*parts, campaign.ranking, lambda: is_ranked_at_once or self._account.has_had_turn)
-            if campaign.ranking
-            else Search(*parts)
-        )
+        awaited = (recipe.key for recipe in campaign.space.first_turn())
+        self._account = Account(awaited, (trial.recipe.key for trial in campaign.store))
+        parts, ranking = (self._proposer, campaign.evaluator(workers), self._keep), campaign.ranking
+        self._search = RankedSearch(*parts, ranking, self._account.awaited) if ranking else Search(*parts)
         self._started = time.monotonic()
         self._gain = self._proposer.leaders.speedup, self._proposer.leaders.count
 

@@ -2,6 +2,7 @@
 
 No model is asked. A program's replies are in a folder of its name, with its nvcc command line in `command` if needed.
 --planted counts the faulty rewrites that pass, and --workspace the hot kernels of a recorded project that evolve opens.
+--patches tunes each program with its patch and without, and times one against the other.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import projects
+from benchmarks import projects, speed
 from benchmarks.projects import Project
 from benchmarks.results import FOLDER, load_rows, save_rows, stamp
 from benchmarks.rewrites import planted
@@ -37,8 +38,10 @@ from passsearch.evolve.tree.store import mark_of
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest
+from passsearch.record.application import Application
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import find_gpu
+from passsearch.workflow.verify import Comparison, verify
 from passsearch.workspace import Workspace
 
 REPLIES = Path(__file__).parent / "rewrites"
@@ -47,6 +50,7 @@ RESULTS = FOLDER / "evolution.json"
 _HOT = 0.01
 _OPERATIONS = 3
 _OPENED_AT_ONCE = 8
+_ROUNDS = 3
 
 
 class TurnTakingExecutor(GpuExecutor):
@@ -110,6 +114,33 @@ def measure(batch: Batch, replies: Path, seconds: float, results: Path) -> None:
         for project, evolution in zip(batch.projects, evolutions, strict=True):
             row = {**stamp(), "search_seconds": seconds, **_row(batch, project, evolution)}
             save(results, project.name, row)
+
+
+def with_patch(project: Project, patch: Path) -> Project:
+    """The patch's paths start at the project's folder."""
+    build = f"patch -p1 --binary -i {shlex.quote(str(patch))} && {project.build}"
+    return replace(project, name=f"{project.name}_patched", build=build)
+
+
+def measure_patches(batch: Batch, patches: Path, seconds: float, results: Path) -> None:
+    """A program with no patch counts as 1, so that a search which found nothing is not left out."""
+    files = {project: patches / f"{project.name}.patch" for project in batch.projects}
+    pairs = {project: with_patch(project, file) for project, file in files.items() if file.exists()}
+    both, searches = Batch([*pairs, *pairs.values()], batch.work, batch.arch), batch.work / "searches.json"
+    if pairs:
+        speed.measure(both, seconds, False, searches)
+    for project in batch.projects:
+        row = _over_tuned(both, project, pairs[project], load_rows(searches)) if project in pairs else {"over_tuned": 1}
+        save(results, f"searched_{project.name}", {**stamp(), "search_seconds": seconds, **row})
+
+
+def _over_tuned(batch: Batch, project: Project, patched: Project, searched: dict[str, Any]) -> dict[str, Any]:
+    tree, comparison = batch.work / "ours", Comparison(ignore=project.ignore, repeat=_ROUNDS)
+    with contextlib.chdir(tree / patched.name):
+        result = verify(batch.workspace, project.command(tree)[0], Application(patched.command(tree)), comparison)
+    if mismatches := speed.mismatches_of([result]):
+        raise PassSearchError(f"the patch changes what {project.name} gives: {mismatches[0]}")
+    return {"tuned": searched[project.name]["ours"]["speedup"], "over_tuned": round(result.speedup, 3)}
 
 
 def judge_planted(inventory: Inventory, program: planted.Program, options: EvolveOptions) -> dict[str, Any]:
@@ -183,6 +214,8 @@ def summarise(rows: dict[str, Any]) -> dict[str, Any]:
     summary = {}
     if sum(column("hot_kernels")):
         summary["accepted_kernels"] = round(sum(column("opened")) / sum(column("hot_kernels")), 3)
+    if column("over_tuned"):
+        summary["over_tuned"] = round(statistics.geometric_mean(column("over_tuned")), 3)
     if column("planted"):
         summary |= {"wrong_accepted": sum(column("wrong_accepted")), "planted": sum(column("planted"))}
     if len(column("over_triton")) == _OPERATIONS:
@@ -206,6 +239,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--planted", action="store_true", help="Only try the rewrites with planted faults.")
     parser.add_argument("--workspace", type=Path, nargs="+", metavar="ROOT", help="Only open these projects' kernels.")
+    parser.add_argument("--patches", type=Path, metavar="DIR", help="Only time the programs with DIR/NAME.patch.")
     arguments = parser.parse_args()
     work, results, arch = arguments.work.absolute(), arguments.results.absolute(), f"sm_{find_gpu().capability}"
     os.environ["PASSSEARCH_SKILLS"] = str(work / "skills.json")
@@ -219,6 +253,11 @@ def main() -> None:
     if arguments.planted or arguments.workspace:
         return
     known = projects.outside(arguments.projects.absolute()) if arguments.projects else projects.suite()
+    if arguments.patches:
+        if not (named := [project for project in known if project.name in (arguments.names or [project.name])]):
+            parser.error("no such program")
+        measure_patches(Batch(named, work, arch), arguments.patches.absolute(), arguments.seconds, results)
+        return
     answered = [project for project in known if (arguments.replies / project.name).is_dir()]
     if not (chosen := [project for project in answered if project.name in (arguments.names or [project.name])]):
         parser.error(f"no such program has replies in {arguments.replies}")

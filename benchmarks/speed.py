@@ -33,7 +33,7 @@ from passsearch.report.live import LiveProgress
 from passsearch.report.terminal import short_name
 from passsearch.search.tuner import TuneOptions, tune
 from passsearch.transforms.words import describe_recipe
-from passsearch.workflow.verify import Comparison, verify
+from passsearch.workflow.verify import Comparison, Verification, verify
 from passsearch.workspace import Workspace
 
 _BUILT_PEERS = ("restrict", "clang", "mneme_space")
@@ -92,7 +92,7 @@ class Batch:
             is_untuned = tree == "ours" and not self._has_entry(project)
             if tree == "ours" and results[0].speedup < _SMALL_GAIN and not is_untuned:
                 results += [compare(), compare()]
-        mismatches = [text for result in results for text in result.failures if not text.startswith("no variant ran")]
+        mismatches = mismatches_of(results)
         figures = {
             "speedup": 1.0 if is_untuned else round(statistics.median(result.speedup for result in results), 3),
             "same_output": not mismatches,
@@ -105,6 +105,10 @@ class Batch:
 
     def trials(self, target: Target) -> list[Trial]:
         return [trial for path in self.workspace.trials.glob(f"{target.key}.*.jsonl") for trial in TrialStore(path)]
+
+
+def mismatches_of(results: Sequence[Verification]) -> list[str]:
+    return [text for result in results for text in result.failures if not text.startswith("no variant ran")]
 
 
 def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> None:

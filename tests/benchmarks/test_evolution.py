@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from benchmarks import evolution
+from benchmarks import evolution, projects
+from benchmarks.results import load_rows
 from benchmarks.rewrites import planted
+from benchmarks.speed import Batch
 from passsearch.evolve.evolution import EvolveOptions
 from passsearch.formats.results.profile import Profile, ProfileRow
 from tests.evolve import rewrites
@@ -45,3 +47,16 @@ def test_the_comparison_with_triton_needs_all_three_operations():
     rows = {name: {"over_triton": ratio, "over_cuda": 1} for name, ratio in {"first": 0.5, "second": 2}.items()}
     assert "mlir_vs_triton" not in evolution.summarise(rows)
     assert evolution.summarise(rows | {"last": {"over_triton": 8, "over_cuda": 1}})["mlir_vs_triton"] == 2
+
+
+def test_a_patch_is_applied_to_a_copy_and_a_program_without_one_counts_as_one(tmp_path, monkeypatch):
+    (source := tmp_path / "source").mkdir()
+    (source / "k.cu").write_text("old\n")
+    (patch := tmp_path / "it's.patch").write_text("--- a/k.cu\n+++ b/k.cu\n@@ -1 +1 @@\n-old\n+new\n")
+    project = projects.Project("lone", "open_set", source, "cp k.cu app", "app")
+    projects.build(evolution.with_patch(project, patch), tmp_path / "tree", "sm_90")
+    assert (tmp_path / "tree/lone_patched/app").read_text() == "new\n" and (source / "k.cu").read_text() == "old\n"
+    monkeypatch.setattr(evolution, "stamp", dict)
+    evolution.measure_patches(Batch([project], tmp_path, "sm_90"), tmp_path, 1, tmp_path / "results.json")
+    rows = load_rows(tmp_path / "results.json") | {"other": {"over_tuned": 4}}
+    assert evolution.summarise(rows) == {"over_tuned": 2}

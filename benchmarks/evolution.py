@@ -14,6 +14,7 @@ import shlex
 import shutil
 import statistics
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
@@ -38,6 +39,7 @@ from passsearch.evolve.tree.store import mark_of
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest
+from passsearch.formats.results.profile import Profile
 from passsearch.record.application import Application
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import find_gpu
@@ -46,7 +48,7 @@ from passsearch.workspace import Workspace
 
 REPLIES = Path(__file__).parent / "rewrites"
 RESULTS = FOLDER / "evolution.json"
-# Of the GPU time.
+# Of a run's GPU time.
 _HOT = 0.01
 _OPERATIONS = 3
 _OPENED_AT_ONCE = 8
@@ -194,12 +196,20 @@ def _obstacle(workspace: Workspace, options: EvolveOptions, kernel: Kernel) -> s
     return ""
 
 
+def _hot_keys(profile: Profile) -> set[str]:
+    """Each run counts by itself, since a workspace may hold many programs."""
+    times: Counter[str] = Counter()
+    for row in profile.rows:
+        times[row.kernel] += row.nanoseconds
+    return {key for key, time in times.items() if time >= _HOT * times.total()}
+
+
 def count_opened(
     inventory: Inventory, options: EvolveOptions, each: Callable[..., Iterable[str]] = map
 ) -> dict[str, Any]:
     """Opened are those whose source is found and whose rewrites could be judged. One with no recording is not."""
-    shares = inventory.time_shares
-    hot = {kernel.identity.key: kernel for kernel in inventory.kernels if shares.get(kernel.identity.key, 0) >= _HOT}
+    keys = {key for profile in inventory.profiles for key in _hot_keys(profile)}
+    hot = {kernel.identity.key: kernel for kernel in inventory.kernels if kernel.identity.key in keys}
     obstacles = zip(hot, each(partial(_obstacle, inventory.workspace, options), hot.values()), strict=True)
     declined = {f"{bare_name(hot[key].code.name)} {key[:8]}": reason for key, reason in obstacles if reason}
     return {"hot_kernels": len(hot), "opened": len(hot) - len(declined), "declined": declined}

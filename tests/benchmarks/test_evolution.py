@@ -30,6 +30,8 @@ def test_opened_kernels_and_accepted_faults_are_counted(project, sandbox, monkey
         for name, time in {"weigh": 500, "from_a_macro": 300, "unrecorded": 199, "cold": 1}.items()
     ]
     Profile(command=("app",), rows=rows).save(project.workspace.profiles / "run.json")
+    longer = [rows[0].replace(nanoseconds=10**9)]
+    Profile(command=("other",), rows=longer).save(project.workspace.profiles / "other.json")
     # The second is in truth sound, so the count must show it.
     faults = dict.fromkeys((rewrites.SUBTLE["one size"][0], rewrites.ORIGINAL.replace("i < n", "n > i && n != -1 - i")))
     program = planted.Program({}, "weigh", rewrites.GOOD, faults)

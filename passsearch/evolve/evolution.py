@@ -17,6 +17,7 @@ from passsearch.evaluate.statistics import MIN_SPEEDUP
 from passsearch.evaluate.targets import Target, find_targets
 from passsearch.evolve.checks.examiner import Failure
 from passsearch.evolve.checks.examiners import Examiners
+from passsearch.evolve.checks.hazards import Hazards
 from passsearch.evolve.declines import declined_steps
 from passsearch.evolve.endpoint.prompts import Prompter
 from passsearch.evolve.endpoint.replies import CutOffError, advice_in, source_in
@@ -107,7 +108,8 @@ class Evolution(contextlib.ExitStack):
         """Of the original. It fails for a kernel or a host that cannot judge a rewrite."""
         for instance in self._compiler.recorded_instances():
             self._examiners.of(instance)
-        if isinstance(timed := self._examiners.of(self._kernel).examine(self._original.candidate), Failure):
+        timed = self._examiners.of(self._kernel).examine(self._original.candidate, is_original=True)
+        if isinstance(timed, Failure):
             raise PassSearchError(f"the original does not pass its own checks: {timed.detail}. Record again.")
         return timed
 
@@ -142,9 +144,9 @@ class Evolution(contextlib.ExitStack):
 
     @cached_property
     def _examiners(self) -> Examiners:
-        options = self._options
+        options, hazards = self._options, Hazards(self.folder / "hazards")
         examiners = Examiners(
-            self._inventory, self._kernel, options.rtol, options.executor, self._builder, self._sandbox
+            self._inventory, self._kernel, options.rtol, options.executor, self._builder, self._sandbox, hazards
         )
         self.callback(examiners.executor.close)
         examiners.check_device()

@@ -10,6 +10,7 @@ from passsearch.evaluate.checker import Checker
 from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import Target
 from passsearch.evolve.checks.cases import IntegerPlan, integer_plans, other_launches, single_changes, with_plan
+from passsearch.evolve.checks.hazards import Hazards
 from passsearch.evolve.checks.integer_arrays import integer_arrays, integer_layouts
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.recording import Launch, Recording, memory_store
@@ -37,7 +38,9 @@ class Examiner:
         executor: Executor,
         rtol: float,
         sandbox: Sandbox,
+        hazards: Hazards,
     ) -> None:
+        self._hazards = hazards
         name, samples = bare_name(compiler.kernel.name), [sample for target in targets for sample in target.samples]
         summary, has_ir = compiler.summary(sandbox), not compiler.llvm_obstacle(sandbox)
         self._layouts = sandbox.call(integer_layouts, compiler.prepared_ir(sandbox)) if has_ir else {}
@@ -69,10 +72,14 @@ class Examiner:
         """The most telling recording, and the same memory with other launches that the original copes with."""
         return self._perturbed[0].recording, [case.recording for case in self._general]
 
-    def examine(self, candidate: Candidate) -> Measurement | Failure:
+    def examine(self, candidate: Candidate, is_original: bool = False) -> Measurement | Failure:
         error = 0.0
         for case in (*self._recorded, *self._perturbed, *self._others):
             outcome = self._checker.check(candidate, [case])
+            # With another size the original's threads may race, which its first runs need not show.
+            if outcome.status != "ok" and is_original and case.variation and case is not self._perturbed[0]:
+                self._drop(case)
+                continue
             if outcome.status != "ok":
                 detail = outcome.detail + (case.variation and f", with {case.variation}")
                 return Failure(_FATES.get(outcome.status, "fault"), detail)
@@ -95,7 +102,16 @@ class Examiner:
         )
 
     def _survives(self, case: Case) -> bool:
+        if case in self._hazards:
+            return False
+        if case.variation and self._checker.baseline(case).status in ("fault", "hang"):
+            self._hazards.add(case)
         return not self._checker.obstacle(case)
+
+    def _drop(self, case: Case) -> None:
+        self._hazards.add(case)
+        for cases in (self._perturbed, self._general, self._others):
+            cases[:] = (other for other in cases if other is not case)
 
     def _with_integers(self, recorded: Case, floats: Sequence[Case]) -> list[Case]:
         """A fault restarts the replay, so later recordings get only what an earlier one survived."""

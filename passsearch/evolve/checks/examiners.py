@@ -5,6 +5,7 @@ from passsearch.errors import DeclinedError, PassSearchError
 from passsearch.evaluate.measurer import ExecutorFactory
 from passsearch.evaluate.targets import find_targets
 from passsearch.evolve.checks.examiner import Examiner, Failure
+from passsearch.evolve.checks.hazards import Hazards
 from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
 from passsearch.evolve.inner_search import SharingBuilder
 from passsearch.evolve.source.compiler import Changed, Compiled
@@ -23,11 +24,12 @@ class Examiners:
         factory: ExecutorFactory,
         builder: SharingBuilder,
         sandbox: Sandbox,
+        hazards: Hazards,
     ) -> None:
         self._workspace, self._kernel, self._rtol, self._sandbox = inventory.workspace, kernel, rtol, sandbox
         self._targets = [t for t in find_targets(inventory, None) if t.kernel.identity.arch == kernel.identity.arch]
         self.executor = factory(self._workspace, [s.recording for target in self._targets for s in target.samples])
-        self._builder = builder
+        self._builder, self._hazards = builder, hazards
         self._opened: dict[Identity, Examiner] = {}
 
     def check_device(self) -> None:
@@ -43,7 +45,7 @@ class Examiners:
             targets = [target for target in same if target.kernel == same[0].kernel]
             compiler = self._builder.compiler_of(targets[0].kernel)
             self._opened[kernel.identity] = Examiner(
-                self._workspace, targets, compiler, self.executor, self._rtol, self._sandbox
+                self._workspace, targets, compiler, self.executor, self._rtol, self._sandbox, self._hazards
             )
         return self._opened[kernel.identity]
 

@@ -53,7 +53,8 @@ def tuning_facts(line: Sequence[Node], groundwork: Groundwork) -> list[str]:
     version, tuned = line[-1], next(node for node in reversed(line) if node.sanitizer or not node.parent)
     variant = tuned.variant or (None if tuned.parent else groundwork.variant)
     subject = "this version" if tuned is version else "an ancestor" if tuned.parent else "the original"
-    facts, speedup = [f"A compiler search has looked at {subject}. {_AIM}"], version.plain_speedup
+    looks = "has looked" if variant or tuned.measurement else "will look"
+    facts, speedup = [f"A compiler search {looks} at {subject}. {_AIM}"], version.plain_speedup
     if variant and variant.evidence.speedup:
         steps = " ".join(recipe_sentences(variant.recipe))
         facts.append(f"Its best recipe has {variant.evidence.speedup:.2f} times the original's speed. {steps}")

@@ -1,40 +1,69 @@
-"""Teaches the starter library from the suite, on a GPU: python -m benchmarks.starter_skills [--from-tables]"""
+"""Teaches the starter library from tuned programs, on a GPU: python -m benchmarks.starter_skills WORK...
+
+Each WORK is a folder that benchmarks.speed has left. Leave out the suite, on which the library is judged.
+"""
 
 import argparse
+import contextlib
 import os
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import projects
 from benchmarks.speed import Batch
-from benchmarks.stored_tables import inherit_leaders
+from passsearch.errors import PassSearchError, warn
+from passsearch.evaluate.builder import Builder
+from passsearch.evaluate.measurer import ExecutorFactory, Measurer
+from passsearch.evaluate.replayed import LocalWorkers
+from passsearch.evaluate.targets import Target, find_targets
 from passsearch.formats.inventory import Inventory
+from passsearch.formats.manifest import Manifest
 from passsearch.formats.skill import Library
-from passsearch.replay.probe import find_gpu
-from passsearch.report.live import LiveProgress
-from passsearch.search.tuner import TuneOptions, tune
-from passsearch.skills.library import STARTER, load_skills
+from passsearch.replay.gpu_executor import GpuExecutor
+from passsearch.search.campaign import open_campaign
+from passsearch.search.learning import SkillLearning
+from passsearch.skills.library import STARTER
+
+_KERNELS_AT_ONCE = 6
+
+
+def teach(inventory: Inventory, manifest: Manifest, executor: ExecutorFactory = GpuExecutor) -> None:
+    """As `tune` would after its search: each winner is replayed whole, and without each of its parts."""
+    workspace, learning = inventory.workspace, SkillLearning(inventory.workspace)
+    targets = [target for target in find_targets(inventory, None) if manifest.entry_for(target.kernel.identity)]
+    builder = Builder(workspace, [t.kernel for t in targets], inventory.captures, len(os.sched_getaffinity(0)))
+    measurer = Measurer(workspace, targets, 0.0, executor)
+    workers = LocalWorkers(builder, measurer)
+
+    def learn(target: Target) -> None:
+        try:
+            campaign = open_campaign(workspace, workers, target, Manifest(), 0.0)
+        except PassSearchError as error:
+            warn(f"{target.kernel.code.name} teaches nothing: {error}")
+        else:
+            learning.brief(campaign)
+            learning.learn([campaign], {}, manifest, workers)
+
+    with contextlib.ExitStack() as stack:
+        for part in (builder, measurer, workers):
+            stack.callback(part.close)
+        list(stack.enter_context(ThreadPoolExecutor(_KERNELS_AT_ONCE)).map(learn, targets))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--from-tables", action="store_true", help="Start from the stored tables' winners.")
-    parser.add_argument("--seconds", type=float, default=30, help="Search time for all programs together.")
-    parser.add_argument("--work", type=Path, default=Path("build/starter"))
-    parser.add_argument("--output", type=Path, default=STARTER)
-    arguments = parser.parse_args()
-    batch = Batch(projects.suite(), arguments.work.absolute(), f"sm_{find_gpu().capability}")
-    # The user's own library must not find its way into the package.
-    os.environ["PASSSEARCH_SKILLS"] = str(batch.work / "skills.json")
-    if not Inventory(batch.workspace).recordings:
-        batch.build("plain", NVCC="passsearch-nvcc")
-        batch.record()
-    if arguments.from_tables:
-        inherit_leaders(Inventory(batch.workspace))
-    with LiveProgress() as progress:
-        tune(batch.workspace, batch.manifest("ours"), TuneOptions(seconds=arguments.seconds, min_share=0), progress)
-    skills = [skill for _, skill in sorted(load_skills().items()) if not skill.retired]
-    Library(skills=tuple(skills)).save(arguments.output)
-    print(f"Skills in {arguments.output}: {len(skills)}")
+    parser.add_argument("work", type=Path, nargs="+")
+    batches = [Batch((), work.absolute(), "") for work in parser.parse_args().work]
+    tuned = [(Inventory(batch.workspace), Manifest.load(batch.manifest("ours"))) for batch in batches]
+    STARTER.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        # The user's own library must not find its way into the package.
+        learned = os.environ["PASSSEARCH_SKILLS"] = f"{scratch}/skills.json"
+        for inventory, manifest in tuned:
+            teach(inventory, manifest)
+        shutil.copyfile(learned, STARTER)
+    print(f"Skills in {STARTER}: {len(Library.load(STARTER).skills)}")
 
 
 if __name__ == "__main__":

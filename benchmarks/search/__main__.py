@@ -1,6 +1,6 @@
 """The search's own figures, on a GPU: python -m benchmarks.search [seeds|start|suite|skills ...] [--projects F]
 
-`seeds` and `skills` take the outside programs of --projects, which the starter skills have not seen.
+`seeds` takes the outside programs of --projects. `skills` takes the suite, which the starter skills have not seen.
 """
 
 import argparse
@@ -27,7 +27,6 @@ from passsearch.replay.probe import find_gpu, has_gpu
 
 TUNE = (sys.executable, "-m", "passsearch", "tune")
 _MIN_SHARE = 0.01
-_SEEDS = 3
 _MANY_KERNELS = Project("many_kernels", "start", PROGRAMS, "$NVCC -O3 -arch=$ARCH many_kernels.cu -o app", "app")
 
 
@@ -79,41 +78,41 @@ def _speedup(project: Project, targets: Sequence[Target], manifest: Manifest, ba
     return round(1 / (1 - saved), 3)
 
 
-def measure(what: str, outside: Sequence[Project], work: Path, seconds: float, known: Path | None) -> dict[str, Any]:
+def measure(
+    what: str, outside: Sequence[Project], work: Path, seconds: float, seeds: range, known: Path | None
+) -> dict[str, Any]:
+    chosen = {"start": [_MANY_KERNELS], "seeds": outside}.get(what, projects.suite())
+    batch, budget = prepared(chosen, work), LONG_BUDGET if what == "start" else seconds * len(chosen)
+    runs = [search(batch, budget, seed) for seed in (seeds if what in ("seeds", "skills") else [0])]
     row: dict[str, Any] = {}
-    if what == "start":
-        runs = [search(prepared([_MANY_KERNELS], work), LONG_BUDGET)]
-    elif what == "suite":
-        runs = [search(prepared(projects.suite(), work), seconds * len(projects.suite()))]
-    else:
-        batch, budget = prepared(outside, work), seconds * len(outside)
-        runs = [search(batch, budget, seed) for seed in range(_SEEDS)]
-        if what == "seeds":
-            row["best_known"] = {n: r["replay_speedup"] for n, r in load_rows(known).items()} if known else {}
-        else:
-            advised = [search(batch, budget, seed, uses_skills=True) for seed in range(_SEEDS)]
-            arms = {"without": runs, "with": advised}
-            row["trials"] = trials_to_goal({name: [run["scores"] for run in arm] for name, arm in arms.items()})
+    if what == "seeds":
+        row["best_known"] = {n: r["replay_speedup"] for n, r in load_rows(known).items()} if known else {}
+    elif what == "skills":
+        arms = {"without": runs, "with": [search(batch, budget, seed, uses_skills=True) for seed in seeds]}
+        row["trials"] = trials_to_goal({name: [run["scores"] for run in arm] for name, arm in arms.items()})
+        row["speedups_with"] = [run["speedups"] for run in arms["with"]]
     return {**stamp(), **row, "runs": [{k: v for k, v in run.items() if k != "scores"} for run in runs]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="*", help="Default: start and suite, and with --projects all four.")
+    parser.add_argument("what", nargs="*", help="Default: start, suite and skills, and with --projects seeds too.")
     parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, as for benchmarks.speed.")
     parser.add_argument("--best-known", type=Path, help="Results of benchmarks.speed for those projects.")
     parser.add_argument("--seconds", type=float, default=8, help="The budget for each program.")
+    parser.add_argument("--seeds", type=int, default=3, help="For seeds, and for each side of skills.")
     parser.add_argument("--work", type=Path, default=Path("build/search"))
     parser.add_argument("--results", type=Path, default=FOLDER / "search.json")
     arguments = parser.parse_args()
     outside = projects.outside(arguments.projects.absolute()) if arguments.projects else []
-    possible = ["start", "suite", *(["seeds", "skills"] if outside else [])]
+    possible = ["start", "suite", "skills", *(["seeds"] if outside else [])]
     if not set(arguments.what) <= set(possible):
-        parser.error("name start or suite; or, with --projects, seeds or skills")
+        parser.error("name start, suite or skills; or, with --projects, seeds")
     if not has_gpu():
         parser.error("these figures need a GPU")
     for what in arguments.what or possible:
-        row = measure(what, outside, arguments.work.absolute() / what, arguments.seconds, arguments.best_known)
+        work = arguments.work.absolute() / what
+        row = measure(what, outside, work, arguments.seconds, range(arguments.seeds), arguments.best_known)
         rows = {**load_rows(arguments.results), what: row}
         save_rows(arguments.results, rows, summarise(rows))
         print(what, summarise(rows), flush=True)

@@ -21,6 +21,8 @@ _CAUSES = {
     "division": "Divisions and square roots take many instructions each.",
 }
 _SHOWN = 4
+# cudaFuncCachePreferL1.
+_PREFERS_L1 = 2
 
 
 def diagnose(node: Node, recording: Recording) -> list[str]:
@@ -34,4 +36,6 @@ def diagnose(node: Node, recording: Recording) -> list[str]:
     ]
     if node.measurement:
         lines.append(f"It takes {node.measurement.microseconds:g} us.")
+    if launch.cache_config == _PREFERS_L1:
+        lines.append("The program asks for the largest L1 cache, so few blocks fit if they take more shared memory.")
     return lines + [cause for trait, cause in _CAUSES.items() if trait in node.traits][:_SHOWN]

@@ -57,7 +57,7 @@ def _reach(result: Result) -> list[str]:
     ]
     if compiled := [other.kernel for other in result.others if not other.measurement]:
         first = f"{bare_name(compiled[0].name)} for {compiled[0].arch}"
-        lines.append(f"  Instances with no recording, which were only compiled: {len(compiled)}, such as {first}.")
+        lines.append(f"  Kernels with no recording, which were only compiled: {len(compiled)}, such as {first}.")
     if result.unbuilt:
         lines.append(f"  Not compiled with the patch, for want of their commands: {', '.join(result.unbuilt)}.")
     return lines

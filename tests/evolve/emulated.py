@@ -24,7 +24,7 @@ from passsearch.replay.perturb import perturb, perturb_arguments, perturbed_runs
 from tests.recordings import BASE
 
 
-def add_launch(project, name, grid, block, *arguments):
+def add_launch(project, name, grid, block, *arguments, **settings):
     """Arguments are numpy's arrays and scalars, and tuples of them for structs."""
     kernel = project.kernel(name) if isinstance(name, str) else name
     store, buffers = memory_store(project.workspace), []
@@ -41,7 +41,7 @@ def add_launch(project, name, grid, block, *arguments):
 
     words = [encoded(argument).hex() for argument in arguments]
     launch, code = (
-        Launch(grid=grid, block=block, arguments=words),
+        Launch(grid=grid, block=block, arguments=words, **settings),
         {"symbol": kernel.code.mangled, "cubin": kernel.capture.cubin},
     )
     recording = Recording(kernel=kernel.identity, ordinal=1, launch=launch, buffers=buffers, **code)

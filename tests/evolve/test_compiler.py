@@ -139,3 +139,24 @@ def test_what_the_sanitizer_prints_decides_and_a_blind_racecheck_is_no_pass(proj
     ]
     with pytest.raises(PassSearchError, match=r"Device not supported.*--no-sanitizer"):
         check("broken")
+
+
+CALLERS = """static __device__ __noinline__ int stepped(int seed, int turns) {
+  while (turns--) seed = seed * 31 + 7;
+  return seed;
+}
+__global__ void draw(int* y) { y[threadIdx.x] = stepped(5, threadIdx.x); }
+__global__ void bystander(int* y) { y[threadIdx.x] += stepped(5, threadIdx.x); }
+"""
+
+
+def test_a_new_call_may_change_another_kernels_code_but_an_edit_of_its_callee_may_not(project, compiler):
+    project.write("k.cu", CALLERS)
+    project.capture("-c", "k.cu")
+    found = compiler(project, "draw")
+    calling = found.definition.source.replace("stepped(5, threadIdx.x)", "stepped(stepped(5, 0), threadIdx.x)")
+    (other,) = found.whole(calling)[0].others
+    assert other.kernel == project.kernel("bystander") and not other.after
+    callee = CALLERS[: CALLERS.index("__global__")].replace("* 31", "* 33")
+    with pytest.raises(DeclinedError, match="changes another kernel, bystander"):
+        found.whole(callee + found.definition.source)

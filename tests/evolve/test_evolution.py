@@ -49,15 +49,17 @@ def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, 
     assert (project.root / "k.cu").read_text() == before
     (later,) = (path.read_text() for path in (project.root / "next").iterdir())
     assert "An idea. Result: " in later and prompts[0].read_text().startswith(later[: later.index("# Diagnosis")])
+    assert "A compiler search has looked" in later
     assert "Its best recipe has 1." in later and "Its best recipe" not in prompts[0].read_text()
 
 
 def test_a_prompt_tells_what_was_declined_and_how_far_the_limit_is_with_no_gpu(project, evolve):
-    def prompt(body):
+    def prompt(body, **settings):
         project.write("k.cu", kernel(body))
         project.capture("-c", "k.cu")
         key, launch = project.kernel("weigh").identity.key, {"grid": (16, 1, 1), "block": (64, 1, 1)}
-        add_launch(project, "weigh", *launch.values(), np.zeros(1024, "f"), np.ones(1024, "f"), np.int32(1024))
+        arguments = np.zeros(1024, "f"), np.ones(1024, "f"), np.int32(1024)
+        add_launch(project, "weigh", *launch.values(), *arguments, **settings)
         row = ProfileRow(symbol="weigh", kernel=key, launches=2, nanoseconds=82_000, **launch)
         profile = Profile(command=("app",), gpu="NVIDIA H100 80GB HBM3", rows=(row,))
         profile.save(project.workspace.profiles / "run.json")
@@ -69,7 +71,9 @@ def test_a_prompt_tells_what_was_declined_and_how_far_the_limit_is_with_no_gpu(p
     assert "Argument 3 is 1024." in fenced
     # 2 million operations at 67 a picosecond and a launch's microsecond, against 41 microseconds.
     assert "it takes 40 times as long as the GPU's arithmetic limit allows" in fenced
-    assert "Declined" not in prompt(rewrites.SUM + "  y[i] = sum;\n")
+    assert "A compiler search will look at this version" in fenced and "largest L1 cache" not in fenced
+    cached = prompt(rewrites.SUM + "  y[i] = sum;\n", cache_config=2)
+    assert "Declined" not in cached and "largest L1 cache" in cached
 
 
 def test_an_endpoint_gives_a_patch_and_a_proved_skill_across_a_failure(project, weigh, evolve, monkeypatch):

@@ -119,7 +119,8 @@ class RewriteCompiler:
                 if not re.search("undefined|class or namespace|no member", str(error)):
                     raise
         unit = PtxModule(self._compile_own(replacements, with_bitcode=False)[0])
-        return replace(self._assembled(self._unit, unit, self._symbol), others=(*self._changes(self._unit, unit),))
+        others = tuple(self._changes(self._unit, unit, replacements))
+        return replace(self._assembled(self._unit, unit, self._symbol), others=others)
 
     def _build(self, source: str) -> list[str]:
         """Runs each unit's whole command. Returns the units that may use the patched files but have no known one."""
@@ -136,7 +137,7 @@ class RewriteCompiler:
         """The units as a build would compile them after the patch. The kernel's is also a capture to tune."""
         replacements, store = self._vetted(source), code_store(self._inventory.workspace)
         ptx, bitcode = self._compile_own(replacements, with_bitcode=True)
-        others = list(self._changes(self._unit, unit := PtxModule(ptx), whole=ptx))
+        others = list(self._changes(self._unit, unit := PtxModule(ptx), replacements, whole=ptx))
         units, unknown = self._neighbours.including([found.part.definition.path for found in replacements])
         strangers = [capture.unit for capture in unknown if capture.unit != self._unit.capture.unit]
         if strangers and (shared := [r.part for r in replacements if r.part != self.parts[0]]):
@@ -147,7 +148,7 @@ class RewriteCompiler:
         for other in units:
             with self._naming(other):
                 text = self._compile(other, self._preprocessed(other, replacements).replace(MARK, ""), False)[0]
-                others += self._changes(other, PtxModule(text), whole=text)
+                others += self._changes(other, PtxModule(text), replacements, whole=text)
         compiled = replace(self._assembled(self._unit, unit, self._symbol, whole=ptx), others=tuple(others))
         blobs = {"ptx": store.put(as_bytes(ptx)), "bitcode": bitcode and store.put(bitcode)}
         capture = self._unit.capture.replace(
@@ -190,8 +191,12 @@ class RewriteCompiler:
         if any(fields and fields != before for fields, before in zip(new, old, strict=True)):
             raise DeclinedError("its lambda captures a variable that the original does not")
 
-    def _changes(self, unit: Unit, ptx: PtxModule, whole: str = "") -> Iterator[Changed]:
-        """A kernel that cannot be replayed may change only if it is made from the same definition."""
+    def _changes(self, unit: Unit, ptx: PtxModule, edits: Sequence[Replacement], whole: str = "") -> Iterator[Changed]:
+        """A kernel that cannot be replayed may change if it has the same definition, or if its source stays as it is.
+
+        The compiler fits a function to all its callers, so one new call can change the code of the others.
+        """
+        edits_callees = not all(edit.part.is_kernel for edit in edits)
         codes = unit.codes_in(ptx)
         if codes.keys() != unit.codes.keys():
             raise DeclinedError("it adds, renames or removes a kernel")
@@ -205,7 +210,7 @@ class RewriteCompiler:
                 yield Changed(
                     kernel, self._assembled(unit, unit.ptx, symbol), self._assembled(unit, ptx, symbol, whole)
                 )
-            elif self._is_instance(unit, symbol):
+            elif not edits_callees or self._is_instance(unit, symbol):
                 yield Changed(kernel)
             else:
                 raise DeclinedError(

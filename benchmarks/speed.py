@@ -115,7 +115,7 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
     count = len(batch.projects)
     batch.build("plain", **WRAPPERS)
     batch.record()
-    # The starter skills were learned on the outside programs, and would tell them their answers.
+    # The starter skills were learned on some of these programs, and would tell them their answers.
     options = TuneOptions(seconds=seconds * count, min_share=_MIN_SHARE / count, uses_skills=False)
     with LiveProgress() as progress:
         manifest = tune(batch.workspace, batch.manifest("ours"), options, progress)

@@ -8,6 +8,7 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +27,12 @@ from passsearch.search.learning import SkillLearning
 from passsearch.skills.library import STARTER
 
 _KERNELS_AT_ONCE = 6
+
+
+def teachers_among(programs: Iterable[str]) -> list[str]:
+    """The programs that a starter skill was verified on."""
+    seen = {found.unit.partition("/")[0] for skill in Library.load(STARTER).skills for found in skill.verified}
+    return [program for program in programs if program in seen]
 
 
 def teach(inventory: Inventory, manifest: Manifest, executor: ExecutorFactory = GpuExecutor) -> None:

@@ -1,6 +1,6 @@
 """The search's own figures, on a GPU: python -m benchmarks.search [seeds|start|suite|skills ...] [--projects F]
 
-`seeds` takes the outside programs of --projects. `skills` takes the suite, which the starter skills have not seen.
+`seeds` takes the outside programs of --projects. `skills` takes the suite, which the starter skills must not have seen.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from benchmarks.projects import Project
 from benchmarks.results import FOLDER, PROGRAMS, load_rows, save_rows, stamp
 from benchmarks.search.figures import LONG_BUDGET, summarise, trials_to_goal
 from benchmarks.speed import WRAPPERS, Batch
+from benchmarks.starter_skills import teachers_among
 from passsearch.errors import PassSearchError
 from passsearch.evaluate.targets import Target, find_targets, of_hot_kernels
 from passsearch.formats.inventory import Inventory
@@ -96,7 +97,7 @@ def measure(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="*", help="Default: start, suite and skills, and with --projects seeds too.")
+    parser.add_argument("what", nargs="*", help="Default: start and suite, and with --projects seeds too.")
     parser.add_argument("--projects", type=Path, help="A JSON file of outside projects, as for benchmarks.speed.")
     parser.add_argument("--best-known", type=Path, help="Results of benchmarks.speed for those projects.")
     parser.add_argument("--seconds", type=float, default=8, help="The budget for each program.")
@@ -105,12 +106,14 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "search.json")
     arguments = parser.parse_args()
     outside = projects.outside(arguments.projects.absolute()) if arguments.projects else []
-    possible = ["start", "suite", "skills", *(["seeds"] if outside else [])]
-    if not set(arguments.what) <= set(possible):
+    usual = ["start", "suite", *(["seeds"] if outside else [])]
+    if not set(arguments.what) <= {*usual, "skills"}:
         parser.error("name start, suite or skills; or, with --projects, seeds")
+    if "skills" in arguments.what and (seen := teachers_among(project.name for project in projects.suite())):
+        parser.error(f"the starter skills have seen {seen[0]}; teach them on others with benchmarks.starter_skills")
     if not has_gpu():
         parser.error("these figures need a GPU")
-    for what in arguments.what or possible:
+    for what in arguments.what or usual:
         work = arguments.work.absolute() / what
         row = measure(what, outside, work, arguments.seconds, range(arguments.seeds), arguments.best_known)
         rows = {**load_rows(arguments.results), what: row}

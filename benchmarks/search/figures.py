@@ -8,15 +8,19 @@ _SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
 
 
 def trials_to_goal(runs: dict[str, list[dict[str, list[float]]]]) -> dict[str, dict[str, float]]:
-    """By kernel and arm: the median trials to 95% of any run's best gain. A miss counts as the longest run."""
+    """By kernel and arm: the median trials to 95% of any run's best gain. A miss counts as all the trials.
+
+    A kernel's runs are cut to the shortest, or the arm that had more trials would set a goal out of the other's reach.
+    """
     every, counts = [run for arm in runs.values() for run in arm], {}
     for key in every[0]:
-        best, longest = max(max(run[key], default=0) for run in every), max(len(run[key]) for run in every)
+        trials = min(len(run[key]) for run in every)
+        best = max(max(run[key][:trials], default=0) for run in every)
         goal = 1 + _SHARE_OF_GAIN * (best - 1)
         if best >= _LEAST_GAIN:
             counts[key] = {
                 name: statistics.median(
-                    next((n for n, score in enumerate(run[key], 1) if score >= goal), longest) for run in arm
+                    next((n for n, score in enumerate(run[key][:trials], 1) if score >= goal), trials) for run in arm
                 )
                 for name, arm in runs.items()
             }

@@ -1,6 +1,9 @@
 """The search benchmark's arithmetic, on made-up runs."""
 
 from benchmarks.search.figures import summarise, trials_to_goal
+from benchmarks.starter_skills import teachers_among
+from passsearch.formats.skill import Library
+from passsearch.skills.library import STARTER
 
 
 def run(budget=160, wall=160, **speedups):
@@ -16,6 +19,16 @@ def test_the_summary_has_only_the_figures_that_were_measured():
     assert summarise(rows) == expected
 
 
-def test_a_search_that_misses_the_goal_counts_as_the_longest_and_a_kernel_with_no_gain_not_at_all():
-    runs = {"with": [{"a": [1, 3], "flat": [1]}], "without": [{"a": [1, 0, 2.8, 2], "flat": [1.01]}]}
+def test_a_search_that_misses_the_goal_counts_as_all_trials_and_a_kernel_with_no_gain_not_at_all():
+    runs = {"with": [{"a": [1, 3, 1, 1], "flat": [1]}], "without": [{"a": [1, 0, 2.8, 2], "flat": [1.01]}]}
     assert trials_to_goal(runs) == {"a": {"with": 2, "without": 4}}
+
+
+def test_trials_that_only_one_side_had_time_for_set_no_goal():
+    runs = {"with": [{"a": [1, 1, 2, 1, 9]}], "without": [{"a": [2, 1, 1]}]}
+    assert trials_to_goal(runs) == {"a": {"with": 3, "without": 1}}
+
+
+def test_skills_are_not_judged_on_a_program_that_taught_them():
+    teacher = Library.load(STARTER).skills[0].verified[0].unit.partition("/")[0]
+    assert teachers_among([teacher, "stranger"]) == [teacher]

@@ -160,3 +160,18 @@ def test_a_new_call_may_change_another_kernels_code_but_an_edit_of_its_callee_ma
     callee = CALLERS[: CALLERS.index("__global__")].replace("* 31", "* 33")
     with pytest.raises(DeclinedError, match="changes another kernel, bystander"):
         found.whole(callee + found.definition.source)
+
+
+def test_a_new_helper_may_not_take_over_a_call_in_another_unit(project, compiler):
+    project.write("k.cuh", "template <class T> __global__ void draw(T* y) { y[threadIdx.x] = 1; }\n")
+    project.write("k.cu", '#include "k.cuh"\ntemplate __global__ void draw(float*);\n')
+    project.write(
+        "other.cu",
+        '#include "k.cuh"\nstatic __device__ double scaled(double x) { return 3 * x; }\n'
+        "__global__ void bystander(float* y) { y[threadIdx.x] = scaled(y[0]); }\n",
+    )
+    project.capture("-c", "k.cu", "other.cu")
+    found = compiler(project, "draw")
+    helper = "static __device__ float scaled(float x) { return x; }\n"
+    with pytest.raises(DeclinedError, match="changes another kernel, bystander"):
+        found.whole(helper + found.definition.source.replace("= 1", "= scaled(1.f)"))

@@ -194,9 +194,10 @@ class RewriteCompiler:
     def _changes(self, unit: Unit, ptx: PtxModule, edits: Sequence[Replacement], whole: str = "") -> Iterator[Changed]:
         """A kernel that cannot be replayed may change if it has the same definition, or if its source stays as it is.
 
-        The compiler fits a function to all its callers, so one new call can change the code of the others.
+        The compiler fits a function to all its callers, so one new call can change the code of the others. In another
+        unit, whose names were not vetted, the cause could be a new helper that overloads a function.
         """
-        edits_callees = not all(edit.part.is_kernel for edit in edits)
+        keeps_others_source = unit is self._unit and all(edit.part.is_kernel for edit in edits)
         codes = unit.codes_in(ptx)
         if codes.keys() != unit.codes.keys():
             raise DeclinedError("it adds, renames or removes a kernel")
@@ -210,7 +211,7 @@ class RewriteCompiler:
                 yield Changed(
                     kernel, self._assembled(unit, unit.ptx, symbol), self._assembled(unit, ptx, symbol, whole)
                 )
-            elif not edits_callees or self._is_instance(unit, symbol):
+            elif keeps_others_source or self._is_instance(unit, symbol):
                 yield Changed(kernel)
             else:
                 raise DeclinedError(

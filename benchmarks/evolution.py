@@ -14,7 +14,6 @@ import shlex
 import shutil
 import statistics
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
@@ -39,7 +38,7 @@ from passsearch.evolve.tree.store import mark_of
 from passsearch.formats.inventory import Inventory, Kernel
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.manifest import Manifest
-from passsearch.formats.results.profile import Profile
+from passsearch.formats.results.profile import shares_of_time
 from passsearch.record.application import Application
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.replay.probe import find_gpu
@@ -196,19 +195,12 @@ def _obstacle(workspace: Workspace, options: EvolveOptions, kernel: Kernel) -> s
     return ""
 
 
-def _hot_keys(profile: Profile) -> set[str]:
-    """Each run counts by itself, since a workspace may hold many programs."""
-    times: Counter[str] = Counter()
-    for row in profile.rows:
-        times[row.kernel] += row.nanoseconds
-    return {key for key, time in times.items() if time >= _HOT * times.total()}
-
-
 def count_opened(
     inventory: Inventory, options: EvolveOptions, each: Callable[..., Iterable[str]] = map
 ) -> dict[str, Any]:
     """Opened are those whose source is found and whose rewrites could be judged. One with no recording is not."""
-    keys = {key for profile in inventory.profiles for key in _hot_keys(profile)}
+    # Each run counts by itself, since a workspace may hold many programs.
+    keys = {key for run in inventory.profiles for key, share in shares_of_time([run]).items() if share >= _HOT}
     hot = {kernel.identity.key: kernel for kernel in inventory.kernels if kernel.identity.key in keys}
     obstacles = zip(hot, each(partial(_obstacle, inventory.workspace, options), hot.values()), strict=True)
     declined = {f"{bare_name(hot[key].code.name)} {key[:8]}": reason for key, reason in obstacles if reason}

@@ -1,7 +1,7 @@
 """What a workspace holds, read so that one damaged file costs only itself."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from passsearch.formats.kernel_names import Naming, select
 from passsearch.formats.kernel_names import bare_name as bare_name
 from passsearch.formats.project.declarations import read_declarations, redeclared
 from passsearch.formats.recording import Recording
-from passsearch.formats.results.profile import Profile
+from passsearch.formats.results.profile import Profile, shares_of_time
 from passsearch.workspace import Workspace
 
 _Stored = TypeVar("_Stored", bound=Document)
@@ -112,11 +112,7 @@ class Inventory:
 
     @cached_property
     def time_shares(self) -> dict[str, float]:
-        times: Counter[str] = Counter()
-        for profile in self.profiles:
-            for row in profile.rows:
-                times[row.kernel] += row.nanoseconds
-        return {key: time / (times.total() or 1) for key, time in times.items() if key}
+        return shares_of_time(self.profiles)
 
     def require_captures(self) -> None:
         if not self.captures:

@@ -1,5 +1,8 @@
 """Where one run of the application spent its GPU time."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from passsearch.formats.document import Count, Dim3, Document, Model
 from passsearch.formats.recording import HexBytes
 
@@ -47,3 +50,12 @@ class Profile(Document):
     skips: tuple[Skip, ...] = ()
     edits_graphs: bool = False
     variations: tuple[Variation, ...] = ()
+
+
+def shares_of_time(profiles: Iterable[Profile]) -> dict[str, float]:
+    """By captured kernel, of all the GPU time in these runs."""
+    times: Counter[str] = Counter()
+    for profile in profiles:
+        for row in profile.rows:
+            times[row.kernel] += row.nanoseconds
+    return {key: time / (times.total() or 1) for key, time in times.items() if key}

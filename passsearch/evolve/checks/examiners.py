@@ -31,6 +31,7 @@ class Examiners:
         self.executor = factory(self._workspace, [s.recording for target in self._targets for s in target.samples])
         self._builder, self._hazards = builder, hazards
         self._opened: dict[Identity, Examiner] = {}
+        self._originals: dict[Identity, Measurement | Failure] = {}
 
     def check_device(self) -> None:
         (name, number), arch = self.executor.device(), self._kernel.identity.arch
@@ -55,7 +56,7 @@ class Examiners:
         others = []
         for other in compiled.others:
             try:
-                outcome = self.of(other.kernel).examine(other.after.candidate) if other.after else None
+                outcome = self._examine_other(other)
             except DeclinedError as error:
                 return Failure("refused", f"it changes another kernel, and {error}")
             if isinstance(outcome, Failure):
@@ -75,6 +76,17 @@ class Examiners:
             if other.before and other.after and (finding := check(other.kernel, other.after, other.before).finding):
                 return Report(_placed(other, finding), "")
         return own
+
+    def _examine_other(self, other: Changed) -> Measurement | Failure | None:
+        """Its original goes first, so that no rewrite is blamed for a case on which that races."""
+        if not (other.before and other.after):
+            return None
+        examiner, identity = self.of(other.kernel), other.kernel.identity
+        if identity not in self._originals:
+            self._originals[identity] = examiner.examine(other.before.candidate, is_original=True)
+        if isinstance(original := self._originals[identity], Failure):
+            return Failure("refused", f"the original does not pass its own checks: {original.detail}")
+        return examiner.examine(other.after.candidate)
 
 
 def _placed(other: Changed, detail: str) -> str:

@@ -6,11 +6,11 @@ Each WORK is a folder that benchmarks.speed has left. Leave out the suite, on wh
 import argparse
 import contextlib
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.speed import Batch
 from passsearch.errors import PassSearchError, warn
@@ -24,14 +24,14 @@ from passsearch.formats.skill import Library
 from passsearch.replay.gpu_executor import GpuExecutor
 from passsearch.search.campaign import open_campaign
 from passsearch.search.learning import SkillLearning
-from passsearch.skills.library import STARTER
+from passsearch.skills import library
 
 _KERNELS_AT_ONCE = 6
 
 
 def teachers_among(programs: Iterable[str]) -> list[str]:
     """The programs that a starter skill was verified on."""
-    seen = {found.unit.partition("/")[0] for skill in Library.load(STARTER).skills for found in skill.verified}
+    seen = {found.unit.partition("/")[0] for skill in Library.load(library.STARTER).skills for found in skill.verified}
     return [program for program in programs if program in seen]
 
 
@@ -58,19 +58,30 @@ def teach(inventory: Inventory, manifest: Manifest, executor: ExecutorFactory = 
         list(stack.enter_context(ThreadPoolExecutor(_KERNELS_AT_ONCE)).map(learn, targets))
 
 
+def replace_starter(tuned: Iterable[tuple[Inventory, Manifest]], executor: ExecutorFactory = GpuExecutor) -> int:
+    """Returns the count of skills. The old ones stay unless all teaching ends, with something learned."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Library(skills=()).save(path := Path(scratch, "skills.json"))
+        # Neither the old starter skills nor the user's own may find their way into the new ones.
+        with (
+            mock.patch.object(library, "STARTER", Path(scratch, "absent.json")),
+            mock.patch.dict(os.environ, PASSSEARCH_SKILLS=str(path)),
+        ):
+            for inventory, manifest in tuned:
+                teach(inventory, manifest, executor)
+        learned = Library.load(path)
+    if not learned.skills:
+        raise PassSearchError("no winner taught a skill, so the starter library stays as it is")
+    learned.save(library.STARTER)
+    return len(learned.skills)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, nargs="+")
     batches = [Batch((), work.absolute(), "") for work in parser.parse_args().work]
     tuned = [(Inventory(batch.workspace), Manifest.load(batch.manifest("ours"))) for batch in batches]
-    STARTER.unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        # The user's own library must not find its way into the package.
-        learned = os.environ["PASSSEARCH_SKILLS"] = f"{scratch}/skills.json"
-        for inventory, manifest in tuned:
-            teach(inventory, manifest)
-        shutil.copyfile(learned, STARTER)
-    print(f"Skills in {STARTER}: {len(Library.load(STARTER).skills)}")
+    print(f"Skills in {library.STARTER}: {replace_starter(tuned)}")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def teachers_among(programs: Iterable[str]) -> list[str]:
     return [program for program in programs if program in seen]
 
 
-def teach(inventory: Inventory, manifest: Manifest, executor: ExecutorFactory = GpuExecutor) -> None:
+def teach(inventory: Inventory, manifest: Manifest, executor: ExecutorFactory) -> None:
     """As `tune` would after its search: each winner is replayed whole, and without each of its parts."""
     workspace, learning = inventory.workspace, SkillLearning(inventory.workspace)
     targets = [target for target in find_targets(inventory, None) if manifest.entry_for(target.kernel.identity)]

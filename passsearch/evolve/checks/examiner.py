@@ -11,7 +11,7 @@ from passsearch.evaluate.statistics import estimate
 from passsearch.evaluate.targets import Target
 from passsearch.evolve.checks.cases import IntegerPlan, integer_plans, other_launches, single_changes, with_plan
 from passsearch.evolve.checks.hazards import Hazards
-from passsearch.evolve.checks.integer_arrays import integer_arrays, integer_layouts
+from passsearch.evolve.checks.integer_arrays import integer_arrays, integer_layouts, without_chance_pointers
 from passsearch.formats.kernel_names import bare_name
 from passsearch.formats.recording import Launch, Recording, memory_store
 from passsearch.formats.results.evolution import Fate, Measurement
@@ -70,7 +70,10 @@ class Examiner:
     @property
     def launches(self) -> tuple[Recording, list[Recording]]:
         """The most telling recording, and the same memory with other launches that the original copes with."""
-        return self._perturbed[0].recording, [case.recording for case in self._general]
+        cases = self._perturbed[0], *self._general
+        # The sanitizer moves buffers, and with them all that looks like a pointer.
+        first, *others = (without_chance_pointers(case.recording, case.summary, self._layouts) for case in cases)
+        return first, others
 
     def examine(self, candidate: Candidate, is_original: bool = False) -> Measurement | Failure:
         error = 0.0

@@ -1,7 +1,7 @@
 """Where a recording's integers lie, by the types in the kernel's IR."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from passsearch.replay.floats import float_runs
 from passsearch.replay.integers import IntegerRun
 
 _SIZES = (1, 2, 4, 8)
-_WORD = 4
+_WORD, _POINTER = 4, 8
 
 
 class Fields(NamedTuple):
@@ -77,6 +77,15 @@ def integer_arrays(recording: Recording, summary: KernelSummary, layouts: Intege
         if not (is_typed or buffer.holds_pointers) and buffer.size >= _WORD:
             arrays[f"buffer {index}"] = IntegerRun(buffer.address, 0, _WORD, buffer.size // _WORD, _WORD)
     return arrays
+
+
+def without_chance_pointers(recording: Recording, summary: KernelSummary, layouts: IntegerLayouts) -> Recording:
+    """Two neighbouring indices can spell an address. A buffer that is all narrow integers holds no pointer."""
+    narrow_bytes: Counter[int] = Counter()
+    for run in integer_arrays(recording, summary, layouts).values():
+        narrow_bytes[run.address] += run.size * run.count * (run.size < _POINTER)
+    buffers = [b.replace(holds_pointers=False) if narrow_bytes[b.address] >= b.size else b for b in recording.buffers]
+    return recording.replace(buffers=buffers)
 
 
 def _origins(recording: Recording, layouts: IntegerLayouts, buffer: Buffer) -> Iterator[tuple[int, Slot | str]]:

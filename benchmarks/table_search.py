@@ -1,14 +1,13 @@
 """Counts the trials that a search needs with and without skills, with no GPU: python -m benchmarks.table_search
 
 The real proposer runs against the suite's stored H100 tables. A recipe that a table lacks gets the time of the nearest
-one that it has, so every count is simulated. Each program gets the starter library without what it taught.
+one that it has, so every count is simulated. The starter library has seen none of these programs.
 """
 
 import argparse
 import contextlib
 import math
 import statistics
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,16 +26,16 @@ from passsearch.formats.recipe import EXACT_FUSIONS, Recipe
 from passsearch.formats.recording import Launch, Recording
 from passsearch.formats.results.trials import Trial
 from passsearch.formats.skill import Library
-from passsearch.search.learning import brief_for, characterise, train
+from passsearch.search.learning import brief_for, characterise
 from passsearch.search.loop import Search
 from passsearch.search.space import Space, plain_recipes
 from passsearch.search.strategies.advisor import Advisor
 from passsearch.search.strategies.proposer import Proposer
-from passsearch.skills.library import STARTER, Skills
+from passsearch.skills.library import STARTER
 from passsearch.transforms.registry import launched_block
 
 _SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
-_MAX_TRIALS, _TRAINING_TRIALS = 500, 60
+_MAX_TRIALS = 500
 
 
 def _place(recipe: Recipe) -> list[float]:
@@ -106,32 +105,19 @@ def load_programs(work: Path) -> list[Program]:
     return programs
 
 
-def search(program: Program, advisor: Advisor | None, seed: int, goal: float, limit: int) -> int:
+def search(program: Program, advisor: Advisor | None, seed: int, goal: float) -> int:
     """The trials until the goal is reached, or the limit."""
     proposer = Proposer(program.space, (), seed, advisor)
-    Search(proposer, program.table).run(1, lambda: proposer.leaders.speedup >= goal or proposer.leaders.count >= limit)
-    return proposer.leaders.count
+    leaders = proposer.leaders
+    Search(proposer, program.table).run(1, lambda: leaders.speedup >= goal or leaders.count >= _MAX_TRIALS)
+    return leaders.count
 
 
-def library_without(unseen: Program, programs: Sequence[Program]) -> Skills:
-    """The other programs' skills, with a selector that has been trained on their tables alone."""
-    skills = {}
-    for skill in Library.load(STARTER).skills:
-        if verified := [seen for seen in skill.verified if not seen.unit.startswith(f"{unseen.name}/")]:
-            tags = Counter(skill.tags) - Counter(unseen.traits * (len(verified) < len(skill.verified)))
-            skills[skill.id] = skill.replace(verified=verified, tags=tags, bias=0, weights={})
-    for seed, program in enumerate(program for program in programs if program is not unseen):
-        brief = brief_for(skills.values(), program.traits)
-        search(program, advisor := Advisor(brief, program.space, seed), seed, math.inf, _TRAINING_TRIALS)
-        train(skills, brief, advisor.rounds)
-    return skills
-
-
-def compare(program: Program, programs: Sequence[Program], seeds: range) -> dict[str, float]:
-    brief = brief_for(library_without(program, programs).values(), program.traits)
+def compare(program: Program, seeds: range) -> dict[str, float]:
+    brief = brief_for(Library.load(STARTER).skills, program.traits)
     goal = 1 + _SHARE_OF_GAIN * (program.table.best - 1)
-    advised = [search(program, Advisor(brief, program.space, seed), seed, goal, _MAX_TRIALS) for seed in seeds]
-    plain = [search(program, None, seed, goal, _MAX_TRIALS) for seed in seeds]
+    advised = [search(program, Advisor(brief, program.space, seed), seed, goal) for seed in seeds]
+    plain = [search(program, None, seed, goal) for seed in seeds]
     counts = {"with_skills": statistics.median(advised), "without": statistics.median(plain)}
     return {"best": round(program.table.best, 3), **counts}
 
@@ -144,7 +130,7 @@ def main() -> None:
     arguments = parser.parse_args()
     programs, rows = load_programs(arguments.work.absolute()), {}
     for program in (program for program in programs if program.table.best >= _LEAST_GAIN):
-        rows[program.name] = compare(program, programs, range(arguments.seeds))
+        rows[program.name] = compare(program, range(arguments.seeds))
         print(program.name, rows[program.name], flush=True)
     ratios = [row["with_skills"] / row["without"] for row in rows.values()]
     means = {"median": statistics.median(ratios), "geometric_mean": statistics.geometric_mean(ratios)}

@@ -1,5 +1,6 @@
 """The search benchmark's arithmetic, on made-up runs."""
 
+from benchmarks import projects
 from benchmarks.search.figures import summarise, trials_to_goal
 from benchmarks.starter_skills import teachers_among
 from passsearch.formats.skill import Library
@@ -32,3 +33,7 @@ def test_trials_that_only_one_side_had_time_for_set_no_goal():
 def test_skills_are_not_judged_on_a_program_that_taught_them():
     teacher = Library.load(STARTER).skills[0].verified[0].unit.partition("/")[0]
     assert teachers_among([teacher, "stranger"]) == [teacher]
+
+
+def test_the_starter_skills_have_seen_no_program_of_the_suite():
+    assert teachers_among(project.name for project in projects.suite()) == []

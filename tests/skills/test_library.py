@@ -73,7 +73,7 @@ def test_the_selector_learns_which_skill_suits_which_trait():
     assert {trait: max(logits(trait), key=logits(trait).get) for trait in helpful} == helpful
 
 
-def test_the_starter_library_was_verified_on_the_suite_and_is_not_copied(library):
+def test_the_starter_library_was_verified_on_a_gpu_and_is_not_copied(library):
     shipped = Library.load(STARTER).skills
     assert len({found.id for found in shipped}) == len(shipped) > 20
     assert all("H100" in seen.gpu and seen.speedup >= 1.03 for found in shipped for seen in found.verified)

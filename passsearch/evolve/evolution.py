@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -26,6 +25,7 @@ from passsearch.evolve.inner_search import InnerSearch, SharingBuilder
 from passsearch.evolve.source.compiler import Compiled, RewriteCompiler
 from passsearch.evolve.source.definition import as_bytes
 from passsearch.evolve.source.patching import edits_of, save_result
+from passsearch.evolve.source.units import compile_pool
 from passsearch.evolve.tree.lessons import is_proof_of, teach
 from passsearch.evolve.tree.planner import Planner
 from passsearch.evolve.tree.store import Tree, folder_of, stem_of
@@ -121,7 +121,7 @@ class Evolution(contextlib.ExitStack):
     def advance(self) -> None:
         """Examines the replies that have come, then sanitizes and tunes the promising ones."""
         replied = [node for node in self.tree if node.fate == "replied"]
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with compile_pool() as pool:
             for node, compiled in pool.map(self._compile, replied):
                 self.keep(self._examine(node, compiled) if compiled else node)
         proofs = [node for node in self.tree if not node.sanitizer and is_proof_of(node, self.tree)]

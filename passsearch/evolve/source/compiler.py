@@ -5,7 +5,8 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 
 from passsearch.compile.sandbox import Sandbox
 from passsearch.errors import CompileError, DeclinedError, PassSearchError
@@ -16,7 +17,7 @@ from passsearch.evolve.source.mirror import Contents
 from passsearch.evolve.source.shortcut import MARK, Shortcut
 from passsearch.evolve.source.splices import Replacement, Splice, marks_around, new_contents, splices_of
 from passsearch.evolve.source.tokens import tokenise
-from passsearch.evolve.source.units import Neighbours, Reproducer, Unit
+from passsearch.evolve.source.units import Neighbours, Reproducer, Unit, compile_pool
 from passsearch.evolve.source.vetting import functions_in, vet_code, vet_text
 from passsearch.formats.blobs import digest
 from passsearch.formats.capture import Capture, CapturedKernel, code_store
@@ -124,13 +125,15 @@ class RewriteCompiler:
 
     def _build(self, source: str) -> list[str]:
         """Runs each unit's whole command. Returns the units that may use the patched files but have no known one."""
-        contents, built = new_contents(self.splices(source)), set()
+        contents = new_contents(self.splices(source))
         units, unknown = self._neighbours.including(contents)
-        for unit in (self._unit, *units):
-            if unit.front_end.command not in built:
-                built.add(unit.front_end.command)
-                with self._naming(unit):
-                    _build_with(unit, contents)
+
+        def build(unit: Unit) -> None:
+            with self._naming(unit):
+                _build_with(unit, contents)
+
+        with compile_pool() as pool:
+            list(pool.map(build, {unit.front_end.command: unit for unit in (self._unit, *units)}.values()))
         return sorted({capture.unit for capture in unknown})
 
     def _whole(self, source: str) -> tuple[Compiled, Kernel]:
@@ -145,16 +148,19 @@ class RewriteCompiler:
                 f"it changes {shared[0].definition.name}, which {strangers[0]} may use unchecked; "
                 "change a copy with a new name"
             )
-        for other in units:
-            with self._naming(other):
-                text = self._compile(other, self._preprocessed(other, replacements).replace(MARK, ""), False)[0]
-                others += self._changes(other, PtxModule(text), replacements, whole=text)
+        with compile_pool() as pool:
+            others += chain.from_iterable(pool.map(partial(self._changes_in_neighbour, replacements), units))
         compiled = replace(self._assembled(self._unit, unit, self._symbol, whole=ptx), others=tuple(others))
         blobs = {"ptx": store.put(as_bytes(ptx)), "bitcode": bitcode and store.put(bitcode)}
         capture = self._unit.capture.replace(
             kernels=(compiled.code,), cubin=None, parameters=None, lowerings=None, **blobs
         )
         return compiled, Kernel(capture, compiled.code)
+
+    def _changes_in_neighbour(self, replacements: Sequence[Replacement], unit: Unit) -> list[Changed]:
+        with self._naming(unit):
+            text = self._compile(unit, self._preprocessed(unit, replacements).replace(MARK, ""), False)[0]
+            return list(self._changes(unit, PtxModule(text), replacements, whole=text))
 
     def _vetted(self, source: str) -> list[Replacement]:
         return vet_text(source, self.parts, self._taken)

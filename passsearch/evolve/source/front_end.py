@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,6 +28,8 @@ _DEPENDENCY_FLAGS = ("-MD", "-MMD", "-MP", "-sys-header-deps")
 _DEPENDENCY_OPTIONS = ("-MF", "-MT", "-MQ", "-dependency-file")
 # It enters the names of symbols with internal linkage, which must agree between the PTX and the bitcode.
 _MODULE_ID = "_00000000_7_unit_cu_00000000"
+# Planning changes the working folder, which all threads share.
+_PLANNING = threading.Lock()
 
 
 class _Steps(NamedTuple):
@@ -73,7 +76,7 @@ class FrontEnd:
     def __init__(self, command: Command, root: Path, capture: Capture) -> None:
         self.command, self._root = command, root
         planner, steps_of = (nvcc, _nvcc_steps) if capture.compiler == "nvcc" else (clang, _clang_steps)
-        with tempfile.TemporaryDirectory(prefix="passsearch-") as scratch, contextlib.chdir(command.folder):
+        with _PLANNING, tempfile.TemporaryDirectory(prefix="passsearch-") as scratch, contextlib.chdir(command.folder):
             arguments = (*command.flags, "-c", command.source, "-o", f"{scratch}/unit.o")
             plan = planner.read_plan(command.compiler, arguments, expand(capture.compiler, arguments), Path(scratch))
         device = next((device for unit in plan.units for device in unit.devices if device.arch == capture.arch), None)

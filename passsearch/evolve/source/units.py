@@ -1,9 +1,12 @@
 """Captured units, compiled again from today's sources."""
 
 import contextlib
+import os
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import compress
 from pathlib import Path
 
 from passsearch.compile.sandbox import Sandbox
@@ -108,22 +111,23 @@ class Neighbours:
         """Those that include one of the files; and those that may, but cannot be compiled as they were built."""
         own = self._own.capture
         is_shared = any(file != (self._root / own.unit).resolve() for file in files)
-        units, unknown = [], []
-        for build, capture in self._captures.items():
-            if capture.unit != own.unit and not is_shared:
-                continue
-            # Only the files' names are kept: a unit's text is large, and most units include none of these.
-            opened = None if build in self._files else self._first_front_end(capture)
-            included = self._files.setdefault(build, set(opened.files.values()) if opened else None)
-            if included is not None and included.isdisjoint(files):
-                continue
-            if build not in self._units:
-                self._units[build] = self._unit_of(capture, opened)
-            if unit := self._units[build]:
-                units.append(unit)
-            else:
-                unknown.append(capture)
-        return units, unknown
+        builds = [build for build, capture in self._captures.items() if is_shared or capture.unit == own.unit]
+        with compile_pool() as pool:
+            found = list(compress(builds, pool.map(partial(self._may_include, files), builds)))
+        units = [unit for build in found if (unit := self._units[build])]
+        return units, [self._captures[build] for build in found if not self._units[build]]
+
+    def _may_include(self, files: Collection[Path], build: tuple[str, ...]) -> bool:
+        """If so, it is compiled."""
+        capture = self._captures[build]
+        # Only the files' names are kept: a unit's text is large, and most units include none of these.
+        opened = None if build in self._files else self._first_front_end(capture)
+        included = self._files.setdefault(build, set(opened.files.values()) if opened else None)
+        if included is not None and included.isdisjoint(files):
+            return False
+        if build not in self._units:
+            self._units[build] = self._unit_of(capture, opened)
+        return True
 
     def _commands(self, capture: Capture) -> Iterable[Command]:
         is_related = capture.compiler == self._own.capture.compiler
@@ -140,6 +144,10 @@ class Neighbours:
             return self._reproducer.unit(capture, self._commands(capture), capture.kernels, opened)
         except DeclinedError:
             return None
+
+
+def compile_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 
 
 def _build_of(capture: Capture) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks import projects
 from benchmarks.results import FOLDER, save_rows, stamp
+from benchmarks.search.figures import LEAST_GAIN, goal_for
 from benchmarks.speed import Batch
 from benchmarks.stored_tables import read_table
 from passsearch.compile.unit import UnitCode
@@ -34,7 +35,6 @@ from passsearch.search.strategies.proposer import Proposer
 from passsearch.skills.library import STARTER
 from passsearch.transforms.registry import launched_block
 
-_SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
 _MAX_TRIALS = 500
 
 
@@ -115,7 +115,7 @@ def search(program: Program, advisor: Advisor | None, seed: int, goal: float) ->
 
 def compare(program: Program, seeds: range) -> dict[str, float]:
     brief = brief_for(Library.load(STARTER).skills, program.traits)
-    goal = 1 + _SHARE_OF_GAIN * (program.table.best - 1)
+    goal = goal_for(program.table.best)
     advised = [search(program, Advisor(brief, program.space, seed), seed, goal) for seed in seeds]
     plain = [search(program, None, seed, goal) for seed in seeds]
     counts = {"with_skills": statistics.median(advised), "without": statistics.median(plain)}
@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=FOLDER / "skills.json")
     arguments = parser.parse_args()
     programs, rows = load_programs(arguments.work.absolute()), {}
-    for program in (program for program in programs if program.table.best >= _LEAST_GAIN):
+    for program in (program for program in programs if program.table.best >= LEAST_GAIN):
         rows[program.name] = compare(program, range(arguments.seeds))
         print(program.name, rows[program.name], flush=True)
     ratios = [row["with_skills"] / row["without"] for row in rows.values()]

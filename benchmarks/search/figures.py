@@ -4,7 +4,12 @@ import statistics
 from typing import Any
 
 LONG_BUDGET = 60
-_SHARE_OF_GAIN, _LEAST_GAIN = 0.95, 1.05
+_SHARE_OF_GAIN, LEAST_GAIN = 0.95, 1.05
+
+
+def goal_for(best: float) -> float:
+    """The speed-up at which a search counts as having arrived."""
+    return 1 + _SHARE_OF_GAIN * (best - 1)
 
 
 def trials_to_goal(runs: dict[str, list[dict[str, list[float]]]]) -> dict[str, dict[str, float]]:
@@ -16,8 +21,8 @@ def trials_to_goal(runs: dict[str, list[dict[str, list[float]]]]) -> dict[str, d
     for key in every[0]:
         trials = min(len(run[key]) for run in every)
         best = max(max(run[key][:trials], default=0) for run in every)
-        goal = 1 + _SHARE_OF_GAIN * (best - 1)
-        if best >= _LEAST_GAIN:
+        goal = goal_for(best)
+        if best >= LEAST_GAIN:
             counts[key] = {
                 name: statistics.median(
                     next((n for n, score in enumerate(run[key][:trials], 1) if score >= goal), trials) for run in arm

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import zlib
-from time import sleep
 
 from passsearch.evaluate.builder import Builder
 from passsearch.formats.capture import code_store
@@ -13,6 +12,7 @@ from passsearch.formats.project.tolerance import LEAST_ERROR
 from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
 from passsearch.formats.results.profile import Profile, ProfileRow
 from passsearch.replay.executor import Baseline, Outcome, Race
+from tests.cluster import wait_until
 
 BASE = 0x7F0000000000
 
@@ -81,11 +81,15 @@ class ReshapingExecutor(SimulatedExecutor):
 
 
 class SlowTileBuilder(Builder):
-    """One combination of declared parameters takes longer than dozens of other recipes."""
+    """One combination of declared parameters takes as long as 150 other recipes.
+
+    It counts them, since in a fixed time a fast host would reach a turn's limit on trials.
+    """
 
     def build(self, key, recipe, *arguments):
         if recipe.parameters == {"TILE": 128, "PER_THREAD": 4}:
-            sleep(12)
+            stores = self._workspace.trials
+            wait_until(lambda: sum(path.read_bytes().count(b"\n") for path in stores.glob("*.jsonl")) >= 150)
         return super().build(key, recipe, *arguments)
 
 

@@ -11,6 +11,7 @@ from passsearch.formats.named import Named
 from passsearch.formats.project.tolerance import LEAST_ERROR
 from passsearch.formats.recording import Buffer, Launch, Recording, memory_store
 from passsearch.formats.results.profile import Profile, ProfileRow
+from passsearch.formats.results.trials import TrialStore
 from passsearch.replay.executor import Baseline, Outcome, Race
 from tests.cluster import wait_until
 
@@ -89,7 +90,7 @@ class SlowTileBuilder(Builder):
     def build(self, key, recipe, *arguments):
         if recipe.parameters == {"TILE": 128, "PER_THREAD": 4}:
             stores = self._workspace.trials
-            wait_until(lambda: sum(path.read_bytes().count(b"\n") for path in stores.glob("*.jsonl")) >= 150)
+            wait_until(lambda: sum(1 for path in stores.glob("*.jsonl") for _ in TrialStore(path)) >= 150)
         return super().build(key, recipe, *arguments)
 
 

@@ -117,20 +117,23 @@ def measure(batch: Batch, replies: Path, seconds: float, results: Path) -> None:
             save(results, project.name, row)
 
 
-def with_patch(project: Project, patch: Path) -> Project:
-    """The patch's paths start at the project's folder."""
-    build = f"patch -p1 --binary -i {shlex.quote(str(patch))} && {project.build}"
-    return replace(project, name=f"{project.name}_patched", build=build)
+def with_patch(project: Project, patch: Path, sources: Path) -> Project:
+    """A copy in `sources`. The patch's paths start at the project's folder."""
+    name = f"{project.name}_patched"
+    projects.build(replace(project, name=name, build=f"patch -p1 --binary -i {shlex.quote(str(patch))}"), sources, "")
+    return replace(project, name=name, folder=sources / name)
 
 
 def measure_patches(batch: Batch, patches: Path, seconds: float, results: Path) -> None:
     """A program with no patch counts as 1, so that a search which found nothing is not left out."""
-    files = {project: patches / f"{project.name}.patch" for project in batch.projects}
-    pairs = {project: with_patch(project, file) for project, file in files.items() if file.exists()}
+    # Their own groups would have more measured, such as a rebuild.
+    files = {replace(project, group="searched"): patches / f"{project.name}.patch" for project in batch.projects}
+    sources = batch.work / "sources"
+    pairs = {project: with_patch(project, file, sources) for project, file in files.items() if file.exists()}
     both, searches = Batch([*pairs, *pairs.values()], batch.work, batch.arch), batch.work / "searches.json"
     if pairs:
         speed.measure(both, seconds, False, searches)
-    for project in batch.projects:
+    for project in files:
         row = _over_tuned(both, project, pairs[project], load_rows(searches)) if project in pairs else {"over_tuned": 1}
         save(results, f"searched_{project.name}", {**stamp(), "search_seconds": seconds, **row})
 

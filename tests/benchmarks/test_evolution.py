@@ -1,5 +1,7 @@
 """The counts of evolve's benchmark, with real compilers. Rewrites run on the CPU executor."""
 
+import subprocess
+
 import numpy as np
 
 from benchmarks import evolution, projects
@@ -56,7 +58,10 @@ def test_a_patch_is_applied_to_a_copy_and_a_program_without_one_counts_as_one(tm
     (source / "k.cu").write_text("old\n")
     (patch := tmp_path / "it's.patch").write_text("--- a/k.cu\n+++ b/k.cu\n@@ -1 +1 @@\n-old\n+new\n")
     project = projects.Project("lone", "open_set", source, "cp k.cu app", "app")
-    projects.build(evolution.with_patch(project, patch), tmp_path / "tree", "sm_90")
+    patched = evolution.with_patch(project, patch, tmp_path / "sources")
+    projects.build(patched, tmp_path / "tree", "sm_90")
+    # A second build in that tree does not apply the patch again.
+    subprocess.run(patched.build, shell=True, cwd=tmp_path / "tree/lone_patched", check=True, stdin=subprocess.DEVNULL)
     assert (tmp_path / "tree/lone_patched/app").read_text() == "new\n" and (source / "k.cu").read_text() == "old\n"
     monkeypatch.setattr(evolution, "stamp", dict)
     evolution.measure_patches(Batch([project], tmp_path, "sm_90"), tmp_path, 1, tmp_path / "results.json")

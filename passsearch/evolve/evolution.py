@@ -132,13 +132,17 @@ class Evolution(contextlib.ExitStack):
             teach(self.tree, self._kernel.identity)
 
     def conclude(self) -> Result | None:
-        """Checks and times the best rewrite and the tuned original afresh, and writes the patch if it wins."""
-        result = None
+        """Checks and times the best rewrite and the tuned original afresh, and writes the patch if it wins.
+
+        One that led by chance, or whose fresh runs were disturbed, makes way for the next.
+        """
+        result, winning = None, MIN_SPEEDUP * self.tree.original.fitness
         finalists = (node for node in self.tree if node.sanitizer and node.fate == "ok")
         for node in sorted(finalists, key=lambda node: -node.fitness):
             if self.promote(node, tunes=False).fate == "ok":
                 result = self._result(self.tree.nodes[node.name])
-                break
+                if result or node.fitness < winning:
+                    break
         save_result(self.folder, result, (part.definition for part in self._compiler.parts), self._workspace.root)
         return result
 

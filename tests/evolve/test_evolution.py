@@ -3,10 +3,14 @@
 import json
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from passsearch.evaluate.statistics import estimate
+from passsearch.evolve.checks import examiner
+from passsearch.evolve.inner_search import InnerSearch
 from passsearch.formats.results.evolution import Result
 from passsearch.formats.results.profile import Profile, ProfileRow
 from passsearch.formats.results.trials import TrialStore
@@ -51,6 +55,28 @@ def test_bad_rewrites_come_through_files_and_none_gets_into_the_source(project, 
     assert "An idea. Result: " in later and prompts[0].read_text().startswith(later[: later.index("# Diagnosis")])
     assert "A compiler search has looked" in later
     assert "Its best recipe has 1." in later and "Its best recipe" not in prompts[0].read_text()
+
+
+def test_a_leader_whose_fresh_runs_are_disturbed_leaves_the_patch_to_the_next(project, weigh, evolve, monkeypatch):
+    idle_loads = "  for (int j = 0; j < 16; j++) sum = *(volatile const float*)x == -1e30f ? y[i] : sum;\n"
+    evolve("--export-prompts", "files", "--width", 2)
+    prompts = sorted((project.root / "files").iterdir())
+    for prompt, source in zip(prompts, (GOOD, kernel(rewrites.SUM + idle_loads + "  y[i] = sum;\n")), strict=True):
+        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source))
+    evolve("--import-replies", "files")
+    (path,) = project.workspace.evolutions.glob("*/result.json")
+    leader = Result.load(path)
+    assert leader.source == GOOD
+
+    def disturbed(races, weights):
+        if races[0].candidate[0] <= leader.plain.microseconds:
+            races = [replace(race, candidate=race.baseline) for race in races]
+        return estimate(races, weights)
+
+    monkeypatch.setattr(examiner, "estimate", disturbed)
+    monkeypatch.setattr(InnerSearch, "confirm", lambda *_: None)
+    evolve("--import-replies", "files")
+    assert idle_loads in Result.load(path).source
 
 
 def test_a_prompt_tells_what_was_declined_and_how_far_the_limit_is_with_no_gpu(project, evolve):

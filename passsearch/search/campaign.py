@@ -5,6 +5,7 @@ import itertools
 import os
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,7 +28,7 @@ from passsearch.search.inheritance import from_manifest, from_stores, refitted
 from passsearch.search.loop import Ranking, Timing, is_worth_ranking
 from passsearch.search.space import Space, as_promised, changed, plain_recipes, topic_of
 from passsearch.search.tilings import tilings
-from passsearch.transforms.registry import is_exact, steps_of
+from passsearch.transforms.registry import is_exact, recipe_of, steps_of
 from passsearch.workspace import Workspace
 
 _MIN_COMPILE_SECONDS = 10.0
@@ -36,6 +37,8 @@ _TRIED_AT_ONCE = 4
 _RANKED_STARTS = 16
 # A race's launches of the original, and its least time.
 _RACE_RUNS, _RACE_SECONDS = 8, 0.2
+_OTHER_RESULTS = "LLVM's code does not give the same results"
+_HIDDEN_ROUNDING = "its results do not show whether LLVM's code rounds as the original does"
 
 # Held while a target's memory is loaded.
 Turn = contextlib.AbstractContextManager[None]
@@ -126,16 +129,17 @@ def open_campaign(
     ranking = Ranking(sample, forest_for(gpu, workspace), is_long=is_long) if is_ranked else None
     plain = [recipe for recipe in plain_recipes(target, traits) if tolerance or is_exact(recipe)]
     barring = workers.threads.submit(_barred_topics, evaluator, traits, plain[:1], sample)
-    agreeing: tuple[Recipe, ...] = ()
+    tried: Sequence[Trial] = ()
     if plain and ranking and is_long:
-        agreeing, ranking = _agreeing_at_speed(evaluator, traits, plain, store, ranking, barring.result())
-    agreeing = agreeing or _agreeing(plain, _tried(evaluator, plain, store))
-    if distrusts_llvm := not tolerance and _hides_rounding(traits, store):
-        agreeing = ()
+        tried, ranking = _tried_at_speed(evaluator, traits, plain, store, ranking, barring.result())
+    if not any(trial.status == "ok" for trial in tried):
+        tried = _tried(evaluator, plain, store)
+    distrusts_llvm = not tolerance and _hides_rounding(traits, tried, store)
+    agreeing = () if distrusts_llvm else _agreeing(plain, tried)
     seconds = min(max(_MIN_COMPILE_SECONDS, _COMPILE_SLOWDOWN_LIMIT * (time.monotonic() - started)), DEFAULT_SECONDS)
     note = f"vendor route only: {traits.llvm_obstacle}" if traits.llvm_obstacle else ""
     if not (note or agreeing):
-        note = "vendor route only: LLVM's code does not give the same results"
+        note = f"vendor route only: {_HIDDEN_ROUNDING if distrusts_llvm else _OTHER_RESULTS}"
     surveyed = (found for survey in traits.surveys.values() for found in survey.notes)
     space = Space(target, traits, agreeing, barred=barring.result())
     held = {trial.recipe.key for trial in retried if trial.score}
@@ -200,22 +204,29 @@ def _agreeing(plain: Sequence[Recipe], trials: Sequence[Trial]) -> tuple[Recipe,
     return tuple(first.values())
 
 
-def _hides_rounding(traits: Traits, trials: Iterable[Trial]) -> bool:
+def _hides_rounding(traits: Traits, modes: Iterable[Trial], every: Iterable[Trial]) -> bool:
     """Where a kernel stores only a choice, such as which sum is greatest, a wrong rounding rarely shows.
 
-    If one shows on tiny inputs alone, those that pass may have been lucky.
+    Those that pass may have been lucky if one shows on tiny inputs alone, or if two that round differently both pass.
     """
-    return not traits.summary.stores_floats and any(trial.detail == differs_on("tiny") for trial in trials)
+    codes = defaultdict(set)
+    for trial in (trial for trial in modes if trial.status == "ok"):
+        codes[recipe_of(trial.recipe.route, (step.rounding_twin for step in steps_of(trial.recipe))).key].add(
+            trial.cubin
+        )
+    passes_either_way = any(len(cubins) > 1 for cubins in codes.values())
+    shows_barely = any(trial.detail == differs_on("tiny") for trial in every)
+    return not traits.summary.stores_floats and (passes_either_way or shows_barely)
 
 
-def _agreeing_at_speed(
+def _tried_at_speed(
     evaluator: ReplayEvaluator,
     traits: Traits,
     plain: Sequence[Recipe],
     store: TrialStore,
     ranking: Ranking,
     barred: Sequence[str],
-) -> tuple[tuple[Recipe, ...], Ranking]:
+) -> tuple[Sequence[Trial], Ranking]:
     """Plain recipes are as slow as the original. So each is tried with the steps of the likeliest winner."""
 
     def starts(recipe: Recipe) -> list[Recipe]:
@@ -234,4 +245,4 @@ def _agreeing_at_speed(
     trials = _tried(evaluator, [starts(recipe)[likeliest] for recipe in plain], store)
     best = max(trials, key=lambda trial: trial.score)
     leader = Timing(best.microseconds, predicted[likeliest]) if best.score and best.microseconds else None
-    return _agreeing(plain, trials), replace(ranking, leader=leader)
+    return trials, replace(ranking, leader=leader)

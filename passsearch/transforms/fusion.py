@@ -59,6 +59,11 @@ class Fuse(GivenTransform):
     def is_exact(self) -> bool:
         return self.mode in EXACT_FUSIONS
 
+    @property
+    def rounding_twin(self) -> Self:
+        alike = (mode for mode in EXACT_FUSIONS if _BEFORE.get(mode) == _BEFORE.get(self.mode))
+        return type(self)(mode=next(alike)) if self.is_exact else self
+
     @classmethod
     def choices(cls, situation: Situation) -> Sequence[Choice]:
         exact = EXACT_FUSIONS if situation.summary.has_products else EXACT_FUSIONS[:1]

@@ -145,6 +145,11 @@ class Transform(Options):
         """If not, it is tried only under a tolerance."""
         return True
 
+    @property
+    def rounding_twin(self) -> Self:
+        """The first of the steps whose code differs from this one's only where it rounds otherwise."""
+        return self
+
     # Searching
 
     @classmethod

@@ -40,6 +40,12 @@ __global__ void picks(int* y, const float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   y[i] = x[0] * x[1] + x[2] * x[i] > n;
 }
+__global__ void counts(int* y, const float* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  float sum = 0;
+  for (int j = 0; j < 4; j++) sum += x[j] * x[i];
+  y[i] = sum > n;
+}
 __global__ void mixes(float* y, const float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   y[i] = x[0] * x[1] + x[2] * x[i] + n;
@@ -90,7 +96,7 @@ def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("campaign"))
     project.write("k.cu", SCALE + KERNELS)
     project.capture("-c", "k.cu")
-    for name, n in (("scale", 1024), ("sums", N), ("strides", N), ("picks", 1024), ("mixes", 1024)):
+    for name, n in (("scale", 1024), ("sums", N), ("strides", N), ("picks", 1024), ("mixes", 1024), ("counts", 1024)):
         add_recording(project, name, n)
     with contextlib.closing(Builder(project.workspace, project.inventory.kernels, (), 2)) as builder:
         yield project, builder
@@ -189,6 +195,21 @@ def test_llvm_is_not_trusted_where_a_wrong_rounding_barely_shows(built, bench, m
     campaign = open_campaign(project.workspace, workers, target, Manifest(), 0.0)
     assert {trial.status for trial in campaign.store} == {"ok", "wrong"}
     assert bool(campaign.agreeing) == bool(finish(campaign, workers, 0.0).variants) == is_trusted
+
+
+@pytest.mark.parametrize("microseconds", [100.0, SECOND])
+@pytest.mark.parametrize(("name", "is_trusted"), [("picks", False), ("counts", True), ("mixes", True)])
+def test_llvm_is_not_trusted_with_a_choice_that_two_roundings_give_alike(
+    bench, monkeypatch, name, is_trusted, microseconds
+):
+    project, (target, workers, gpu) = bench[0], bench[1](name)
+    monkeypatch.setattr(gpu, "baseline", lambda case: Baseline("ok", microseconds))
+    monkeypatch.setattr(gpu, "time", lambda candidate: microseconds / 2)
+    for _ in ("the first run", "one that resumes"):
+        campaign = open_campaign(project.workspace, workers, target, Manifest(), 0.0)
+        assert {trial.status for trial in campaign.store} == {"ok"}
+        assert bool(campaign.agreeing) == bool(finish(campaign, workers, 0.0).variants) == is_trusted
+        assert ("do not show whether" not in campaign.note) == is_trusted
 
 
 def test_a_recipe_that_leads_several_tiers_is_raced_once(built, bench, monkeypatch):

@@ -209,14 +209,15 @@ def _hides_rounding(traits: Traits, modes: Iterable[Trial], every: Iterable[Tria
 
     Those that pass may have been lucky if one shows on tiny inputs alone, or if two that round differently both pass.
     """
+    if traits.summary.stores_floats:
+        return False
     codes = defaultdict(set)
-    for trial in (trial for trial in modes if trial.status == "ok"):
-        codes[recipe_of(trial.recipe.route, (step.rounding_twin for step in steps_of(trial.recipe))).key].add(
-            trial.cubin
-        )
+    for trial in modes:
+        if trial.status == "ok":
+            twin = recipe_of(trial.recipe.route, (step.rounding_twin for step in steps_of(trial.recipe)))
+            codes[twin.key].add(trial.cubin)
     passes_either_way = any(len(cubins) > 1 for cubins in codes.values())
-    shows_barely = any(trial.detail == differs_on("tiny") for trial in every)
-    return not traits.summary.stores_floats and (passes_either_way or shows_barely)
+    return passes_either_way or any(trial.detail == differs_on("tiny") for trial in every)
 
 
 def _tried_at_speed(

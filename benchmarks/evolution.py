@@ -126,13 +126,12 @@ def with_patch(project: Project, patch: Path, sources: Path) -> Project:
 
 def measure_patches(batch: Batch, patches: Path, seconds: float, results: Path) -> None:
     """A program with no patch counts as 1, so that a search which found nothing is not left out."""
-    # Their own groups would have more measured, such as a rebuild.
-    files = {replace(project, group="searched"): patches / f"{project.name}.patch" for project in batch.projects}
+    files = {project: patches / f"{project.name}.patch" for project in batch.projects}
     sources = batch.work / "sources"
     pairs = {project: with_patch(project, file, sources) for project, file in files.items() if file.exists()}
     both, searches = Batch([*pairs, *pairs.values()], batch.work, batch.arch), batch.work / "searches.json"
     if pairs:
-        speed.measure(both, seconds, False, searches)
+        speed.measure(both, seconds, False, searches, times_rebuild=False)
     for project in files:
         row = _over_tuned(both, project, pairs[project], load_rows(searches)) if project in pairs else {"over_tuned": 1}
         save(results, f"searched_{project.name}", {**stamp(), "search_seconds": seconds, **row})

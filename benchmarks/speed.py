@@ -111,7 +111,7 @@ def mismatches_of(results: Sequence[Verification]) -> list[str]:
     return [text for result in results for text in result.failures if not text.startswith("no variant ran")]
 
 
-def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> None:
+def measure(batch: Batch, seconds: float, with_peers: bool, results: Path, times_rebuild: bool = True) -> None:
     count = len(batch.projects)
     batch.build("plain", **WRAPPERS)
     batch.record()
@@ -142,7 +142,7 @@ def measure(batch: Batch, seconds: float, with_peers: bool, results: Path) -> No
         row |= {key: kept for key, kept in rows.get(project.name, {}).items() if key == _BEFORE}
         row["replay_speedup"] = _replay_speedup([kernels[target.key] for target in own])
         row |= {tree: figures for tree, figures in timed.items() if figures}
-        if project.group == "xsbench":
+        if times_rebuild and project.group == "xsbench":
             row["rebuild_seconds"] = projects.rebuild_seconds(
                 project, batch.work / "ours", batch.arch, own[0].kernel.identity.unit
             )

@@ -10,6 +10,7 @@ from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
 from passsearch.evolve.source.compiler import RewriteCompiler
 from tests.evolve import rewrites
 from tests.evolve.rewrites import kernel, reply
+from tests.project import compiler_command, link_flags
 
 pytestmark = pytest.mark.gpu
 
@@ -49,6 +50,27 @@ STAGED = kernel(
 """,
     guard="",
 )
+LAMBDA = """[=] __device__(int i) {
+    if (i < n) for (int j = 0; j < 64; j++) y[i] += x[j];
+  }"""
+LAMBDA_APPLICATION = f"""#include "testing.cuh"
+template <class F> __global__ void each(F f) {{ f(blockIdx.x * blockDim.x + threadIdx.x); }}
+int main() {{
+  int n = 4096;
+  float *y = filled<float>(n), *x = filled<float>(n);
+  const std::vector<float> ones(n, 1);
+  CHECK(cudaMemcpy(x, ones.data(), n * sizeof(float), cudaMemcpyDefault));
+  each<<<n / 64, 64>>>({LAMBDA});
+  print_checksum("y", y, n);
+}}
+"""
+SUMMING_LAMBDA = """[=] __device__(int i) {
+    if (i >= n) return;
+    float sum = y[i];
+    for (int j = 0; j < 64; j++) sum += x[j];
+    y[i] = sum;
+  }"""
+NEEDS_CLANG = pytest.mark.skipif(not (shutil.which("clang++-22") or shutil.which("clang++")), reason="needs clang")
 
 
 @pytest.fixture
@@ -60,8 +82,22 @@ def recorded(project, gpu_arch):
     return project
 
 
+def answer_prompts(project, sources, *command):
+    """Returns the step of each source, and what evolve printed."""
+    project.passsearch("evolve", "--export-prompts", "files", "--width", len(sources), *command)
+    for prompt, source in zip(sorted((project.root / "files").iterdir()), sources, strict=True):
+        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source))
+    importing = ("--import-replies", "files", "--budget", "0.3s", "--trajectories", "t")
+    printed = project.passsearch("evolve", *importing, *command).stdout
+    steps = [step for step in map(json.loads, (project.root / "t").read_text().splitlines()) if "fate" in step]
+    return steps, printed
+
+
+def is_tuned(step, printed):
+    return any(line.startswith(step["name"]) and line.endswith("tuned") for line in printed.splitlines())
+
+
 def test_bad_rewrites_are_turned_down_and_a_sound_one_is_tuned(recorded):
-    project = recorded
     expected = [
         (STAGED, "ok", ""),
         *rewrites.SUBTLE.values(),
@@ -69,16 +105,23 @@ def test_bad_rewrites_are_turned_down_and_a_sound_one_is_tuned(recorded):
         (rewrites.HANGING, "hang", "no end"),
         (rewrites.HOST_CODE, "refused", ""),
     ]
-    project.passsearch("evolve", "--export-prompts", "files", "--width", len(expected))
-    for prompt, (source, _, _) in zip(sorted((project.root / "files").iterdir()), expected, strict=True):
-        prompt.with_name(prompt.name.replace("prompt", "reply")).write_text(reply(source))
-    printed = project.passsearch(
-        "evolve", "--import-replies", "files", "--budget", "0.3s", "--trajectories", "t"
-    ).stdout
-    steps = [step for step in map(json.loads, (project.root / "t").read_text().splitlines()) if "fate" in step]
+    steps, printed = answer_prompts(recorded, [source for source, _, _ in expected])
     assert [step["fate"] for step in steps] == [fate for _, fate, _ in expected]
     assert all(words in step["detail"] for step, (_, _, words) in zip(steps, expected, strict=True))
-    assert any(line.startswith(steps[0]["name"]) and line.endswith("tuned") for line in printed.splitlines())
+    assert is_tuned(steps[0], printed)
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", pytest.param("clang", marks=NEEDS_CLANG)])
+def test_a_lambda_is_rewritten_and_checked_on_other_inputs(project, gpu_arch, compiler):
+    project.add("testing.cuh")
+    project.write("app.cu", LAMBDA_APPLICATION)
+    build = ("app.cu", "-o", "app", *(["--extended-lambda"] if compiler == "nvcc" else link_flags(compiler)))
+    project.capture(*build, compiler=compiler, arch=gpu_arch)
+    project.passsearch("record", "--", "./app")
+    sources = SUMMING_LAMBDA, SUMMING_LAMBDA.replace("x[j]", "x[0]")
+    (sound, faulty), printed = answer_prompts(project, sources, "--", *compiler_command(compiler, gpu_arch), *build)
+    assert sound["fate"] == "ok" and is_tuned(sound, printed)
+    assert faulty["fate"] == "wrong" and "scrambled" in faulty["detail"]
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")

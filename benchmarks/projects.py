@@ -69,9 +69,13 @@ def rebuild_seconds(project: Project, tree: Path, arch: str, unit: str) -> float
     return round(time.perf_counter() - started, 2)
 
 
+def find_clang() -> str | None:
+    return shutil.which("clang++-22") or shutil.which("clang++")
+
+
 def build_with_clang(project: Project, tree: Path, arch: str) -> None:
     """Where there is no clang, a program that was built elsewhere and copied into the tree is used."""
-    clang = shutil.which("clang++-22") or shutil.which("clang++")
+    clang = find_clang()
     if clang and project.source:
         (tree / project.name).mkdir(parents=True, exist_ok=True)
         toolkit = find_toolkit()

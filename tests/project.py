@@ -2,12 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
 
+from benchmarks.projects import find_clang
 from passsearch import toolchain
 from passsearch.formats.inventory import Inventory, bare_name
 from passsearch.formats.recipe import DEFAULT_PASSES, Recipe
@@ -34,7 +34,7 @@ def clang_flags():
 
 
 def clang():
-    program = shutil.which("clang++-22") or shutil.which("clang++")
+    program = find_clang()
     assert program, "the tests need clang 22; `make test` installs it"
     return program
 

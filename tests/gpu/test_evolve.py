@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import evolution
+from benchmarks.projects import find_clang
 from passsearch.evaluate.targets import find_targets
 from passsearch.evolve.checks.sanitizer import Report, Sanitizer, find_sanitizer
 from passsearch.evolve.source.compiler import RewriteCompiler
@@ -70,7 +71,7 @@ SUMMING_LAMBDA = """[=] __device__(int i) {
     for (int j = 0; j < 64; j++) sum += x[j];
     y[i] = sum;
   }"""
-NEEDS_CLANG = pytest.mark.skipif(not (shutil.which("clang++-22") or shutil.which("clang++")), reason="needs clang")
+NEEDS_CLANG = pytest.mark.skipif(not find_clang(), reason="needs clang")
 
 
 @pytest.fixture
